@@ -51,6 +51,8 @@ class Message:
 
     role: Literal["system", "user", "assistant"]
     parts: tuple[str | Picture, ...]
+    reasoning: str = ""
+    """What the model thought before this turn of its own. A back end sends it back where that is needed."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,16 @@ class Reply:
     """It came from the reply cache or from an equal request, so its `usage` was not spent again."""
     seconds: float | None = None
     """The time that a person took to answer."""
+    timed_out: bool = False
+    """The request failed because dolab stopped waiting. `usage` counts what had arrived."""
+    system_fingerprint: str = ""
+    """The server's name for its own configuration, if it gives one."""
+    answer_in_reasoning: bool = False
+    """The server left the content empty, so `text` was taken from its reasoning field."""
+    picture_size: tuple[int, int] | None = None
+    """The width and height at which the model got the request's last picture, if the back end knows them."""
+    shrunk: bool = False
+    """The model got a picture at less than the size at which it can be read."""
 
 
 def ranked(options: Sequence[str], log_likelihoods: Sequence[float]) -> Reply:

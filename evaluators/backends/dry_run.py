@@ -8,7 +8,7 @@ from typing import Any
 
 from ..runs.usage import cost_of
 from .cache import ReplyStore, is_cacheable, request_key
-from .messages import Backend, Request
+from .messages import LONG_REPLY, Backend, Request
 
 CHARACTERS = 4  # of a token
 PATCH = 28  # pixels along the side of the square that is one token
@@ -18,7 +18,7 @@ METHOD = (
     f"The estimate takes a token for every {CHARACTERS} characters, {PER_MESSAGE} for each message, and "
     f"one for every {PATCH} x {PATCH} pixels. Models count pictures differently, by several times. Each "
     f"reply is taken to be a bare answer, and reasoning that is asked for to be {REASONING_TOKENS} tokens. "
-    "At the limit, every reply is as long as it may be."
+    f"At the limit, every reply is as long as it may be, or {LONG_REPLY:,} tokens if no limit is set."
 )
 SOME_REASONING = "." * CHARACTERS * REASONING_TOKENS
 
@@ -39,7 +39,7 @@ class Forecast:
         if request.schema:
             texts.append(json.dumps(request.schema))
         patches = math.prod(math.ceil(side / PATCH) for side in size) * len(request.pictures)
-        limit = 0 if request.options else request.decoding.max_tokens
+        limit = 0 if request.options else request.decoding.max_tokens or LONG_REPLY
         self.requests += 1
         self.uncached += 1
         self.input += _tokens("".join(texts)) + PER_MESSAGE * len(request.messages) + patches

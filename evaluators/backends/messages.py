@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 Tag = TypeVar("Tag")
 ReplyStatus = Literal["ok", "truncated", "refused", "failed"]
 MAX_REPLY_BYTES = 8 * 2**20  # 100,000 tokens of reasoning take about 0.5 MiB
+LONG_REPLY = 2**17  # tokens; stands for no limit where a number is needed
 
 
 class Picture:
@@ -22,10 +23,11 @@ class Picture:
 
     Args:
         read: Returns the pixels, as a (height, width, 3) array.
+        least_size: The least length in pixels of its longer side at which it can be read.
     """
 
-    def __init__(self, read: Callable[[], NDArray[np.uint8]]) -> None:
-        self.read = read
+    def __init__(self, read: Callable[[], NDArray[np.uint8]], least_size: int = 0) -> None:
+        self.read, self.least_size = read, least_size
 
     @cached_property
     def digest(self) -> str:
@@ -57,10 +59,12 @@ class Message:
 
 @dataclass(frozen=True)
 class Decoding:
-    """How a reply is generated. A temperature of 0 means greedy decoding."""
+    """How a reply is generated."""
 
-    max_tokens: int = 256
-    temperature: float = 0.0
+    max_tokens: int | None = None
+    """The longest reply, thinking included. None leaves only the model's context as a limit."""
+    temperature: float | None = 0.0
+    """0 means greedy decoding, and None the model's own sampling."""
     seed: int | None = None
     """Set only when sampling, so that greedy requests are the same under every seed."""
 
@@ -74,7 +78,7 @@ class Request:
     options: tuple[str, ...] = ()
     """If given, rank these replies by likelihood and generate nothing."""
     schema: Mapping[str, Any] | None = field(default=None, hash=False)
-    """If given, the reply's text is a JSON object that fits this JSON schema."""
+    """If given, the reply's text is a JSON object that fits this JSON schema. Thinking stays free."""
     schema_required: bool = True
     """False makes the schema a hint, for a prompt that asks for the same JSON: a reply without it will do."""
 

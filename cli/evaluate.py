@@ -33,6 +33,7 @@ def eval_command(
     ] = None,
     name: flags.Name = None,
     price: flags.Price = None,
+    budget: asked.Budget = None,
     task: asked.Task = None,
     protocol: asked.Protocol = "paper",
     shots: asked.Shots = None,
@@ -44,7 +45,7 @@ def eval_command(
     limit: asked.Limit = None,
     seeds: asked.Seeds = None,
     scoring: asked.Scoring = "generate",
-    temperature: flags.Temperature = 0.0,
+    temperature: asked.Temperature = None,
     max_tokens: flags.MaxTokens = None,
     templates: asked.Templates = None,
     trials: Annotated[
@@ -77,7 +78,9 @@ def eval_command(
     from ..evaluators.vlm.preview import preview
 
     settings = asked.question_settings(locals())
-    settings.update(temperature=temperature, max_tokens=max_tokens, trials=trials, scene=scene)
+    settings.update(
+        temperature=asked.temperature_of(temperature), max_tokens=max_tokens, trials=trials, scene=scene
+    )
     options = flags.model_options(locals())
     if dry_run:
         found = preview(files, model, options=options, price=price, cache=not no_cache, **settings)
@@ -95,6 +98,7 @@ def eval_command(
             options=options,
             name=name,
             price=price,
+            budget=budget,
             cache=not no_cache,
             progress=progress,
             **settings,

@@ -48,8 +48,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: 
 
 
 @contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
-    """Yield a `progress(done, total)` callback. The bar appears on stderr at the first call."""
+def progress_bar(description: str) -> Iterator[Callable[..., None]]:
+    """Yield a `progress(done, total, status)` callback. The bar appears on stderr at the first call."""
     from rich import progress
     from rich.console import Console
 
@@ -58,10 +58,11 @@ def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(elapsed_when_finished=True),
+        progress.TextColumn("{task.fields[status]}", markup=False),
         console=Console(stderr=True),
         redirect_stdout=False,
     )
-    task = bar.add_task(plain(description))
+    task = bar.add_task(plain(description), status="")
     updated, stopped, usual_hook = -1.0, False, sys.unraisablehook
 
     def hook(unraisable: "sys.UnraisableHookArgs") -> None:
@@ -72,14 +73,14 @@ def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
         else:
             usual_hook(unraisable)
 
-    def advance(done: int, total: int) -> None:
+    def advance(done: int, total: int, status: str = "") -> None:
         nonlocal updated
         if stopped:
             raise KeyboardInterrupt
         # Updating the bar takes longer than a baseline's answer, so skip updates that nobody could see.
         if done == total or time.monotonic() - updated > 0.05:
             updated = time.monotonic()
-            bar.update(task, completed=done, total=total)
+            bar.update(task, completed=done, total=total, status=plain(status))
             bar.start()
 
     sys.unraisablehook = hook

@@ -39,6 +39,17 @@ Scoring = Annotated[
         help="Parse a free reply, hold the reply to a JSON schema, or rank the options (hf:).",
     ),
 ]
+Temperature = Annotated[
+    str | None,
+    typer.Option(
+        metavar="T|model",
+        help="0 decodes greedily, and model leaves sampling to the model. [default: model for horizons and "
+        "experiments, else 0]",
+    ),
+]
+Budget = Annotated[
+    float | None, typer.Option(metavar="AMOUNT", help="Stop once this is spent, at the given prices.")
+]
 Templates = Annotated[Path | None, typer.Option(metavar="DIR", help="Your own prompt templates.")]
 
 
@@ -52,6 +63,14 @@ def question_settings(arguments: Mapping[str, Any]) -> dict[str, Any]:
         "images": not arguments["no_image"],
         "seeds": _numbers("--seeds", arguments["seeds"] or ["0"]),
     }
+
+
+def temperature_of(flag: str | None) -> float | str | None:
+    """The number that the flag gives, or else its word, which `Settings` checks."""
+    try:
+        return None if flag is None else float(flag)
+    except ValueError:
+        return flag
 
 
 def _words(values: list[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -18,6 +19,8 @@ RUN_FILE = "run.json"
 RECORDS_FILE = "records.jsonl"
 SUMMARY_FILE = "summary.json"
 LOCK_FILE = ".lock"
+DECODING = "requested_decoding"
+"""A setting whose limits on tokens may be raised or lifted, since that spoils no whole reply."""
 BUFFER_BYTES = 1 << 18
 _AFTER_NO_ROOM = "The answers so far are kept. Free some space and run the same command again."
 
@@ -181,6 +184,10 @@ def _changes(stored: Json, settings: Mapping[str, Any]) -> str:
         # dolab 0.1 recorded no hash of a Python callable's code.
         if isinstance(value, dict) and isinstance(wanted[key], dict) and "code" not in value:
             wanted[key].pop("code", None)
+    limits, new_limits = found.get(DECODING) or {}, wanted.get(DECODING, {})
+    for key in limits.keys() & {"max_tokens", "reasoning_tokens"}:
+        if (new_limits.get(key) or math.inf) > (limits[key] or math.inf):
+            new_limits[key] = limits[key]
     return describe_differences(found, wanted)
 
 

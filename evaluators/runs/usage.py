@@ -1,24 +1,28 @@
-"""Tokens and what they cost, and the labels that a user gives a run.
+"""Tokens, what they cost, the budget for them, and the labels that a user gives a run.
 
 A record and a summary hold the same two keys, each {"input": tokens, "output": tokens}. `usage` is what this
 run spent. `cached_usage` is what its cached replies took when they were first asked for. So a summary's
-totals are the sums of its records.
+totals are the sums of its records, with the `dropped_usage` of any earlier tries that these replaced.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
+from numbers import Real
+from typing import Any, TypeVar
 
-from ...core.errors import InputError
+from ...core.errors import CheckFailed, InputError
+from ...core.user_code import accepts
 from ..backends.messages import Reply
 from .folder import Json
 
 Price = str | Sequence[float]
 """Per million input tokens and per million output tokens: (2.5, 10) or "2.5,10"."""
+Item = TypeVar("Item")
 
 USAGE_KEYS = ("usage", "cached_usage")
 _SIDES = ("input", "output")
+_NO_PRICE = "`budget` needs the price of the model's tokens. Add `price`, such as 2.5,10."
 
 
 def reply_usage(reply: Reply) -> Json:
@@ -53,6 +57,83 @@ def summarize_usage(total: Mapping[str, Any], price: Sequence[float] | None) -> 
 
 def cost_of(usage: Mapping[str, int], price: Sequence[float] | None) -> float | None:
     return (usage["input"] * price[0] + usage["output"] * price[1]) / 1e6 if price else None
+
+
+class Budget:
+    """The money that some runs may spend in all, earlier starts included. An `amount` of None is no limit.
+
+    Each run, or each model of a run, has an account: any key, such as its folder.
+    """
+
+    def __init__(self, amount: float | None = None) -> None:
+        if not (amount is None or (isinstance(amount, Real) and 0 <= amount < math.inf)):
+            raise InputError(f"`budget` cannot be {amount!r}. Give an amount, 0 or more.")
+        self.amount = amount
+        self._costs: dict[object, float] = {}
+        self._uncounted = self._held_back = False
+
+    @staticmethod
+    def of(budget: "float | Budget | None", price: Price | None) -> "Budget":
+        """The budget that an argument gives. One that several runs share is returned as it is."""
+        if isinstance(budget, Budget):
+            return budget
+        if budget is not None and price is None:
+            raise InputError(_NO_PRICE)
+        return Budget(budget)
+
+    @property
+    def spent(self) -> float:
+        return sum(self._costs.values())
+
+    def count(self, account: object, usage: Mapping[str, int] | None, price: Sequence[float] | None) -> None:
+        """Set what an account has spent so far. Call it before the account's first request."""
+        if self.amount is not None and not price:
+            raise InputError(_NO_PRICE)
+        self._costs[account] = cost_of(usage or dict.fromkeys(_SIDES, 0), price) or 0.0
+
+    def charge(self, account: object, reply: Reply, price: Sequence[float] | None) -> None:
+        if reply.usage and not reply.cached:
+            self._costs[account] += cost_of(asdict(reply.usage), price) or 0.0
+        self._uncounted |= not (reply.usage or reply.cached or reply.error)
+
+    def allow(self, requests: Iterable[Item]) -> Iterator[Item]:
+        """The requests, until the budget is spent. Call `check` once those in flight are stored."""
+        for request in requests:
+            if self.amount is not None and (self._uncounted or self.spent >= self.amount):
+                self._held_back = True
+                return
+            yield request
+
+    def check(self) -> None:
+        """Raise `CheckFailed` if a request was held back."""
+        if self._held_back and self._uncounted:
+            raise CheckFailed(
+                "Stopped, because the model does not report its tokens, so `budget` cannot be kept. "
+                "The answers so far are kept. Leave out `budget` to go on."
+            )
+        if self._held_back:
+            raise CheckFailed(
+                f"Stopped, because the budget of {self.amount:,g} is spent ({self.spent:,.4f} so far). "
+                "The answers are kept. Raise `budget` to go on."
+            )
+
+    def describe(self) -> str:
+        """The spend for a progress bar, or "" if there is nothing to say."""
+        if self.amount is not None:
+            return f"spent {self.spent:,.4f} of {self.amount:,g}"
+        return f"spent {self.spent:,.4f}" if self.spent else ""
+
+
+def with_status(progress: Callable[..., None] | None) -> Callable[..., None]:
+    """A callback that takes `done`, `total` and any phrases, such as the spend and the score so far.
+
+    `progress` gets them as `status` if it has that parameter, and otherwise only the two counts.
+    """
+    if progress is None:
+        return lambda *_: None
+    if accepts(progress, "status"):
+        return lambda done, total, *said: progress(done, total, status=", ".join(filter(None, said)))
+    return lambda done, total, *_: progress(done, total)
 
 
 def describe_usage(summary: Mapping[str, Any]) -> str:

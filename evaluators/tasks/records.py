@@ -13,6 +13,14 @@ from ...simulators.words import Words
 from ..parsing import Vocabulary
 
 STATUSES = ("ok", "unparsed", "truncated", "refused", "failed")
+MARKS = {
+    "restated": "restated",
+    "timed_out": "timed out",
+    "shrunk": "with a picture shrunk too far",
+    "answer_in_reasoning": "answered in the reasoning field",
+    "cached": "cached",
+}
+"""The true-or-absent keys of a record that a result counts, each with its words in a table."""
 
 Answer = str | Mapping[str, Any]
 """One word or name, a label for each name, or an experiment's graph and prediction."""
@@ -108,6 +116,13 @@ class Record(TypedDict):
     """The tokens that its cached replies took when they were first asked for."""
     server_reasoning: NotRequired[str]
     served_by: NotRequired[str]
+    system_fingerprint: NotRequired[str]
+    restatement: NotRequired[str]
+    restated: NotRequired[bool]
+    cached: NotRequired[bool]
+    timed_out: NotRequired[bool]
+    shrunk: NotRequired[bool]
+    picture_size: NotRequired[Sequence[int]]
     seconds: NotRequired[float]
     """The time that a person took to answer."""
 
@@ -197,6 +212,14 @@ class FileFacts:
     def vocabulary(self, names: Sequence[str]) -> Vocabulary:
         """The ways in which a reply may write these variables and their labels."""
         return _vocabulary(self, tuple(names))
+
+
+def describe_counts(result: Mapping[str, Any]) -> str:
+    """What else than plain answers a result has, such as "3 truncated, 2 restated of 40". Empty if nothing."""
+    counts = {status: count for status, count in result["counts"].items() if status != "ok"}
+    counts |= {words: result.get(key) for key, words in MARKS.items()}
+    said = ", ".join(f"{count} {words}" for words, count in counts.items() if count)
+    return said and f"{said} of {sum(result['counts'].values())}"
 
 
 @lru_cache(maxsize=256)

@@ -103,7 +103,7 @@ class QuestionSet:
     def seeded(self, cell: Cell) -> bool:
         """Whether the seed changes this cell's requests."""
         shuffled = cell.protocol == "strict" and issubclass(self.tasks[cell.task].kind, OneOf)
-        return cell.shots > 0 or shuffled or self.settings.sampled
+        return cell.shots > 0 or shuffled or self.settings.sampled(self.tasks[cell.task])
 
     @cached_property
     def queries(self) -> dict[str, Coverage]:
@@ -224,8 +224,9 @@ class QuestionSet:
             return Request(messages, options=tuple(self.options(item)))
         # Each question has its own seed: under one, rows with the same text would share a sample.
         draw = stream("decoding", item.question.key, item.question.subject).random()
-        seed = int(draw * 2**31) if settings.temperature or own_draw else None
-        decoding = Decoding(settings.token_limit(reasoning=reasons), settings.temperature, seed)
+        temperature = settings.temperature_for(item.task)
+        seed = int(draw * 2**31) if temperature != 0 or own_draw else None
+        decoding = Decoding(settings.max_tokens, temperature, seed)
         structured = settings.scoring == "structured" and not reasons
         return Request(messages, decoding, schema=item.question.kind.schema() if structured else None)
 

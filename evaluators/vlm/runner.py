@@ -13,6 +13,7 @@ from ..backends.messages import Backend
 from ..baselines.registry import check_baseline, is_sampled
 from ..parsing import PARSER_VERSION
 from ..runs import folder as runs
+from ..runs.usage import Budget
 from ..tasks.loading import BUILT_IN
 from ..tasks.task import Task
 from .answering import REASONING_FILE, Answers, ModelAsker, ask_baseline, pending_jobs
@@ -98,8 +99,10 @@ class Runner:
         *,
         name: str | None,
         cache: bool,
+        budget: Budget | None = None,
     ) -> None:
         self.settings, self._model, self._cache = settings, model, cache
+        self.budget = budget or Budget()
         self._reference = reference = model.strip() if isinstance(model, str) else ""
         options = options or ModelOptions()
         served = reference.startswith("openai:")

@@ -17,16 +17,28 @@ Name = Annotated[
 Price = Annotated[
     str | None, typer.Option(metavar="IN,OUT", help="The price of a million input and output tokens.")
 ]
-Temperature = Annotated[float, typer.Option(help="0 decodes greedily.")]
+Temperature = Annotated[
+    float | None,
+    typer.Option(help="0 decodes greedily. [default: 0; the model's own in horizons and experiments]"),
+]
 MaxTokens = Annotated[
-    int | None, typer.Option(help="The longest reply. [default: 256; reasoning 1024; openai: 4096]")
+    int | None, typer.Option(help="The longest reply, thinking included. [default: no limit]")
 ]
 BaseUrl = Annotated[
     str | None,
     typer.Option("--base-url", metavar="URL", help="openai: The server, such as http://localhost:8000/v1."),
 ]
 Concurrency = Annotated[int, typer.Option("--concurrency", help="openai: The most requests in flight.")]
-Timeout = Annotated[float, typer.Option("--timeout", help="openai: Seconds to wait for a whole reply.")]
+Timeout = Annotated[
+    float | None,
+    typer.Option("--timeout", help="openai: Seconds for a whole reply. [default: none while it is arriving]"),
+]
+KeyVariable = Annotated[
+    str | None,
+    typer.Option(
+        "--key-variable", metavar="NAME", help="openai: The environment variable with the server's key."
+    ),
+]
 Retries = Annotated[int, typer.Option("--retries", help="openai: Further tries after a temporary error.")]
 ExtraBody = Annotated[
     str | None, typer.Option("--extra-body", metavar="JSON", help="openai: Fields to add to every request.")
@@ -41,7 +53,14 @@ TemplateArgs = Annotated[
 ]
 Device = Annotated[str, typer.Option("--device", help="hf: auto, cpu, cuda, cuda:1, mps, ...")]
 Dtype = Annotated[str, typer.Option("--dtype", help="hf: auto, float32, bfloat16 or float16.")]
-Revision = Annotated[str | None, typer.Option("--revision", help="hf: A branch, tag or commit on the Hub.")]
+Revision = Annotated[
+    str | None,
+    typer.Option(
+        "--revision",
+        metavar="LABEL",
+        help="A label for the weights, under which replies are cached. hf: A branch, tag or commit.",
+    ),
+]
 BatchSize = Annotated[int, typer.Option("--batch-size", help="hf: The most requests decoded together.")]
 Tiling = Annotated[bool, typer.Option("--tiling", help="hf: Let the processor cut images into tiles (slow).")]
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor write the reply cache.")]

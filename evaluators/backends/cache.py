@@ -8,10 +8,11 @@ import sqlite3
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict, replace
 from typing import Any
 
+from ...core.errors import CheckFailed
 from ...core.files import cache_folder
 from .early_stop import EarlyStop
 from .messages import Backend, Reply, Request, Tag, as_chat
@@ -19,7 +20,6 @@ from .schemas import ignores_schema
 
 FILE_NAME = "replies-v1.sqlite"
 _MOST_HELD = 512  # requests kept back, already answered or repeated, while the back end reads ahead
-_STARTED = time.time()
 _REMEDY = (
     "If they are too long, lower `max_tokens` or `shots`, or give the model a longer context. "
     "If they hold too many pictures, use fewer `shots` or other `tasks`."
@@ -29,11 +29,12 @@ _log = logging.getLogger(__name__)
 
 def request_key(identity: dict[str, Any], request: Request) -> str:
     """A hash of everything that decides a reply: the model, the text, the pixels and the decoding."""
-    chat = as_chat(request.messages, lambda picture: picture.digest)
+    chat = as_chat(request.messages, lambda picture: f"{picture.digest}{picture.least_size or ''}")
     whole = [identity, chat, asdict(request.decoding), request.options]
     if request.schema is not None and request.schema_required:
         # As a string, because the order of its properties is the order in which they are written.
         whole.append(json.dumps(request.schema))
+    whole += [message.reasoning for message in request.messages if message.reasoning]
     return hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()
 
 
@@ -44,18 +45,26 @@ def answer_all(
     cache: bool = True,
     retried: int = 0,
     remedy: str = _REMEDY,
+    served_by: set[str] | None = None,
 ) -> Iterator[tuple[Tag, Reply]]:
     """Yield each request's tag and reply, in any order. A new reply is stored before it is yielded.
 
-    Raises a `DolabError` if the first requests all fail alike. See `EarlyStop` for `retried` and `remedy`.
+    `served_by` holds the names that the server has given its model in this run, and gains the first one.
+    Raises a `DolabError` if the server names another, or if the first requests all fail alike. See
+    `EarlyStop` for `retried` and `remedy`.
     """
-    early_stop = EarlyStop(remedy, retried)
+    early_stop, name = EarlyStop(remedy, retried), backend.identity().get("model", "The model")
+    known = set() if served_by is None else served_by
     tagged = (((tag, request), request) for tag, request in requests)
-    replies = _through_cache(backend, tagged) if cache and is_cacheable(backend) else backend.answer(tagged)
+    if cache and is_cacheable(backend):
+        replies = _through_cache(backend, tagged, known)
+    else:
+        replies = ((tag, _of_one_model(reply, known)) for tag, reply in backend.answer(tagged))
     for (tag, request), reply in replies:
         if ignores_schema(request, reply):
-            name = backend.identity().get("model", "The model")
             _warn_once(f"{name} ignores the JSON schema that it is sent, so its replies may be malformed.")
+        if reply.answer_in_reasoning:
+            _warn_once(f"{name} gave an answer only in its `reasoning` field, so that is read as the reply.")
         yield tag, reply
         pictures = len(request.pictures)
         if reply.status == "failed":
@@ -68,7 +77,27 @@ def is_cacheable(backend: Backend) -> bool:
     return getattr(backend, "cacheable", True)
 
 
-def _through_cache(backend: Backend, requests: Iterable[tuple[Tag, Request]]) -> Iterator[tuple[Tag, Reply]]:
+def is_pinned(backend: Backend) -> bool:
+    """Whether its identity says which weights answer, so that other runs may reuse its replies."""
+    identity = backend.identity()
+    return getattr(backend, "pinned", bool(identity.get("revision") or identity.get("version")))
+
+
+def _of_one_model(reply: Reply, known: set[str]) -> Reply:
+    if reply.served_by:
+        if known and reply.served_by not in known:
+            raise CheckFailed(
+                f"The server now names its model {reply.served_by!r}, but this run's replies are from "
+                f"{min(known)!r}. Serve that model again, or start a run in another folder, with a new "
+                "`revision` if it has one."
+            )
+        known.add(reply.served_by)
+    return reply
+
+
+def _through_cache(
+    backend: Backend, requests: Iterable[tuple[Tag, Request]], served_by: set[str]
+) -> Iterator[tuple[Tag, Reply]]:
     identity = backend.identity()
     source = iter(requests)
     known: deque[tuple[Tag, Reply]] = deque()
@@ -83,7 +112,7 @@ def _through_cache(backend: Backend, requests: Iterable[tuple[Tag, Request]]) ->
             if key in waiting:
                 waiting[key].append(tag)
             elif reply := store.get(key):
-                known.append((tag, reply))
+                known.append((tag, _of_one_model(reply, served_by)))
             else:
                 waiting[key] = [tag]
                 yield key, request
@@ -91,10 +120,10 @@ def _through_cache(backend: Backend, requests: Iterable[tuple[Tag, Request]]) ->
                 return
         exhausted = True
 
-    with closing(ReplyStore(identity)) as store:
+    with closing(ReplyStore(backend)) as store:
         while not exhausted:
             for key, reply in backend.answer(misses(store)):
-                if reply.status != "failed":
+                if _of_one_model(reply, served_by).status != "failed":
                     store.put(key, reply)
                 first, *repeats = waiting.pop(key)
                 yield first, reply
@@ -106,18 +135,21 @@ def _through_cache(backend: Backend, requests: Iterable[tuple[Tag, Request]]) ->
 
 
 class ReplyStore:
-    """Replies by key. A cache that cannot be used costs a warning, never an answer."""
+    """A back end's replies by key. A cache that cannot be used costs a warning, never an answer.
 
-    def __init__(self, identity: dict[str, Any]) -> None:
+    Unless the weights are pinned it is a temporary file, which only spares asking the same twice in one run.
+    """
+
+    def __init__(self, backend: Backend) -> None:
         from pydantic import TypeAdapter
 
         self._replies = TypeAdapter(Reply)
-        self._model = identity.get("model", "this model")
         self._path = cache_folder() / FILE_NAME
         self._database: sqlite3.Connection | None = None
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._database = sqlite3.connect(self._path, timeout=30, isolation_level=None)
+            file = self._path if is_pinned(backend) else ""
+            self._database = sqlite3.connect(file, timeout=30, isolation_level=None)
             self._database.text_factory = bytes
         except (OSError, sqlite3.Error) as error:
             self._give_up(error)
@@ -131,17 +163,9 @@ class ReplyStore:
 
     def get(self, key: str) -> Reply | None:
         """The stored reply. A damaged row counts as missing, so the next reply replaces it."""
-        for text, earlier in self._run("SELECT reply, stored < ? FROM replies WHERE key = ?", _STARTED, key):
-            try:
-                reply = self._replies.validate_python(json.loads(text))
-            except (ValueError, TypeError, RecursionError):
-                return None
-            if earlier:
-                _warn_once(
-                    f"Reusing cached replies of {self._model}. "
-                    "If the model behind that name has changed, pass `cache=False`."
-                )
-            return replace(reply, cached=True)
+        for (text,) in self._run("SELECT reply FROM replies WHERE key = ?", key):
+            with suppress(ValueError, TypeError, RecursionError):
+                return replace(self._replies.validate_python(json.loads(text)), cached=True)
         return None
 
     def put(self, key: str, reply: Reply) -> None:

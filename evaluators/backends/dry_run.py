@@ -69,8 +69,8 @@ class DryRun:
     """Stands in for a model. Without a back end, or with one that is never cached, no request is cached."""
 
     def __init__(self, backend: Backend | None) -> None:
-        self._identity = backend.identity() if backend and is_cacheable(backend) else {}
-        self._store = ReplyStore(self._identity) if self._identity else None
+        self._identity = backend.identity() if backend else {}
+        self._store = ReplyStore(backend) if backend and is_cacheable(backend) else None
         self._counted: set[str] = set()
 
     def ask(self, request: Request, likely: str, size: tuple[int, int], forecast: Forecast) -> str:

@@ -67,7 +67,7 @@ def row_task(file: StrPath, settings: Settings, scorer: Scorer) -> Task:
         dataset=MemoryDataset(samples, name=questions.pairs.scene),
         solver=ask(),
         scorer=scorer,
-        config=GenerateConfig(temperature=settings.temperature),
+        config=GenerateConfig(temperature=settings.temperature_for(settings.asked[0])),
         metadata=cell._asdict(),
     )
 

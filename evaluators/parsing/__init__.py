@@ -1,14 +1,11 @@
-"""Reading a model's replies by fixed rules. What cannot be read is None, never a guess."""
+"""Reading a model's answer from a few strict forms. What cannot be read is None, never a guess."""
 
-from .confusions import confusions
-from .labels import parse_labels
-from .marked import marked_answer, parse_choice
-from .target import parse_target
+from .answers import confusions, parse_choice, parse_labels, parse_target, parse_yes_no
+from .forms import marked_answer
 from .thoughts import open_thought, split_thought, strip_reasoning
 from .vocabulary import Vocabulary
-from .yes_no import parse_yes_no
 
-PARSER_VERSION = 2
+PARSER_VERSION = 3
 """Raised whenever some reply is read differently. A run that records no version was read by version 1."""
 
 __all__ = [

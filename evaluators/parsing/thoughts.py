@@ -21,7 +21,9 @@ THOUGHT_MARKERS = (
 """What opens and what closes a thought, in the chat templates of open models."""
 
 _OPEN, _CLOSE = ("|".join(map(re.escape, markers)) for markers in zip(*THOUGHT_MARKERS, strict=True))
-_MARKER = re.compile(f"(?P<open>{_OPEN})|(?P<close>{_CLOSE})", re.IGNORECASE)
+_FIRST = re.escape("".join(sorted({marker[0] for pair in THOUGHT_MARKERS for marker in pair})))
+# Looking ahead for a first character spares the rest of a reply from trying every marker.
+_MARKER = re.compile(f"(?=[{_FIRST}])(?i:(?P<open>{_OPEN})|(?P<close>{_CLOSE}))")
 
 
 def split_thought(reply: str) -> tuple[str, str]:

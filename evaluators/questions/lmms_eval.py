@@ -19,10 +19,10 @@ from ..tasks.loading import BUILT_IN
 from ..tasks.metrics import Metric, combined
 from ..vlm.questions import QuestionSet
 from ..vlm.rows import over_seeds
-from ..vlm.settings import ANSWER_TOKENS
 from .answer_key import AnswerKey
 
 TASK_FILE = "lmms_eval.yaml"
+MOST_TOKENS = 16_384  # lmms-eval needs a limit, and some of OpenAI's models refuse a higher one
 _TASK = """\
 task: {name}
 dataset_path: parquet
@@ -61,7 +61,7 @@ def write_task_file(questions: QuestionSet, folder: Path, data: str) -> None:
         _log.warning("There is no %s, because `cot=True` asks each question in two turns.", TASK_FILE)
         return
     name = "dolab_" + re.sub(r"\W", "_", questions.facts.scene, flags=re.ASCII)
-    text = _TASK.format(name=name, data=data, module=__name__, tokens=ANSWER_TOKENS)
+    text = _TASK.format(name=name, data=data, module=__name__, tokens=MOST_TOKENS)
     for cell in questions.cells():
         for metric in tasks[cell.task].metrics:
             name = json.dumps(_metric_name(cell.task, cell.shots, metric), ensure_ascii=False)

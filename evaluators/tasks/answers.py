@@ -13,7 +13,17 @@ from typing import Any, ClassVar, Self
 from ...core.errors import InputError
 from ...scm import VariableSpec
 from ...scm.graph import Edge
-from ..parsing import Vocabulary, parse_choice, parse_labels, parse_target, parse_yes_no, strip_reasoning
+from ..parsing import strip_reasoning
+from ..parsing.answers import (
+    last_block,
+    leading_yes_no,
+    whole_labels,
+    whole_option,
+    whole_variable,
+    whole_yes_no,
+)
+from ..parsing.forms import Reading, find_answer
+from ..parsing.vocabulary import vocabulary_of
 from .records import Answer, FileFacts, Record, Scores
 
 NO_ANSWER = "I cannot tell."
@@ -90,13 +100,26 @@ class AnswerKind(ABC):
         return NO_ANSWER if answer is None else str(answer)
 
     @abstractmethod
-    def parse(self, reply: str, record: Record, facts: FileFacts) -> Answer | None:
-        """The answer that a reply to the record's question gives, or None if it gives none."""
+    def whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
+        """The answer that this text is, if it is one whole answer to the record's question and no more."""
+
+    def unmarked(self, text: str, record: Record, facts: FileFacts) -> Reading[Any] | None:
+        """A whole answer amid other text, if this kind has a form that needs no mark."""
+        return None
+
+    def find(self, reply: str, record: Record, facts: FileFacts) -> Reading[Answer] | None:
+        """The whole answer that a finished reply gives, with the text that follows it."""
+
+        def whole(text: str) -> Answer | None:
+            given = self.read_json(text)
+            return self.whole(text, record, facts) if given is None else given
+
+        return find_answer(reply, whole, lambda text: self.unmarked(text, record, facts))
 
     def read(self, reply: str, record: Record, facts: FileFacts) -> Answer | None:
-        """The answer that a reply gives as JSON or in words, or None if it gives none."""
-        given = self.read_json(reply)
-        return self.parse(reply, record, facts) if given is None else given
+        """The whole answer that a finished reply gives, or None. Working and thoughts are never read."""
+        found = self.find(reply, record, facts)
+        return found.answer if found else None
 
     @staticmethod
     def scores(given: Answer | None, truth: Answer) -> Scores:
@@ -137,13 +160,16 @@ class YesNo(AnswerKind):
     def write(self, answer: Answer | None) -> str:
         return NO_ANSWER if answer is None else str(answer).capitalize()
 
-    def parse(self, reply: str, record: Record, facts: FileFacts) -> Answer | None:
-        return parse_yes_no(reply, facts.vocabulary(facts.names_in(record)))
+    def whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
+        return whole_yes_no(text)
+
+    def unmarked(self, text: str, record: Record, facts: FileFacts) -> Reading[Any] | None:
+        return leading_yes_no(text)
 
 
 @dataclass(frozen=True)
 class IsEdge(YesNo):
-    """The answer is "yes" if the row's graph has this edge. Replies such as "A causes B" are read too.
+    """The answer is "yes" if the row's graph has this edge.
 
     A task with this kind asks about the graph, so its prompts never state the graph.
 
@@ -153,9 +179,6 @@ class IsEdge(YesNo):
 
     edge: Edge
     stored_name = "is-edge"
-
-    def parse(self, reply: str, record: Record, facts: FileFacts) -> Answer | None:
-        return parse_yes_no(reply, facts.vocabulary(facts.names_in(record)), self.edge)
 
     def template_variables(self) -> dict[str, Any]:
         return {"cause": self.edge[0], "effect": self.edge[1]}
@@ -170,8 +193,7 @@ class IsEdge(YesNo):
 class OneOf(AnswerKind):
     """The answer is one of some options, which the strict protocol shuffles.
 
-    If the options are variables, a reply is read as in the target task. Otherwise it must be an option and
-    nothing else, or mark one with "Answer:".
+    If the options are variables, a reply may also give an alias, or a place in the list.
 
     Args:
         options: The possible answers. Templates get them as `options`.
@@ -192,11 +214,11 @@ class OneOf(AnswerKind):
     def answers(self) -> Iterator[Answer]:
         return iter(self.options)
 
-    def parse(self, reply: str, record: Record, facts: FileFacts) -> Answer | None:
+    def whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
         names = facts.names_in(record)
         if all(option in names for option in self.options):
-            return parse_target(reply, facts.vocabulary(names), self.options)
-        return parse_choice(reply, self.options)
+            return whole_variable(text, facts.vocabulary(names), self.options)
+        return whole_option(text, self.options)
 
     def template_variables(self) -> dict[str, Any]:
         return {"options": tuple(self.options)}
@@ -261,14 +283,11 @@ class Labels(AnswerKind):
             return NO_ANSWER
         return "\n".join(f"{name}: {answer[name]}" for name in self.labels if name in answer)
 
-    def parse(self, reply: str, record: Record, facts: FileFacts) -> Answer | None:
-        if self.belong_to(facts.by_name):
-            vocabulary = facts.vocabulary(tuple(self.labels))
-        else:
-            vocabulary = Vocabulary.of(
-                VariableSpec(name, labels, kind="categorical") for name, labels in self.labels.items()
-            )
-        return parse_labels(reply, vocabulary, self.factual)
+    def whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
+        return whole_labels(text, vocabulary_of(self.labels, facts.words), self.factual)
+
+    def unmarked(self, text: str, record: Record, facts: FileFacts) -> Reading[Any] | None:
+        return last_block(text, vocabulary_of(self.labels, facts.words), self.factual) if text else None
 
     def belong_to(self, variables: Mapping[str, VariableSpec]) -> bool:
         """Whether each name is one of these variables, with that variable's own labels."""

@@ -12,13 +12,15 @@ from typing import Any, Self
 
 from ...scm.graph import Edge
 from ..backends.schemas import fits
-from ..parsing import marked_answer, parse_labels, strip_reasoning
-from ..parsing.markup import lines, words_of
+from ..parsing import strip_reasoning
+from ..parsing.answers import only_entries, whole_labels
+from ..parsing.forms import Reading
+from ..parsing.vocabulary import plain, vocabulary_of
 from .answers import NO_ANSWER, AnswerKind, Labels, as_json, object_schema
 from .records import Answer, FileFacts, Record, Scores
 
 STOP, NONE, NOT_HELD, ARROW = "stop", "none", "not held", " -> "
-_HEADING = re.compile(r"\b(links|prediction)[*_ ]{0,3}:", re.IGNORECASE)
+_LINK_BREAK = re.compile(r"[,;\n]\s*(?:and )?")
 
 
 @dataclass(frozen=True)
@@ -79,18 +81,11 @@ class Holds(AnswerKind):
         given = _fitting(reply, self.schema())
         return given and (STOP if given["action"] == STOP else _held(given["hold"]))
 
-    def parse(self, reply: str, record: Record, facts: FileFacts) -> Answer | None:
-        items = _items(marked_answer(reply) or strip_reasoning(reply), "=:")
-        if items in ([[STOP]], [[NONE]]):
-            return STOP if items == [[STOP]] else {}
-        names, held = _spellings(list(self.labels), facts.words.aliases), dict[str, str]()
-        for item in items:
-            if len(item) != 2 or not (name := names.get(item[0])):
-                return None
-            labels = _spellings(self._each.labels[name], facts.words.label_aliases.get(name, {}))
-            if item[1] not in labels or held.setdefault(name, labels[item[1]]) != labels[item[1]]:
-                return None
-        return _held(held) if held else None
+    def whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
+        if plain(text) in (STOP, NONE):
+            return STOP if plain(text) == STOP else {}
+        labels = only_entries(text, vocabulary_of(self._each.labels, facts.words))
+        return _held(labels) if labels else None
 
 
 @dataclass(frozen=True)
@@ -168,18 +163,33 @@ class Findings(AnswerKind):
         given = _fitting(reply, self.schema())
         return given and self.of([self.edges[text] for text in given["edges"]], given["prediction"])
 
-    def parse(self, reply: str, record: Record, facts: FileFacts) -> Answer | None:
-        """Without a readable graph there is no answer. A label that cannot be read is left out."""
-        _, *parts = _HEADING.split(strip_reasoning(reply))
-        sections = dict(zip(map(str.lower, parts[::2]), parts[1::2], strict=True))  # the last of each counts
-        chains, names = _items(sections.get("links", ""), "→"), _spellings(self.names, facts.words.aliases)
-        edges = [(names.get(a, ""), names.get(b, "")) for chain in chains for a, b in pairwise(chain)]
-        readable = chains and all(len(chain) > 1 for chain in chains) and set(edges) <= {*self.edges.values()}
-        if not (readable or chains == [[NONE]]):
-            return None
-        return self.of(
-            edges, parse_labels(sections.get("prediction", ""), facts.vocabulary(self.names)) or {}
+    def whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
+        found = self.unmarked(text, record, facts) if plain(text).startswith("links:") else None
+        return found.answer if found and not found.rest else None
+
+    def unmarked(self, text: str, record: Record, facts: FileFacts) -> Reading[Any] | None:
+        """The last "Links:" with the "Prediction:" after it, which may give other variables' labels too."""
+        _, heading, section = plain(text).rpartition("links:")
+        links, _, predicted = section.partition("prediction:")
+        paragraph, _, rest = predicted.strip().partition("\n\n")
+        vocabulary = facts.vocabulary(self.names)
+        labels = only_entries(paragraph, vocabulary) or whole_labels(
+            paragraph, vocabulary_of(self.prediction.labels, facts.words), None
         )
+        edges = self._edges_in(links, vocabulary.names)
+        if not (heading and labels and labels.keys() >= self.prediction.labels.keys()) or edges is None:
+            return None
+        return None if "prediction:" in rest else Reading(self.of(edges, labels), rest)
+
+    def _edges_in(self, text: str, names: Mapping[str, str]) -> list[Edge] | None:
+        """The edges of a list of chains such as "a -> b -> c", or None if it holds anything else."""
+        items = [item for item in _LINK_BREAK.split(text.strip(" \n.,;")) if item]
+        if items == [NONE]:
+            return []
+        chains = [[names.get(name.strip(), "") for name in item.split(ARROW.strip())] for item in items]
+        edges = [edge for chain in chains for edge in pairwise(chain)]
+        readable = chains and all(len(chain) > 1 for chain in chains) and set(edges) <= {*self.edges.values()}
+        return edges if readable else None
 
     @staticmethod
     def scores(given: Answer | None, truth: Answer) -> Scores:
@@ -236,29 +246,6 @@ def _held(labels: Answer) -> dict[str, str]:
 
 
 def _fitting(reply: str, schema: Mapping[str, Any]) -> Any:
-    """The object that the reply is, or marks as its answer, if it fits the schema. Otherwise None."""
-    text = marked_answer(reply) or ""
+    """The object that the reply is, thoughts aside, if it fits the schema. Otherwise None."""
+    text = strip_reasoning(reply)
     return json.loads(text) if text.startswith("{") and fits(text, schema) else None
-
-
-def _spellings(names: Sequence[str], aliases: Mapping[str, Sequence[str]]) -> dict[str, str]:
-    """Each name under each of its spellings. Its own comes last, and so wins."""
-    spelled = [(alias, name) for name in names for alias in aliases.get(name, ())]
-    return {" ".join(words_of(text)): name for text, name in [*spelled, *zip(names, names, strict=True)]}
-
-
-def _items(text: str, signs: str) -> list[list[str]]:
-    """The items of a list, each cut at its signs. A later paragraph that opens with none ends the list."""
-
-    def cut(item: str) -> list[str]:
-        return [part.strip(" .") for part in re.split(f"[{signs}]", item)]
-
-    items: list[list[str]] = []
-    for line in lines(text):
-        written = " ".join(line.words)
-        if items and line.opens_paragraph and len(cut(written)) == 1:
-            break
-        for item in re.split(" [,;](?: and )?", written):
-            joined = list(map(cut, item.split(" and ")))  # unless the word is part of a name
-            items += joined if all(len(each) > 1 for each in joined) else [cut(item)]
-    return [item for item in items if item != [""]]

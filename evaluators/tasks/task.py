@@ -303,8 +303,10 @@ class Task(TaskSpec):
 def with_reading(record: Record, kind: AnswerKind, facts: FileFacts) -> Record:
     """A copy of the record, with the `parsed` and `status` that its reply has as an answer of this kind."""
     read, status = record.copy(), record["status"]
-    read["parsed"] = None if status in ("refused", "failed") else kind.read(record["reply"], record, facts)
+    # The last answer counts, so more text could have changed any reply that was cut, but for a closed object.
+    read["parsed"] = kind.read_json(record["reply"]) if status == "truncated" else None
     if status in ("ok", "unparsed"):
+        read["parsed"] = kind.read(record["reply"], record, facts)
         read["status"] = "unparsed" if read["parsed"] is None else "ok"
     return read
 

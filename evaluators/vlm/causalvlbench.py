@@ -140,8 +140,8 @@ def _record(facts: FileFacts, task: Task, cell: Cell, entry: Mapping[str, Any]) 
             raise ValueError(f"its question does not name two variables of the {facts.scene} scene")
         record["question"], record["baselines"] = edge, {"always-no": "no"}
         record["questions"] = math.perm(len(facts.names), 2)
-    answer = task.kind.from_record(record, facts).parse(str(entry.get("answer", "")), record, facts)
-    if answer is None or (isinstance(answer, Mapping) and len(answer) < len(facts.names)):
+    answer = task.kind.from_record(record, facts).read(str(entry.get("answer", "")), record, facts)
+    if answer is None:
         raise ValueError(f"{entry.get('answer')!r} is no answer to the {cell.task} task in {facts.scene}")
     record["answer"] = answer
     if isinstance(answer, Mapping):

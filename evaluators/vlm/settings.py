@@ -21,7 +21,6 @@ CHOICES = {
     "state": STATES,
     "scoring": ("generate", "structured", "likelihood"),
 }
-ANSWER_TOKENS = 256
 OWN_SAMPLING = "model"
 """The `temperature` that leaves sampling to the model."""
 MOST_LISTED = 100  # seeds, or counts of shots

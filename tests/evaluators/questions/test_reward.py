@@ -43,9 +43,12 @@ def test_verl_calls_it_with_one_reply_and_its_ground_truth(rows):
 
 def test_another_metric_can_be_rewarded(rows):
     row = of_task(rows, "counterfactual")[0]
-    one_of_three = row["answer"].splitlines()[0]
-    assert dolab.reward(one_of_three, row) == pytest.approx(1 / 3)
-    assert dolab.reward(one_of_three, row, metric="exact") == 0
+    *others, last = row["answer"].splitlines()
+    name, label = last.split(": ")
+    wrong = next(each for each in AnswerKey.of(row).facts.by_name[name].labels if each != label)
+    two_of_three = "\n".join([*others, f"{name}: {wrong}"])
+    assert dolab.reward(two_of_three, row, metric="accuracy") == pytest.approx(2 / 3)
+    assert dolab.reward(two_of_three, row, metric="exact") == 0
     edge = of_task(rows, "structure")[0]
     assert [dolab.reward(text, edge, metric="shd") for text in (edge["answer"], "?")] == [1, 0]
 

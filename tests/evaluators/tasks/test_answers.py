@@ -35,7 +35,7 @@ def test_every_answer_is_read_back_from_a_stored_record(kind, facts):
         kind.store(record, facts)
         stored = type(kind).from_record(record, facts)
         assert list(stored.answers()) == list(kind.answers())
-        assert stored.parse(kind.write(answer), record, facts) == answer
+        assert stored.read(kind.write(answer), record, facts) == answer
 
 
 @each_kind
@@ -62,4 +62,4 @@ def test_the_schema_takes_the_answers_and_nothing_else(kind):
 
 def test_a_number_is_an_option_and_not_a_place_in_the_list(facts):
     kind = dolab.OneOf(["0", "1", "2"])
-    assert [kind.parse(reply, {}, facts) for reply in ("2.", "Answer: 1", "3")] == ["2", "1", None]
+    assert [kind.read(reply, {}, facts) for reply in ("2.", "Answer: 1", "3")] == ["2", "1", None]

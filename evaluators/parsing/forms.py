@@ -116,8 +116,8 @@ def _neighbours(
     whole: Callable[[str], T | None],
     unmarked: Callable[[str], Reading[T] | None],
 ) -> Iterator[T]:
-    """The other answers that a marked one is listed with: the mark just above it, and what follows it."""
-    line = before.removesuffix("\n").rstrip(" ,/|$").removesuffix("or").rpartition("\n")[2]
+    """The other answers that a marked one is listed with: the mark just before it on its line, and what follows it."""
+    line = before.rpartition("\n")[2].rstrip(" ,/|$").removesuffix("or")
     texts = [found.rest.partition("\n")[0]]
     if (previous := _last_mark(line)) and not plain(line[previous.end :]):
         texts.append(previous.text)

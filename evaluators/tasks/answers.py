@@ -100,10 +100,10 @@ class AnswerKind(ABC):
         return NO_ANSWER if answer is None else str(answer)
 
     @abstractmethod
-    def whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
+    def _whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
         """The answer that this text is, if it is one whole answer to the record's question and no more."""
 
-    def unmarked(self, text: str, record: Record, facts: FileFacts) -> Reading[Any] | None:
+    def _unmarked(self, text: str, record: Record, facts: FileFacts) -> Reading[Any] | None:
         """A whole answer amid other text, if this kind has a form that needs no mark."""
         return None
 
@@ -112,14 +112,16 @@ class AnswerKind(ABC):
 
         def whole(text: str) -> Answer | None:
             given = self.read_json(text)
-            return self.whole(text, record, facts) if given is None else given
+            return self._whole(text, record, facts) if given is None else given
 
-        return find_answer(reply, whole, lambda text: self.unmarked(text, record, facts))
+        return find_answer(reply, whole, lambda text: self._unmarked(text, record, facts))
 
     def read(self, reply: str, record: Record, facts: FileFacts) -> Answer | None:
         """The whole answer that a finished reply gives, or None. Working and thoughts are never read."""
         found = self.find(reply, record, facts)
         return found.answer if found else None
+
+    parse = read
 
     @staticmethod
     def scores(given: Answer | None, truth: Answer) -> Scores:
@@ -160,10 +162,10 @@ class YesNo(AnswerKind):
     def write(self, answer: Answer | None) -> str:
         return NO_ANSWER if answer is None else str(answer).capitalize()
 
-    def whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
+    def _whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
         return whole_yes_no(text)
 
-    def unmarked(self, text: str, record: Record, facts: FileFacts) -> Reading[Any] | None:
+    def _unmarked(self, text: str, record: Record, facts: FileFacts) -> Reading[Any] | None:
         return leading_yes_no(text)
 
 
@@ -214,7 +216,7 @@ class OneOf(AnswerKind):
     def answers(self) -> Iterator[Answer]:
         return iter(self.options)
 
-    def whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
+    def _whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
         names = facts.names_in(record)
         if all(option in names for option in self.options):
             return whole_variable(text, facts.vocabulary(names), self.options)
@@ -283,10 +285,10 @@ class Labels(AnswerKind):
             return NO_ANSWER
         return "\n".join(f"{name}: {answer[name]}" for name in self.labels if name in answer)
 
-    def whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
+    def _whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
         return whole_labels(text, vocabulary_of(self.labels, facts.words), self.factual)
 
-    def unmarked(self, text: str, record: Record, facts: FileFacts) -> Reading[Any] | None:
+    def _unmarked(self, text: str, record: Record, facts: FileFacts) -> Reading[Any] | None:
         return last_block(text, vocabulary_of(self.labels, facts.words), self.factual) if text else None
 
     def belong_to(self, variables: Mapping[str, VariableSpec]) -> bool:

@@ -81,7 +81,7 @@ class Holds(AnswerKind):
         given = _fitting(reply, self.schema())
         return given and (STOP if given["action"] == STOP else _held(given["hold"]))
 
-    def whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
+    def _whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
         if plain(text) in (STOP, NONE):
             return STOP if plain(text) == STOP else {}
         labels = only_entries(text, vocabulary_of(self._each.labels, facts.words))
@@ -163,11 +163,11 @@ class Findings(AnswerKind):
         given = _fitting(reply, self.schema())
         return given and self.of([self.edges[text] for text in given["edges"]], given["prediction"])
 
-    def whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
-        found = self.unmarked(text, record, facts) if plain(text).startswith("links:") else None
+    def _whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
+        found = self._unmarked(text, record, facts) if plain(text).startswith("links:") else None
         return found.answer if found and not found.rest else None
 
-    def unmarked(self, text: str, record: Record, facts: FileFacts) -> Reading[Any] | None:
+    def _unmarked(self, text: str, record: Record, facts: FileFacts) -> Reading[Any] | None:
         """The last "Links:" with the "Prediction:" after it, which may give other variables' labels too."""
         _, heading, section = plain(text).rpartition("links:")
         links, _, predicted = section.partition("prediction:")

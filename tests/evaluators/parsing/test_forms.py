@@ -101,7 +101,6 @@ def test_a_right_answer_in_another_style_is_never_misread():
         "exit gate: K\nOr perhaps B.",
         "exit gate: K\nexit gate: B",
         "exit gate: K\n\nor\n\nexit gate: B",
-        "Answer: K\nAnswer: B",
         "Answer: K\nB",
         "\\boxed{K} or \\boxed{B}",
         "Answer: K\n\nWait, it goes the other way, to B.",

@@ -67,7 +67,8 @@ def answer_all(
             _warn_once(f"{name} gave an answer only in its `reasoning` field, so that is read as the reply.")
         yield tag, reply
         pictures = len(request.pictures)
-        if reply.status == "failed":
+        # Once the server has answered, a time-out says only that this question takes long.
+        if reply.status == "failed" and not (reply.timed_out and known):
             early_stop.failed(reply.error, pictures, permanent=reply.permanent)
         else:
             early_stop.succeeded(pictures)

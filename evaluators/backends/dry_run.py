@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from typing import Any
@@ -15,12 +16,14 @@ PATCH = 28  # pixels along the side of the square that is one token
 PER_MESSAGE = 4  # tokens
 REASONING_TOKENS = 300
 METHOD = (
-    f"The estimate takes a token for every {CHARACTERS} characters, {PER_MESSAGE} for each message, and "
+    f"The estimate takes a token for every {CHARACTERS} characters, or for each word, digit and sign if they "
+    f"are more, {PER_MESSAGE} for each message, and "
     f"one for every {PATCH} x {PATCH} pixels. Models count pictures differently, by several times. Each "
     f"reply is taken to be a bare answer, and reasoning that is asked for to be {REASONING_TOKENS} tokens. "
     f"At the limit, every reply is as long as it may be, or {LONG_REPLY:,} tokens if no limit is set."
 )
-SOME_REASONING = "." * CHARACTERS * REASONING_TOKENS
+SOME_REASONING = "x" * CHARACTERS * REASONING_TOKENS
+_PIECES = re.compile(r"[^\W\d]+|\S|\n| (?=\d)")  # tokenizers give each of these a token at least
 
 
 @dataclass
@@ -62,7 +65,7 @@ class Forecast:
 
 
 def _tokens(text: str) -> int:
-    return math.ceil(len(text) / CHARACTERS)
+    return max(math.ceil(len(text) / CHARACTERS), len(_PIECES.findall(text)))
 
 
 class DryRun:

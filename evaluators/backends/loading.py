@@ -3,7 +3,7 @@
 from ...core.errors import InputError, unknown
 from .messages import Backend
 from .options import ModelOptions as ModelOptions
-from .python_model import PythonModel
+from .python_model import OwnBackend, PythonModel
 
 _FORMS = {
     "hf": "hf:ID_OR_FOLDER",
@@ -19,10 +19,12 @@ def load_model(model: object, options: ModelOptions | None = None, name: str | N
 
     Weights are loaded at the first request that needs them. `name` is the user's label for the model.
     """
+    options = options or ModelOptions()
     if isinstance(model, Backend) and not isinstance(model, type):
-        return model
+        is_ours = type(model).__module__.startswith(f"{__package__}.")
+        return model if is_ours else OwnBackend(model, options.revision)
     if not isinstance(model, str):
-        return PythonModel(model)
+        return PythonModel(model, options.revision)
     if not model.strip().isprintable():
         raise InputError(f"The model {model!r} holds a character that is not text. Type its name again.")
     if model.strip() == "human":
@@ -42,13 +44,13 @@ def load_model(model: object, options: ModelOptions | None = None, name: str | N
     if kind == "hf":
         from .hf.model import HFModel
 
-        return HFModel(rest, options or ModelOptions())
+        return HFModel(rest, options)
     if kind == "openai":
         from .openai.model import OpenAIModel
 
-        return OpenAIModel(rest, options or ModelOptions())
+        return OpenAIModel(rest, options)
     if kind == "python":
-        return PythonModel(rest)
+        return PythonModel(rest, options.revision)
     if kind == "human":
         raise InputError("Write human alone, and tell raters apart with `name`.")
     raise InputError(

@@ -137,6 +137,11 @@ def ranked(options: Sequence[str], log_likelihoods: Sequence[float]) -> Reply:
     return Reply(options[int(np.argmax(log_likelihoods))], log_likelihoods=tuple(log_likelihoods))
 
 
+def note_decoding(notes: dict[str, Any], applied: Decoding) -> None:
+    """Put the limit that last applied into a back end's notes, and the temperature that first did."""
+    notes.setdefault("decoding", {"temperature": applied.temperature})["max_tokens"] = applied.max_tokens
+
+
 def as_chat(
     messages: Iterable[Message], image: Callable[[Picture], Any] = Picture.pil
 ) -> list[dict[str, Any]]:
@@ -159,7 +164,8 @@ def as_chat(
 class Backend(Protocol):
     """A model that answers requests. An object with these members is accepted wherever a model is.
 
-    Its replies are cached under its `identity()`, unless it has an attribute `cacheable` that is false.
+    Other runs reuse its replies if its `identity()` has a "revision" or a "version" that pins the weights,
+    unless it has an attribute `cacheable` that is false.
     If it has a true `wants_schema`, every question comes with the schema of its answer. If it has a method
     `show_progress(done, total)`, it is told the run's progress.
     """

@@ -7,12 +7,11 @@ from typing import Annotated, Any
 from ...core.errors import InputError, unknown
 
 DTYPES = ("auto", "float32", "bfloat16", "float16")
-KEY_VARIABLE = "OPENAI_API_KEY"
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions:
-    """Settings for `openai:` and `hf:` models. Each back end reads its own and ignores the rest.
+    """How a model is reached or run. Each back end reads its own and ignores the rest.
 
     Raises:
         InputError: A value has the wrong type or is out of range.
@@ -20,12 +19,12 @@ class ModelOptions:
 
     base_url: str | None = field(default=None, repr=False)
     """`openai:` The server, such as http://localhost:8000/v1. It may hold a key, so repr omits it."""
-    key_variable: str = KEY_VARIABLE
-    """`openai:` The environment variable that holds the server's key."""
+    key_variable: str | None = None
+    """`openai:` The environment variable with the server's key. OpenAI's is found without it."""
     concurrency: int = field(default=8, metadata={"ge": 1, "le": 1024})
     """`openai:` The most requests in flight."""
-    timeout: float = field(default=300.0, metadata={"gt": 0, "le": 1_000_000})
-    """`openai:` Seconds within which a whole reply must arrive."""
+    timeout: float | None = field(default=None, metadata={"gt": 0, "le": 1_000_000})
+    """`openai:` Seconds within which a whole reply must arrive. None waits for as long as it is arriving."""
     retries: int = field(default=6, metadata={"ge": 0, "le": 100})
     """`openai:` How often a request is sent again after a temporary error."""
     extra_body: Mapping[str, Any] | None = None
@@ -37,7 +36,7 @@ class ModelOptions:
     dtype: str = "auto"
     """`hf:` "auto" is float32 on a CPU and the checkpoint's own type elsewhere."""
     revision: str | None = None
-    """`hf:` A branch, tag or commit on the Hub."""
+    """A label for the weights, under which replies are cached. For `hf:`, a branch, tag or commit."""
     batch_size: int = field(default=12, metadata={"ge": 1, "le": 1024})
     """`hf:` The most requests decoded together."""
     tiling: bool = False

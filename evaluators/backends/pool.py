@@ -3,7 +3,6 @@
 import queue
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -25,12 +24,11 @@ def in_threads(
     """Yield each tag with `function(item)` as it finishes. An exception in a call is raised here.
 
     A call keeps its place until the consumer has taken its result and come back, so a killed process
-    loses at most `concurrency` results. `items` is read in the consumer's thread, `concurrency` ahead.
+    loses at most `concurrency` results. `items` is read in the consumer's thread, when there is room.
     The first call runs alone for up to `head_start` seconds. The threads are daemons, unlike an executor's,
     so Ctrl-C does not wait for them.
     """
     source = iter(items)
-    ready: deque[tuple[Tag, Item]] = deque()
     work: queue.SimpleQueue[tuple[Tag, Item] | None] = queue.SimpleQueue()
     done: queue.SimpleQueue[tuple[Tag, Any, BaseException | None]] = queue.SimpleQueue()
     threads = running = 0
@@ -43,23 +41,16 @@ def in_threads(
             except BaseException as error:
                 done.put((job[0], None, error))
 
-    def read_ahead() -> bool:
-        if job := next(source, None):
-            ready.append(job)
-        return job is not None
-
     try:
         while True:
-            while running < allowed and (ready or read_ahead()):
-                work.put(ready.popleft())
+            while running < allowed and (item := next(source, None)):
+                work.put(item)
                 running += 1
                 if threads < running:
                     threading.Thread(target=serve, daemon=True).start()
                     threads += 1
             if not running:
                 return
-            while done.empty() and len(ready) < concurrency and read_ahead():
-                pass
             try:
                 tag, result, error = done.get(timeout=head_start if allowed < concurrency else None)
             except queue.Empty:

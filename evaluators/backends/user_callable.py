@@ -22,9 +22,10 @@ class UserCallable:
     Args:
         given: The object, or "FILE.py:OBJECT".
         job: What it must do, for the error if it cannot be called: "takes messages and returns a string".
+        revision: The user's label for its weights.
     """
 
-    def __init__(self, given: Any, job: str) -> None:
+    def __init__(self, given: Any, job: str, revision: str | None = None) -> None:
         self._path = None
         if isinstance(given, str):
             self._path, name = locate(given)
@@ -41,6 +42,9 @@ class UserCallable:
             self.identity["version"] = str(version)
         elif not self._path:
             self.identity["code"] = definition_hash(given)
+        if revision:
+            # A file's hash stands as its revision only while it has no other.
+            self.identity |= {"revision": revision} | ({"code": code_hash(self._path)} if self._path else {})
         self.started: Any = None
 
     def start(self) -> Any:

@@ -6,14 +6,16 @@ import logging
 import os
 import re
 import urllib.request
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from ....core.errors import InputError
-from ..options import KEY_VARIABLE
 
 OPENAI = "https://api.openai.com/v1"
+_OPENAI_HOST = re.compile(r"https://(\w+\.)?api\.openai\.com(/|$)")
+_KEY_VARIABLE = "OPENAI_API_KEY"
 _HIDDEN = "[key]"
 _PUBLIC_PARAMETERS = {"api-version", "api_version"}
 _ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
@@ -25,46 +27,52 @@ _MASKED_KEY = re.compile(r"\bsk-[\w*.-]{6,}")
 class Access:
     url: str
     """The base URL without its user, password and query."""
-    key: str
+    key_remedy: str
+    """What to do if the server refuses the key."""
     query: str
     headers: dict[str, str]
     secrets: tuple[str, ...]
     """Longest first."""
 
     @classmethod
-    def find(cls, base_url: str | None, key_variable: str = KEY_VARIABLE) -> Self:
-        """Read the server from `base_url` or OPENAI_BASE_URL, and the key from the environment."""
-        base_url = os.environ.get("OPENAI_BASE_URL") or None if base_url is None else base_url
-        key = os.environ.get(key_variable, "").strip()
-        if not key and key_variable != KEY_VARIABLE:
+    def find(cls, base_url: str | None, key_variable: str | None = None) -> Self:
+        """Read the server from `base_url` or OPENAI_BASE_URL, and the key from the environment.
+
+        OpenAI's variables go only to OpenAI, or to the server in OPENAI_BASE_URL.
+        """
+        default = os.environ.get("OPENAI_BASE_URL") or OPENAI
+        url, parts = _split(default if base_url is None else base_url)
+        if not url:
+            raise InputError("`base_url` is not a web address. Write it like http://localhost:8000/v1.")
+        is_openai = _OPENAI_HOST.match(url)
+        trusted = is_openai or url == _split(default)[0]
+        variable = key_variable or (_KEY_VARIABLE if trusted else "")
+        key = os.environ.get(variable, "").strip()
+        if not key and key_variable:
             raise InputError(
                 "The environment variable that `key_variable` names is not set. Set it to the key."
             )
-        if base_url is None and not key:
-            raise InputError(f"{KEY_VARIABLE} is not set. Set it, or name your own server with `base_url`.")
+        if not key and is_openai:
+            raise InputError(f"{_KEY_VARIABLE} is not set. Set it, or name your own server with `base_url`.")
         if not (key.isascii() and key.isprintable()):
-            raise InputError(f"{key_variable} holds a character that no key has. Copy the key again.")
-        try:
-            parts = urlsplit(OPENAI if base_url is None else base_url.strip())
-            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            valid = False
-        if not valid or not parts.geturl().isprintable() or " " in parts.netloc:
-            raise InputError("`base_url` is not a web address. Write it like http://localhost:8000/v1.")
-        login, _, host = parts.netloc.rpartition("@")
-        path = parts.path.rstrip("/").removesuffix("/chat/completions")
+            raise InputError(f"{variable} holds a character that no key has. Copy the key again.")
+        remedy = f"{'Check' if key else 'Set'} {variable}."
+        if not variable:
+            remedy = (
+                f"{_KEY_VARIABLE} is sent only to OpenAI and to the server in OPENAI_BASE_URL. "
+                "Name the environment variable that holds this server's key with `key_variable`."
+            )
         secrets = [key, *(value for name, value in parse_qsl(parts.query) if name not in _PUBLIC_PARAMETERS)]
-        headers = {
-            header: os.environ[name] for header, name in _ACCOUNT_HEADERS.items() if name in os.environ
-        }
+        account = _ACCOUNT_HEADERS if trusted else {}
+        headers = {header: os.environ[name] for header, name in account.items() if name in os.environ}
         headers["Authorization"] = f"Bearer {key or 'none'}"
-        if login:
+        if parts.username or parts.password:
             user, password = unquote(parts.username or ""), unquote(parts.password or "")
             token = base64.b64encode(f"{user}:{password}".encode()).decode()
             headers["Authorization"] = f"Basic {token}"
             secrets += [password or user, token]
         longest_first = tuple(sorted(filter(None, secrets), key=len, reverse=True))
-        return cls(f"{parts.scheme}://{host}{path}", key, parts.query, headers, longest_first)
+        return cls(url, remedy, parts.query, headers, longest_first)
 
     @property
     def address(self) -> str:
@@ -92,6 +100,17 @@ class Access:
         """A logging filter, for the HTTP library's lines, which hold whole URLs."""
         record.msg, record.args = self.redact_error(record.getMessage()), None
         return True
+
+
+def _split(base_url: str) -> tuple[str, SplitResult]:
+    """The URL without its user, password and query, and all its parts. Empty if it is not a web address."""
+    with suppress(ValueError):
+        parts = urlsplit(base_url.strip())
+        printable = parts.geturl().isprintable() and " " not in parts.netloc
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and printable:
+            path = parts.path.rstrip("/").removesuffix("/chat/completions")
+            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}", parts
+    return "", urlsplit("")
 
 
 def _any_spelling(secret: str) -> str:

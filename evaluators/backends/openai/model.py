@@ -2,32 +2,34 @@
 
 import json
 import re
+import threading
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from cachetools import LRUCache, cached
 
 from ....core.errors import InputError
-from ...parsing import split_thought
-from ..messages import Message, Picture, Reply, ReplyStatus, Request, Tag, Usage
+from ..messages import Decoding, Message, Picture, Reply, Request, Tag, Usage, note_decoding
 from ..options import ModelOptions
 from ..pool import in_threads
-from ..schemas import ignores_schema
-from .dialect import SCHEMA, Dialect, refused_parameters
-from .probes import Probes
-from .server import Garbled, RequestFailed, Server
+from ..schemas import fits, ignores_schema
+from ..token_limit import NO_LIMIT, lower_limit
+from .completion import Completion
+from .dialect import Dialect, decoding_of
+from .prompt_check import PromptCheck
+from .server import RequestFailed, Server
 
 _URL_BYTES = 64 * 2**20
 _HEAD_START = 1.0  # seconds that the first request runs alone, so that a refusal is met once
-_SHORT_ANSWER = 8  # words; a thought that is cut within so few has said nothing to be mistaken for an answer
 _TOO_MANY_IMAGES = re.compile(r"at most \d+ image|only (one|1|a single) image|multiple image", re.I)
 _NO_IMAGES = re.compile(
     r"image(_url| input)s? (is|are) (not|only) supported|not a multimodal model|not support (image|vision)",
     re.I,
 )
 _OUT_OF_TOKENS = "Could not finish the message because max_tokens"
+_NEEDS_LIMIT = re.compile(r"max_tokens.{0,40}required|(missing|required).{0,40}max_tokens", re.I)
+_AS_JSON = "Give that answer as a JSON object that fits this schema: "
 
 
 class _Encoded(Picture):
@@ -51,25 +53,23 @@ class OpenAIModel:
         if options.template_args:
             self._extra["chat_template_kwargs"] = dict(options.template_args)
         self._server = Server(options)
-        self._dialect = Dialect(self._extra)
-        self._probes = Probes(self._send)
+        self._dialect = Dialect(name, self._extra)
+        self._prompt_check = PromptCheck(lambda request: self._post(request)[0].usage)
         urls: LRUCache[str, str] = LRUCache(_URL_BYTES, len)
         self._url = cached(urls, key=lambda picture: picture.digest)(Picture.data_url)
-        self._served_by: set[str] = set()
-        self._thinks = self._schema_ignored = False
+        self._notes: dict[str, Any] = {}
+        self._limit = 0
+        """What is sent for no limit, once the server has shown that it needs a number."""
+        self._thinks_inline: bool | None = None
+        """Whether thoughts come in the content. None until a request without a schema has been answered."""
+        self._finding_out = threading.Lock()
 
     def identity(self) -> dict[str, Any]:
         extra = json.loads(self._server.access.redact(json.dumps(self._extra)))
-        identity = {"model": f"openai:{self._name}", "server": self._server.access.address}
-        return identity | ({"extra_body": extra} if extra else {})
+        return self._server.identity(self._name) | ({"extra_body": extra} if extra else {})
 
     def notes(self) -> dict[str, Any]:
-        notes = {
-            "adapted": dict(self._dialect.adapted),
-            "served_by": sorted(self._served_by),
-            "schema_ignored": self._schema_ignored,
-        }
-        return {name: value for name, value in notes.items() if value}
+        return self._notes | ({"adapted": dict(self._dialect.adapted)} if self._dialect.adapted else {})
 
     def answer(self, requests: Iterable[tuple[Tag, Request]]) -> Iterator[tuple[Tag, Reply]]:
         encoded = ((tag, self._encode(request)) for tag, request in requests)
@@ -86,92 +86,104 @@ class OpenAIModel:
         messages = []
         for message in request.messages:
             parts = (part if isinstance(part, str) else _Encoded(self._url(part)) for part in message.parts)
-            messages.append(Message(message.role, tuple(parts)))
+            messages.append(replace(message, parts=tuple(parts)))
         return replace(request, messages=tuple(messages))
 
     def _answer(self, request: Request) -> Reply:
-        reply = self._send(request)
-        if reply.usage:
-            self._probes.check_whole(request, reply.usage.input)
-        self._schema_ignored |= ignores_schema(request, reply)
-        # Where the chat template opens the thought, one that is cut short has no marker at all.
-        unmarked = reply.status == "truncated" and not reply.reasoning
-        if unmarked and len(reply.text.split()) > _SHORT_ANSWER and self._starts_thinking():
-            return replace(reply, text="", reasoning=reply.text)
+        """Without a reasoning parser, a schema binds from the first token. There the model thinks first."""
+        if request.schema is None:
+            return self._complete(request)
+        unbound, free = replace(request, schema=None), None
+        if not self._thinks_inline:
+            bound = self._complete(request)
+            hides_thought = bound.usage and bound.usage.output > len(bound.text)
+            if bound.status != "ok" or bound.reasoning or bound.answer_in_reasoning or hides_thought:
+                return bound
+            with self._finding_out:
+                if self._thinks_inline is None:
+                    free = self._complete(unbound)
+            if not self._thinks_inline:
+                return bound
+        free = free or self._complete(unbound)
+        if free.status != "ok" or fits(free.text, request.schema):
+            return free
+        said = Message("assistant", (free.text or free.reasoning,))
+        again = Message("user", (_AS_JSON + json.dumps(request.schema),))
+        bound = self._complete(replace(request, messages=(*request.messages, said, again)))
+        return _with_spent(replace(bound, reasoning=f"{free.reasoning}\n\n{free.text}".strip()), free.usage)
+
+    def _complete(self, request: Request) -> Reply:
+        reply, applied = self._send_unlimited(request)
+        if reply.status == "failed":
+            return reply
+        if request.schema is None and self._thinks_inline is None:
+            self._thinks_inline = False
+        if ignores_schema(request, reply):
+            self._notes["schema_ignored"] = True
+        if reply.served_by:
+            self._notes.setdefault("served_by", [reply.served_by])
+        note_decoding(self._notes, applied)
         return reply
 
-    def _starts_thinking(self) -> bool:
-        """Whether the model's replies begin inside a thought. A greeting that runs to the limit is one."""
-        endless = not self._thinks and self._probes.greeting().status == "truncated"
-        return endless or self._thinks
+    def _send_unlimited(self, request: Request) -> tuple[Reply, Decoding]:
+        """Lift the server's own limit, or meet its demand for one, with the highest limit that it takes."""
+        if request.decoding.max_tokens or decoding_of(self._extra).max_tokens:
+            return self._send(request)
+        cut, limit = None, self._limit
+        if not limit:
+            reply, applied = self._send(request)
+            if reply.status == "truncated" and not _loops(reply.text):
+                cut = reply, applied
+            elif not _NEEDS_LIMIT.search(reply.error):
+                return reply, applied
+        spent = cut[0].usage if cut else None
+        lower: int | None = limit or NO_LIMIT
+        while lower:
+            limit = lower
+            reply, applied = self._send(
+                replace(request, decoding=replace(request.decoding, max_tokens=limit))
+            )
+            lower = lower_limit(limit, reply.error, spent.output if spent else 0) if reply.permanent else None
+        if reply.status != "failed":
+            self._limit = max(self._limit, limit)
+        return cut if cut and reply.permanent else (_with_spent(reply, spent), applied)
 
-    def _send(self, request: Request) -> Reply:
+    def _send(self, request: Request) -> tuple[Reply, Decoding]:
+        reply, applied = self._post(request)
+        if reply.usage:
+            self._prompt_check.check(request, reply.usage.input)
+        return reply, applied
+
+    def _post(self, request: Request) -> tuple[Reply, Decoding]:
         """Send a request, and again without any parameter that the server refuses."""
-        chat = [{"role": message.role, "content": _content(message)} for message in request.messages]
+        completion = Completion(self._server.access.redact)
         while True:
-            parameters = self._dialect.parameters(request)
-            body = {"model": self._name, "messages": chat, **parameters}
+            body = self._dialect.body(request)
             try:
-                reply = self._server.post("/chat/completions", body, self._read)
+                reply = self._server.post("/chat/completions", body, completion.read)
+                break
             except RequestFailed as failure:
-                refused = refused_parameters(parameters, failure)
-                if SCHEMA in refused and request.schema and request.schema_required:
-                    raise InputError(
-                        f'The server refuses a JSON schema ({failure}). Use `scoring="generate"`.'
-                    ) from None
-                if self._dialect.adapt(refused):
-                    continue
-                if refused:
-                    raise InputError(
-                        f"The server refuses {', '.join(refused)} ({failure}). "
-                        "Change `extra_body` or `template_args`."
-                    ) from None
-                reply = _unanswered(failure)
-            return replace(reply, sampled="temperature" not in parameters)
-
-    def _read(self, body: Any) -> Reply:
-        redact = self._server.access.redact
-        try:
-            choice = body["choices"][0]
-            finish = str(choice.get("finish_reason") or "").lower()
-            filtered = finish.startswith(("content_filter", "safety"))
-            message = (choice.get("message") or {}) if filtered or finish == "length" else choice["message"]
-            content, refusal = _text(message.get("content")), _text(message.get("refusal"))
-            reasoning = _text(message.get("reasoning") or message.get("reasoning_content"))
-        except (LookupError, TypeError, AttributeError):
-            raise Garbled(f"not a chat completion: {body}") from None
-        if finish in ("error", "abort"):
-            raise Garbled(f"the server broke off its reply: {body}")
-        thought, answer = split_thought(content)
-        if answer == content.strip():
-            answer = content  # as it was written, since it may become part of a later prompt
-        if thought and content.lstrip().startswith(thought):  # no marker opened it
-            self._thinks = True
-        status: ReplyStatus = (
-            "refused" if refusal or filtered else "truncated" if finish == "length" else "ok"
-        )
-        served_by = redact(_text(body.get("model")))
-        if served_by:
-            self._served_by.add(served_by)
-        return Reply(
-            redact(answer or refusal),
-            status,
-            reasoning=redact(reasoning or thought),
-            served_by=served_by,
-            usage=_usage(body.get("usage")),
-        )
+                if not self._dialect.adapt(request, body, failure):
+                    reply = _unanswered(failure)
+                    break
+        if completion.thinks_inline:
+            self._thinks_inline = True
+        sampled = request.decoding.temperature is not None and "temperature" not in body
+        lost = Usage(0, completion.lost) if completion.lost else None
+        return _with_spent(replace(reply, sampled=sampled), lost), decoding_of(body)
 
 
-def _content(message: Message) -> str | list[dict[str, Any]]:
-    # Every server takes a string; not all take a list from the system or the assistant.
-    if len(message.parts) == 1 and isinstance(message.parts[0], str):
-        return message.parts[0]
-    return [
-        {"type": "text", "text": part}
-        if isinstance(part, str)
-        else {"type": "image_url", "image_url": {"url": part.data_url()}}
-        for part in message.parts
-    ]
+def _loops(text: str) -> bool:
+    """Whether its whole second half repeats what came before, so that more room would not end it."""
+    return bool(text) and text[len(text) // 2 :] in text[:-1]
+
+
+def _with_spent(reply: Reply, spent: Usage | None) -> Reply:
+    """The reply, with the tokens of an earlier try added to its own."""
+    if not spent:
+        return reply
+    own = reply.usage or Usage(0, 0)
+    return replace(reply, usage=Usage(own.input + spent.input, own.output + spent.output))
 
 
 def _unanswered(failure: RequestFailed) -> Reply:
@@ -186,24 +198,4 @@ def _unanswered(failure: RequestFailed) -> Reply:
         return Reply("", "refused", error=str(failure))
     if _OUT_OF_TOKENS in str(failure):
         return Reply("", "truncated", error=str(failure))
-    return Reply("", "failed", error=str(failure), permanent=failure.permanent)
-
-
-def _text(content: Any) -> str:
-    """A field's text, whether it is a string, null or a list of parts."""
-    if isinstance(content, list):
-        content = "".join(
-            part.get("text", "") for part in content if part.get("type") in ("text", "output_text")
-        )
-    if not isinstance(content, str):
-        return ""
-    # Half of a character, which JSON allows and UTF-8 does not, becomes U+FFFD.
-    return content.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def _usage(counts: Any) -> Usage | None:
-    with suppress(LookupError, TypeError, ValueError, OverflowError):
-        read, written = int(counts["prompt_tokens"]), int(counts["completion_tokens"])
-        # Gemini counts its thinking only in the total.
-        return Usage(read, max(written, int(counts.get("total_tokens") or 0) - read)) if read > 0 else None
-    return None
+    return Reply("", "failed", error=str(failure), permanent=failure.permanent, timed_out=failure.timed_out)

@@ -4,16 +4,18 @@ import email.utils
 import itertools
 import json
 import logging
-import math
 import random
 import re
 import threading
 import time
-from collections.abc import Callable, Mapping, ValuesView
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing, suppress
+from datetime import timedelta
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any, TypeVar
 
 import httpx2
+import openai
 
 from ....core.errors import CheckFailed, InputError
 from ..messages import MAX_REPLY_BYTES
@@ -24,10 +26,11 @@ Result = TypeVar("Result")
 
 FIRST_WAIT = 0.5  # seconds, doubled at each retry
 LONGEST_WAIT = 60.0  # seconds, unless the server asks for more
-MAX_NESTING = 100  # levels of JSON in a response; a chat completion has fewer than 10
+LONGEST_SILENCE = 3600.0  # seconds; a server that hides a model's thinking sends nothing meanwhile
 _LONGEST_ASKED = 900.0  # seconds; a server that asks for more is better tried another time
 _MOST_IN_A_ROW = 32  # requests that may use up their retries, with no answer between them
 _TEMPORARY = (408, 409, 425, 429)
+_PLAIN_HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length", "user-agent")
 _RESUME = "then run the same command again: finished work is kept."
 
 _FILTERED = (
@@ -46,7 +49,7 @@ _BAD_MODEL = re.compile(
 # Gemini words its per-minute limit as a quota too, and names the period only in the details.
 _NO_QUOTA = re.compile(r"insufficient_quota|billing_hard_limit|credit balance|PerDay")
 _QUOTA = re.compile(r"exceeded your current quota|quota (is |has been )?exhausted", re.I)
-_RETRY_DELAY = re.compile(r'(?:"retryDelay": "|retry in |try again in )(\d+(?:\.\d+)?)s')
+_RETRY_DELAY = re.compile(r'(?:"retryDelay":\s*"|retry in |try again in )(\d+(?:\.\d+)?)s')
 
 
 class RequestFailed(Exception):
@@ -60,10 +63,15 @@ class RequestFailed(Exception):
     """A content filter refused the request."""
     wait = 0.0
     """The seconds that the server asks us to wait."""
+    timed_out = False
+    """We stopped waiting for the reply."""
 
 
-class Garbled(Exception):
-    """Raised by a reader when a successful response is not what was asked for. The request is retried."""
+class TooLarge(RequestFailed):
+    permanent = True
+
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"The server's response is over the limit of {limit >> 20} MiB.")
 
 
 class Server:
@@ -71,57 +79,87 @@ class Server:
 
     Args:
         options: The server's address, the timeout and the number of retries.
-        max_bytes: The size of the largest response.
+        max_bytes: The size of the largest response, or of one chunk of a stream.
     """
 
     def __init__(self, options: ModelOptions, max_bytes: int = MAX_REPLY_BYTES) -> None:
         self.access = Access.find(options.base_url, options.key_variable)
-        self._key_variable = options.key_variable
         self._options, self._max_bytes = options, max_bytes
         self._proxy = proxy_for(self.access.url)
         self._name = self.access.address + (f" (through the proxy in {self._proxy})" if self._proxy else "")
-        host = httpx2.URL(self.access.url).netloc.decode()
+        self._url, silence = httpx2.URL(self.access.url), options.timeout or LONGEST_SILENCE
         try:
-            self._client = httpx2.Client(
-                timeout=httpx2.Timeout(options.timeout, connect=min(options.timeout, 10.0)),
+            self._http = httpx2.Client(
+                timeout=httpx2.Timeout(silence, connect=min(silence, 10.0)),
                 limits=httpx2.Limits(max_connections=None, max_keepalive_connections=options.concurrency),
                 follow_redirects=True,
-                mounts={} if self._proxy else {f"all://{host}": None},
+                cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+                mounts={} if self._proxy else {f"all://{self._url.netloc.decode()}": None},
+                event_hooks={"request": [self._sign], "response": [self._bound]},
             )
         except (ValueError, ImportError) as error:
             reason = self._brief(str(error))
             raise InputError(
                 f"The proxy in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY is unusable: {reason}"
             ) from None
+        # The SDK's own retries would send an abandoned request again.
+        self._client = openai.OpenAI(
+            api_key="unused",
+            base_url=self._url,
+            http_client=self._http,
+            timeout=self._http.timeout,
+            max_retries=0,
+        )
         self._reached = False
         self._failed_in_a_row = 0
         self._closed = threading.Event()
         logging.getLogger("httpx2").addFilter(self.access)
 
-    def post(self, path: str, body: Mapping[str, Any], read: Callable[[Any], Result]) -> Result:
-        """Send JSON, and return `read(the response's JSON)`. Temporary errors are retried.
+    def identity(self, model: str) -> dict[str, Any]:
+        revision = {"revision": self._options.revision} if self._options.revision else {}
+        return {"model": f"openai:{model}", "server": self.access.address} | revision
+
+    def post(self, path: str, body: Mapping[str, Any], read: Callable[[Iterable[Any]], Result]) -> Result:
+        """Send JSON, and return `read(the response's chunks of JSON)`.
+
+        Temporary errors are retried, and so is a response that `read` raises on. A reply that had begun is
+        paid for, so it is asked for only once more.
 
         Raises:
             RequestFailed: This request cannot be answered.
             DolabError: No request can be answered.
         """
-        content = json.dumps(body).encode()
+        url, content = self.access.endpoint(path), json.dumps(body).encode()
+        begun: set[int] = set()
+
+        def chunks(attempt: int) -> Generator[Any, None, None]:
+            with self._client.post(
+                url, content=content, cast_to=object, stream=True, stream_cls=openai.Stream[object]
+            ) as stream:
+                response = stream.response
+                arriving = stream if _is_stream(response) else [json.loads(response.read())]
+                for number, chunk in enumerate(arriving):
+                    if _error_details(chunk).get("code") in range(400, 600):
+                        raise openai.APIError("", response.request, body=chunk)
+                    if number:
+                        begun.add(attempt)
+                    yield chunk
+
         for attempt in itertools.count():
             try:
-                result = read(self._post_once(path, content))
-            except RequestFailed as error:
-                failure = error
-            except httpx2.RequestError as error:
-                failure = self._no_response(error, attempt)
-            except Garbled as error:
-                failure = RequestFailed(self._brief(f"Unreadable response: {error}"))
+                with closing(chunks(attempt)) as arriving:
+                    result = read(arriving)
+            except Exception as caught:  # whatever a header or a body that we cannot read may cause
+                error = caught
             else:
                 self._failed_in_a_row = 0
                 return result
-            if failure.permanent:
+            # Outside the handler, so that no traceback shows the library's exception, which can hold the key.
+            failure = self._diagnose(error, attempt)
+            if failure.permanent or failure.timed_out:
                 raise failure
             # A rate limit says nothing against the request, and can take a few minutes to lift.
-            if attempt >= self._options.retries * (2 if failure.status == 429 else 1):
+            if attempt >= self._options.retries * (2 if failure.status == 429 else 1) or len(begun) > 1:
                 break
             backoff = min(FIRST_WAIT * 2**attempt, LONGEST_WAIT) * random.uniform(0.5, 1)
             if self._closed.wait(
@@ -134,18 +172,18 @@ class Server:
         raise failure
 
     def download(self, url: str) -> bytes:
-        """A file that a response points to. Its host is not sent our key. Raises `RequestFailed`."""
+        """A file that a response points to. Another host is not sent our key. Raises `RequestFailed`."""
         # The file is paid for, so a failed download is tried again without its request.
         for attempt in range(3):
             time.sleep(FIRST_WAIT * attempt)
             try:
-                response, content = self._fetch("GET", url)
-            except (httpx2.RequestError, httpx2.InvalidURL) as error:
+                response = self._http.get(url)
+            except Exception as error:
                 # The error's own text may repeat the URL, whose query is a credential.
-                cause = type(error).__name__
+                cause = str(error) if isinstance(error, TooLarge) else type(error).__name__
             else:
                 if response.is_success:
-                    return content
+                    return response.content
                 cause = f"HTTP {response.status_code}"
         raise RequestFailed(f"The image could not be downloaded from the URL that the server gave: {cause}.")
 
@@ -154,38 +192,49 @@ class Server:
         self._client.close()
         logging.getLogger("httpx2").removeFilter(self.access)
 
-    def _fetch(self, method: str, url: str, **request: Any) -> tuple[httpx2.Response, bytes]:
-        """The response and its body. The library's timeout bounds only the pause between two bytes."""
-        deadline, content = time.monotonic() + self._options.timeout, bytearray()
-        with self._client.stream(method, url, **request) as response:
-            self._reached = True
-            for chunk in response.iter_bytes():
-                content += chunk
-                if len(content) > self._max_bytes:
-                    raise _past_limit(f"{self._max_bytes >> 20} MiB")
-                if time.monotonic() > deadline:
+    def _sign(self, request: httpx2.Request) -> None:
+        """Drop the headers that the SDK takes from the environment, and add ours for our server alone."""
+        headers = {name: value for name, value in request.headers.items() if name in _PLAIN_HEADERS}
+        if request.url.netloc == self._url.netloc and request.url.scheme in (self._url.scheme, "https"):
+            headers |= self.access.headers
+        request.headers = httpx2.Headers(headers)
+        request.extensions.setdefault("sent", time.monotonic())
+
+    def _bound(self, response: httpx2.Response) -> None:
+        """Hold a body to our limits. The libraries bound only the pause between two bytes."""
+        self._reached = True
+        iter_bytes, timeout = response.iter_bytes, self._options.timeout
+
+        def bounded(chunk_size: int | None = None) -> Iterator[bytes]:
+            size = 0
+            for data in iter_bytes(chunk_size):
+                size = 0 if _is_stream(response) and b"data:" in data else size + len(data)
+                if size > self._max_bytes:
+                    raise TooLarge(self._max_bytes)
+                if timeout and time.monotonic() > response.request.extensions["sent"] + timeout:
                     raise httpx2.ReadTimeout("The reply is still arriving.")
-        return response, bytes(content)
+                yield data
 
-    def _post_once(self, path: str, content: bytes) -> Any:
-        headers = {"Content-Type": "application/json", "Accept": "application/json", **self.access.headers}
-        response, received = self._fetch("POST", self.access.endpoint(path), content=content, headers=headers)
-        try:
-            body = _parse(received)
-        except ValueError as error:
-            if response.is_success:
-                raise Garbled(error) from None
-            body = received.decode(errors="replace")
-        details, status = _error_details(body), response.status_code
-        # OpenRouter sends 200 as soon as a model starts, and puts a later error's status in the body.
-        if response.is_success and details.get("code") in range(400, 600):
-            status = details["code"]
-        if status >= 300:
-            raise self._failure(status, details, json.dumps(body), response.headers)
-        return body
+        response.iter_bytes = bounded  # type: ignore[method-assign]
 
-    def _failure(self, status: int, details: dict[str, Any], body: str, headers: Any) -> RequestFailed:
-        """An error that concerns one request. One that concerns them all is raised."""
+    def _diagnose(self, error: BaseException, attempt: int) -> RequestFailed:
+        """The failure of one request. What concerns them all is raised."""
+        if isinstance(error, RequestFailed):
+            return error
+        if isinstance(error, openai.APIStatusError):
+            body = error.response.content.decode(errors="replace")
+            return self._failure(error.status_code, error.body, body, error.response.headers)
+        if isinstance(error, openai.APIConnectionError):
+            return self._no_response(error.__cause__ or error, attempt)
+        if isinstance(error, openai.APIError):
+            # A server sends 200 as soon as a model starts, and puts a later error's status in the body.
+            code = _error_details(error.body).get("code")
+            status = code if isinstance(code, int) and 400 <= code < 600 else 500
+            return self._failure(status, error.body, json.dumps(error.body), {})
+        return self._no_response(error, attempt)
+
+    def _failure(self, status: int, error: object, body: str, headers: Mapping[str, str]) -> RequestFailed:
+        details = _error_details(error)
         via = f" through the proxy in {self._proxy}" if self._proxy else ""
         said = self._brief(f"HTTP {status}{via}: {details.get('message') or details.get('detail') or body}")
         failure = RequestFailed(said)
@@ -199,8 +248,7 @@ class Server:
         if status == 402 or _NO_QUOTA.search(body) or (lasting and _QUOTA.search(body)):
             raise CheckFailed(f"The quota at {self._name} is used up ({said}). Add to it or wait, {_RESUME}")
         if status in (401, 403) or (status == 400 and _BAD_KEY.search(body)):
-            remedy = "Check" if self.access.key else "Set"
-            raise InputError(f"{self._name} refused the key ({said}). {remedy} {self._key_variable}.")
+            raise InputError(f"{self._name} refused the key ({said}). {self.access.key_remedy}")
         if status in (404, 405) or (status in (400, 422) and _BAD_MODEL.search(body)):
             raise InputError(
                 f"{self._name} does not serve this model ({said}). "
@@ -211,59 +259,47 @@ class Server:
             raise CheckFailed(f"{self._name} asks us to wait {minutes:.0f} minutes ({said}). Wait, {_RESUME}")
         return failure
 
-    def _no_response(self, error: httpx2.RequestError, attempt: int) -> RequestFailed:
-        """The failure for a request without a response. The library's exception can hold the key."""
+    def _no_response(self, error: BaseException, attempt: int) -> RequestFailed:
         said = self._brief(f"{type(error).__name__}: {error}")
         if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
             if not self._reached and attempt >= min(self._options.retries, 2):
                 message = f"Cannot reach {self._name} ({said}). Start the server, or check `base_url`."
-                raise InputError(message) from None
+                raise InputError(message)
             if attempt >= self._options.retries:
-                raise CheckFailed(f"{self._name} has gone away ({said}). Bring it back, {_RESUME}") from None
+                raise CheckFailed(f"{self._name} has gone away ({said}). Bring it back, {_RESUME}")
         elif isinstance(error, httpx2.TimeoutException):
-            return RequestFailed("The request timed out. Raise `timeout`, or lower `concurrency`.")
+            failure = RequestFailed("The request timed out. Raise `timeout`, or lower `concurrency`.")
+            failure.timed_out = True
+            return failure
         return RequestFailed(said)
 
     def _brief(self, text: str) -> str:
         return " ".join(self.access.redact_error(text).split())[:500]
 
 
-def _past_limit(limit: str) -> RequestFailed:
-    failure = RequestFailed(f"The server's response is over the limit of {limit}.")
-    failure.permanent = True
-    return failure
+def _is_stream(response: httpx2.Response) -> bool:
+    return response.is_success and "event-stream" in response.headers.get("content-type", "")
 
 
-def _parse(content: bytes) -> Any:
-    """JSON that is shallow enough to be walked and printed later."""
-    with suppress(RecursionError):
-        body = json.loads(content)
-        level = [body]
-        for _ in range(MAX_NESTING + 1):
-            inner = (each.values() if isinstance(each, dict) else each for each in level)
-            level = [value for values in inner if isinstance(values, list | ValuesView) for value in values]
-        if not level:
-            return body
-    raise _past_limit(f"{MAX_NESTING} levels of nesting")
-
-
-def _error_details(body: object) -> dict[str, Any]:
+def _error_details(body: Any) -> dict[str, Any]:
     """The error object, out of the lists and keys that servers variously wrap it in."""
-    if isinstance(body, list) and body:
-        return _error_details(body[0])
-    if not isinstance(body, dict):
-        return {"message": body}
-    if body.get("error"):
-        return _error_details(body["error"])
-    return _error_details(body["choices"]) if body.get("choices") else body
+    while body and isinstance(body, list | dict):
+        inner = body[0] if isinstance(body, list) else body.get("error") or body.get("choices")
+        if not inner:
+            break
+        body = inner
+    return body if isinstance(body, dict) else {"message": body}
 
 
-def _asked_wait(headers: Any, body: str) -> float:
-    """The seconds that the server asks us to wait, or 0."""
-    for name, unit in (("retry-after-ms", 1e-3), ("retry-after", 1.0)):
-        with suppress(ValueError):
-            if 0 <= (seconds := float(headers.get(name, "")) * unit) < math.inf:
-                return seconds
-    if date := email.utils.parsedate_tz(headers.get("retry-after", "")):
-        return max(0.0, email.utils.mktime_tz(date) - time.time())
-    return float(match[1]) if (match := _RETRY_DELAY.search(body)) else 0.0
+def _asked_wait(headers: Mapping[str, str], body: str) -> float:
+    """The seconds that the server asks us to wait, or 0. A form that cannot be read is passed over."""
+    forms: tuple[Callable[[], float], ...] = (
+        lambda: float(headers["retry-after-ms"]) / 1000,
+        lambda: float(headers["retry-after"]),
+        lambda: email.utils.parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
+        lambda: float(_RETRY_DELAY.findall(body)[0]),
+    )
+    for seconds in forms:
+        with suppress(Exception):
+            return max(0.0, timedelta(seconds=seconds()).total_seconds())
+    return 0.0

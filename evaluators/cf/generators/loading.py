@@ -54,7 +54,7 @@ def load_generator(
 
         return OpenAIGenerator(name, settings, options)
     if kind == "python":
-        return PythonGenerator(name or generator, settings)
+        return PythonGenerator(name or generator, settings, options.revision)
     if name not in BASELINES:
         raise unknown("baseline generator", name, BASELINES)
     settings.refuse(f"baseline:{name}")

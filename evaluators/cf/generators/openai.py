@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ....core.errors import InputError
-from ...backends.openai.server import Garbled, RequestFailed, Server
+from ...backends.openai.server import RequestFailed, Server
 from ...backends.options import ModelOptions
 from ...backends.pool import in_threads
 from ...runs.folder import Json
@@ -29,11 +29,7 @@ class OpenAIGenerator:
 
     def identity(self) -> Json:
         arguments = json.loads(self._server.access.redact(json.dumps(self._arguments)))
-        return {
-            "model": f"openai:{self._name}",
-            "server": self._server.access.address,
-            "arguments": arguments,
-        }
+        return self._server.identity(self._name) | {"arguments": arguments}
 
     def notes(self) -> Json:
         return {}
@@ -61,17 +57,13 @@ class OpenAIGenerator:
             return ImageReply(status="failed", error=str(failure), permanent=failure.permanent)
 
 
-def _read(body: Any) -> tuple[bytes, str, str]:
+def _read(chunks: Iterable[Any]) -> tuple[bytes, str, str]:
     """The image's bytes or else its URL, and the prompt as the server rewrote it."""
-    try:
-        image = body["data"][0]
-        encoded, url, revised = (str(image.get(key) or "") for key in ("b64_json", "url", "revised_prompt"))
-        if url.startswith("data:"):
-            encoded = encoded or url
-        if encoded:
-            return base64.b64decode(encoded.rpartition("base64,")[2]), "", revised
-    except (LookupError, TypeError, AttributeError, ValueError):
-        raise Garbled("it holds no image") from None
+    (body,) = chunks
+    image = (body.get("data") or [{}])[0]
+    encoded, url, revised = (str(image.get(key) or "") for key in ("b64_json", "url", "revised_prompt"))
+    if encoded or url.startswith("data:"):
+        return base64.b64decode((encoded or url).rpartition("base64,")[2]), "", revised
     if not url.lower().startswith(("http://", "https://")):
-        raise Garbled("it holds neither an image nor the web address of one")
+        raise ValueError("the response holds neither an image nor the web address of one")
     return b"", url, revised

@@ -27,8 +27,8 @@ def release_memory() -> None:
 class PythonGenerator:
     """Calls `generator(prompt, seed=...)`. A class is instantiated at the first request and dropped after."""
 
-    def __init__(self, generator: Any, settings: ImageSettings) -> None:
-        self._generator = UserCallable(generator, "takes a prompt and returns an image")
+    def __init__(self, generator: Any, settings: ImageSettings, revision: str | None = None) -> None:
+        self._generator = UserCallable(generator, "takes a prompt and returns an image", revision)
         self._arguments = settings.given() | dict(settings.arguments)
 
     def identity(self) -> Json:

@@ -21,10 +21,11 @@ class Counting:
     """A back end that reads three requests ahead, and answers them backwards."""
 
     ranks_options = True
+    served_by = "v1"
 
     def __init__(self, status="ok", **identity):
         self.status, self.asked = status, []
-        self.identity = lambda: {"model": "counting", **identity}
+        self.identity = lambda: {"model": "counting", "revision": "1", **identity}
 
     def answer(self, requests):
         while batch := list(itertools.islice(requests, 3)):
@@ -38,7 +39,7 @@ class Counting:
                         self.status,
                         reasoning="é",
                         log_likelihoods=(-0.1, -2.5),
-                        served_by="v1",
+                        served_by=self.served_by,
                         usage=Usage(7, 2),
                     ),
                 )
@@ -70,6 +71,8 @@ def test_every_part_of_a_request_is_in_the_key():
         ask(picture(0).digest, "ab"),
         ask(picture(0), "ab", before=(Message("system", ("",)),)),
         Request((Message("assistant", base.messages[0].parts),), base.decoding),
+        Request((Message("assistant", base.messages[0].parts, "a thought"),), base.decoding),
+        ask(Picture(picture(0).read, least_size=32), "ab"),
         replace(base, options=("Yes", "No")),
         replace(base, schema=schema(a={}, b={})),
         replace(base, schema=schema(a={}, b={}) | {"properties": {"b": {}, "a": {}}}),
@@ -119,7 +122,7 @@ def test_a_dry_run_finds_what_is_cached_and_estimates_the_rest():
     dry_run = DryRun(backend)
     texts = [dry_run.ask(request, "Yes, it does", (56, 56), forecast) for request in (known, new, new)]
     assert (texts, backend.asked) == ([reply.text, "Yes, it does", "Yes, it does"], [])
-    assert forecast == Forecast(requests=3, uncached=1, input=10 + 4 + 4, output=3, output_limit=10)
+    assert forecast == Forecast(requests=3, uncached=1, input=10 + 4 + 4, output=4, output_limit=10)
 
 
 def test_failures_stop_a_run_only_if_they_come_first_and_are_new():
@@ -165,13 +168,28 @@ def test_a_long_run_of_known_replies_is_not_held_in_memory(monkeypatch):
     assert taken == len(texts) - 1
 
 
-def test_replies_from_an_earlier_run_are_announced(monkeypatch, caplog):
-    for _ in range(2):
-        cached(Counting(model="announced"), [ask("question")])
-    assert not caplog.text
-    monkeypatch.setattr(cache, "_STARTED", float("inf"))
-    cached(Counting(model="announced"), [ask("question")] * 2)
-    assert caplog.text.count("`cache=False`") == 1
+def test_replies_of_unpinned_weights_are_shared_within_a_run_and_never_across_runs():
+    backends = Counting(revision=None), Counting(revision=None)
+    for backend in backends:
+        replies = cached(backend, [ask("question"), ask("other"), ask("third"), ask("question")])
+        assert (len(backend.asked), replies[-1].cached) == (3, True)
+    assert not list(Path(os.environ["DOLAB_CACHE"]).iterdir())
+
+
+@pytest.mark.parametrize("use_cache", [True, False])
+def test_a_reply_from_another_model_stops_the_run_and_is_not_kept(use_cache):
+    backend, names = Counting(), set()
+    cached(backend, [ask("first")], served_by=names, cache=use_cache)
+    backend.served_by = "v2"
+    with pytest.raises(CheckFailed, match=r"'v2'.*'v1'"):
+        cached(backend, [ask("second")], served_by=names, cache=use_cache)
+    assert cached(Counting(), [ask("second")])[0].served_by == "v1"
+
+
+def test_a_dry_run_takes_no_limit_for_a_long_reply():
+    forecast = Forecast()
+    DryRun(None).ask(ask("1+2=3", decoding=Decoding()), "Yes", (0, 0), forecast)
+    assert forecast == Forecast(requests=1, uncached=1, input=5 + 4, output=1, output_limit=2**17)
 
 
 @pytest.mark.parametrize("damage", ["not a database", "not a folder"])

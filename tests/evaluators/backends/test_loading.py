@@ -144,6 +144,44 @@ def test_an_edited_file_and_a_second_closure_get_no_stale_replies(own):
             assert in_order(answer_all(make(text), [(0, ask("question"))]), 1)[0].text == text
 
 
+@pytest.mark.parametrize(
+    ("version", "revision", "second"),
+    [("", None, "new"), ("model.version = 1", None, "old"), ("", "a", "old")],
+)
+def test_a_files_replies_are_reused_only_if_its_weights_are_pinned(version, revision, second, tmp_path):
+    weights, path = tmp_path / "weights", tmp_path / "own.py"
+    path.write_text(
+        f"import pathlib\nmodel = lambda _: pathlib.Path({str(weights)!r}).read_text()\n{version}"
+    )
+    for text, label, expected in (
+        ("old", revision, "old"),
+        ("new", revision, second),
+        ("newer", "b", "newer"),
+    ):
+        weights.write_text(text)
+        backend = load_model(f"python:{path}:model", ModelOptions(revision=label))
+        assert in_order(answer_all(backend, [(0, ask("question"))]), 1)[0].text == expected
+
+
+def test_a_function_gets_numbers_for_no_limit_and_its_own_sampling():
+    def forwards(messages, max_tokens, temperature=0.6):
+        asked.append(max_tokens)
+        if max_tokens > 16384:
+            raise ValueError(f"max_tokens is too large: {max_tokens}. The most is 16384.")
+        return f"{max_tokens} {temperature}"
+
+    asked, request = [], ask("question", decoding=Decoding(None, None))
+    (reply,) = answers(
+        load_model(lambda _, max_tokens, temperature: f"{max_tokens} {temperature}"), [request]
+    )
+    assert reply.text == "1048576 1.0"
+    backend = load_model(forwards)
+    assert [reply.text for reply in answers(backend, [request] * 2)] == ["16384 0.6"] * 2
+    assert asked.count(2**20) == 1
+    assert backend.notes() == {"decoding": {"max_tokens": 16384, "temperature": 0.6}}
+    assert answers(backend, [ask("question", decoding=Decoding(20000))])[0].status == "failed"
+
+
 NOTEBOOK = """
 import functools
 WORD, calls, log = "Yes", 0, []
@@ -208,12 +246,18 @@ def test_a_back_end_of_the_users_own_is_a_model(data, tmp_path):
             return {}
 
         def answer(self, requests):
-            return ((tag, dolab.Reply("No", usage=dolab.Usage(3, 1))) for tag, _ in requests)
+            for tag, request in requests:
+                assert request.decoding.max_tokens > 25_000 and request.decoding.temperature >= 0
+                yield tag, dolab.Reply("No", usage=dolab.Usage(3, 1))
 
         def close(self): ...
 
     run = dolab.evaluate(data("pendulum"), Own(), tmp_path / "run", tasks="structure", limit=1)
     assert (run.model, run.summary["results"][0]["counts"]["ok"]) == ("own", 12)
+    for revision, is_cached in ((None, False), (None, False), ("a", False), ("a", True)):
+        backend = load_model(Own(), ModelOptions(revision=revision))
+        ((_, reply),) = answer_all(backend, [(0, ask("question", decoding=Decoding(None, None)))])
+        assert reply.cached == is_cached
 
 
 @pytest.fixture(scope="module")
@@ -273,7 +317,7 @@ def test_a_model_that_needs_torchvision_says_so(folder):
         answers(load_model(f"hf:{folder}"), [ask("question")])
 
 
-@pytest.mark.parametrize("options", [{"device": "gpu"}, {"device": "cuda:99"}, {"revision": "main"}])
+@pytest.mark.parametrize("options", [{"device": "gpu"}, {"device": "cuda:99"}])
 def test_a_setting_that_cannot_apply_is_refused(saved, options):
     with pytest.raises(InputError, match=next(iter(options))):
         load_model(f"hf:{saved}", ModelOptions(**options))

@@ -22,7 +22,7 @@ import numpy as np
 import PIL.Image
 import pytest
 from asking import answers, ask, in_order, picture, schema
-from mock_openai import MockOpenAI, Response, completion, fault
+from mock_openai import DIALECTS, MockOpenAI, Response, acting_as, completion, delta, events, fault
 
 from dolab import CheckFailed, InputError
 from dolab.evaluators.backends import cache, pool
@@ -34,6 +34,8 @@ from dolab.evaluators.backends.openai import model as openai_model
 from dolab.evaluators.backends.openai.access import Access
 
 KEY = "sk-test-0123456789abcdefghij"
+STREAM = {"stream": True, "stream_options": {"include_usage": True}}
+FREE = Decoding(max_tokens=None, temperature=None)
 
 
 @pytest.fixture(autouse=True)
@@ -45,8 +47,8 @@ def short_waits(monkeypatch):
 
 
 @contextmanager
-def serving(respond, url=lambda url: url, latency=0.0, **options):
-    with MockOpenAI(respond, latency) as mock:
+def serving(respond, url=lambda url: url, latency=0.0, streams=True, **options):
+    with MockOpenAI(respond, latency, streams) as mock:
         backend = load_model("openai:mock", ModelOptions(base_url=url(mock.url), **options))
         with closing(backend):
             yield backend, mock
@@ -70,7 +72,7 @@ def test_a_request_is_sent_in_the_form_that_every_server_takes():
     shown, answer, query = call.body.pop("messages")
     assert (call.path, call.body) == (
         "/v1/chat/completions",
-        {"model": "mock", "temperature": 0, "max_tokens": 10},
+        {"model": "mock", "temperature": 0, "max_tokens": 10} | STREAM,
     )
     assert answer == {"role": "assistant", "content": "left"}
     assert [part["type"] for part in query["content"]] == ["text", "image_url", "text"]
@@ -78,7 +80,7 @@ def test_a_request_is_sent_in_the_form_that_every_server_takes():
         png = base64.b64decode(part["image_url"]["url"].removeprefix("data:image/png;base64,"))
         assert np.array_equal(PIL.Image.open(io.BytesIO(png)), picture(seed).read())
     assert backend.identity() == {"model": "openai:mock", "server": mock.url}
-    assert backend.notes() == {"served_by": ["mock-1"]}
+    assert backend.notes() == {"served_by": ["mock-1"], "decoding": {"max_tokens": 10, "temperature": 0}}
 
 
 @pytest.mark.parametrize(
@@ -98,6 +100,7 @@ def test_a_request_is_sent_in_the_form_that_every_server_takes():
         (completion(None, "length"), "", "truncated", ""),
         (Response({"choices": [{"finish_reason": "length"}]}), "", "truncated", ""),
         (completion(None), "", "ok", ""),
+        (completion(None, "length", reasoning="Yes"), "", "truncated", "Yes"),
         (completion("No \ud83d", "length"), "No \ufffd", "truncated", ""),
         (completion("No", reasoning="Yes, perhaps"), "No", "ok", "Yes, perhaps"),
         (completion("No", reasoning_content="Yes?"), "No", "ok", "Yes?"),
@@ -113,23 +116,16 @@ def test_a_request_is_sent_in_the_form_that_every_server_takes():
         ),
     ],
 )
-def test_reading_a_response(response, text, status, reasoning):
-    with serving(lambda call: response) as (backend, mock):
+@pytest.mark.parametrize("streams", [True, False])
+def test_reading_a_response(response, text, status, reasoning, streams):
+    with serving(lambda call: response, streams=streams) as (backend, mock):
         (reply,) = answers(backend, questions(1))
     assert (reply.text, reply.status, reply.reasoning, len(mock.calls)) == (text, status, reasoning, 1)
 
 
-def openai_reasoning(body):
-    if "max_tokens" in body:
-        message = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
-        return fault(400, message, param="max_tokens", code="unsupported_parameter")
-    if "temperature" in body:
-        return fault(400, "Only the default (1) is supported.", param="temperature", code="unsupported_value")
-
-
-def gemini_strict(body):
-    if "seed" in body:
-        return gemini(400, 'Invalid JSON payload received. Unknown name "seed": Cannot find field.')
+def never_streams(body):
+    if "stream" in body:
+        return fault(400, "Your organization must be verified to stream this model.", param="stream")
 
 
 def unknown_fields(body):
@@ -140,9 +136,17 @@ def unknown_fields(body):
 @pytest.mark.parametrize(
     ("refuse", "refusals", "adapted", "sent"),
     [
-        (openai_reasoning, 2, {"max_tokens", "temperature"}, {"seed", "max_completion_tokens"}),
-        (gemini_strict, 1, {"seed"}, {"temperature", "max_tokens"}),
-        (unknown_fields, 1, {"seed", "temperature"}, {"max_tokens"}),
+        (
+            DIALECTS["openai"].refuse,
+            2,
+            {"max_tokens", "temperature"},
+            {"seed", "max_completion_tokens", *STREAM},
+        ),
+        (DIALECTS["gemini"].refuse, 1, {"seed"}, {"temperature", "max_tokens", *STREAM}),
+        (DIALECTS["anthropic"].refuse, 1, {"temperature"}, {"seed", "max_tokens", *STREAM}),
+        (DIALECTS["kimi"].refuse, 1, {"temperature"}, {"seed", "max_tokens", *STREAM}),
+        (never_streams, 1, {"stream"}, {"seed", "temperature", "max_tokens"}),
+        (unknown_fields, 1, {"seed", "temperature", *STREAM}, {"max_tokens"}),
     ],
 )
 def test_a_refused_parameter_is_adapted_once_and_recorded(refuse, refusals, adapted, sent, caplog):
@@ -153,10 +157,68 @@ def test_a_refused_parameter_is_adapted_once_and_recorded(refuse, refusals, adap
     assert {reply.sampled for reply in replies} == {"temperature" in adapted}
     assert len(mock.calls) == 20 + refusals
     assert mock.calls[-1].body.keys() == {"model", "messages", *sent}
-    assert mock.calls[-1].body.get("max_completion_tokens", 9000) > 8000
+    assert backend.notes()["decoding"] == {
+        "max_tokens": 16,
+        "temperature": mock.calls[-1].body.get("temperature"),
+    }
     assert backend.notes()["adapted"].keys() == adapted
     assert caplog.text.count("The server refuses") == len(adapted)
     assert backend.identity() == identity
+
+
+def thinker(call):
+    return "step " * 3000, "Answer: F"
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_by_default_no_server_cuts_a_long_thought_and_every_token_is_counted(dialect):
+    with serving(acting_as(dialect, thinker, most=64_000)) as (backend, mock):
+        replies = answers(backend, questions(4, decoding=FREE))
+    assert {(reply.text, reply.status, reply.sampled) for reply in replies} == {("Answer: F", "ok", False)}
+    assert {len(reply.reasoning.split()) for reply in replies} == {3000 if DIALECTS[dialect].reasoning else 0}
+    assert {reply.system_fingerprint for reply in replies} == {"fp_mock"}
+    made = [call.made for call in mock.calls if call.made]
+    assert sum(reply.usage.output for reply in replies) == sum(made)
+    assert len(made) == (5 if DIALECTS[dialect].default_limit else 4)
+    limit = 64_000 if dialect in ("anthropic", "kimi", "transformers") else None
+    assert backend.notes()["decoding"] == {"max_tokens": limit, "temperature": None}
+
+
+@pytest.mark.parametrize(("most", "limit"), [(2000, None), (64_000, 2000)])
+@pytest.mark.parametrize("dialect", ["openai", "vllm", "anthropic"])
+def test_a_reply_that_meets_the_models_limit_or_the_users_is_paid_for_once(dialect, most, limit):
+    with serving(acting_as(dialect, thinker, most=most)) as (backend, mock):
+        replies = answers(backend, questions(2, decoding=Decoding(limit, None)))
+    assert {(reply.text, reply.status, reply.usage.output) for reply in replies} == {("", "truncated", 2000)}
+    assert sum(call.made for call in mock.calls) == 4000
+
+
+def test_a_model_that_repeats_itself_is_left_to_the_servers_own_limit():
+    with serving(acting_as("transformers", lambda call: "It is " + "left, " * 5000)) as (backend, mock):
+        assert answers(backend, questions(1, decoding=FREE))[0].status == "truncated"
+    assert [call.made for call in mock.calls] == [1024]
+
+
+@pytest.mark.parametrize("refuses", [False, True])
+def test_reasoning_is_sent_back_unless_the_server_refuses_it(refuses):
+    def respond(call):
+        if refuses and "reasoning_content" in call.body["messages"][1]:
+            return fault(400, "'messages.1' : property 'reasoning_content' is unsupported")
+        return call.body["messages"][1].get("reasoning_content", "none")
+
+    before = Message("user", ("Which?",)), Message("assistant", ("F",), "my thought")
+    with serving(respond) as (backend, _):
+        assert answers(backend, [ask("Again?", before=before)])[0].text == (
+            "none" if refuses else "my thought"
+        )
+
+
+def test_an_answer_that_came_only_as_reasoning_is_read_and_said(caplog):
+    cache._warn_once.cache_clear()
+    with serving(lambda call: completion(None, reasoning='{"answer": "No"}')) as (backend, _):
+        ((_, reply),) = answer_all(backend, enumerate(questions(1, schema=YES_OR_NO)))
+    assert (reply.text, reply.answer_in_reasoning) == ('{"answer": "No"}', True)
+    assert "only in its `reasoning` field" in caplog.text
 
 
 def test_the_users_own_fields_are_sent_and_never_dropped():
@@ -178,9 +240,12 @@ def test_a_server_that_fails_one_request_in_seven_costs_no_answer():
         Response(b'{"choices": [{"mess'),
         Response({"error": {"message": "Upstream error"}}),
         Response({"choices": []}),
+        Response(b"[" * 100_000),
         Response(b'"\xff"'),
         completion("Ye", "error"),
         Response(None),
+        events([delta(content="Ye"), {"error": {"message": "Overloaded"}}]),
+        events([delta(content="Ye")]),
     ]
 
     def respond(call):
@@ -207,6 +272,28 @@ def test_the_wait_that_a_server_asks_for_is_honoured(busy):
     assert mock.calls[1].arrived - mock.calls[0].arrived >= 0.3
 
 
+@pytest.mark.parametrize("status", [200, 307, 429])
+def test_a_header_that_cannot_be_parsed_costs_no_answer(status):
+    values = [
+        "Mon, 01 Jan 99999999999 00:00:00 GMT",
+        "nan",
+        "1e999",
+        "http://[",
+        "a; charset=hex",
+        "gzip",
+        "é",
+    ]
+    names = ["Retry-After", "retry-after-ms", "Location", "Content-Type", "Content-Encoding", "Set-Cookie"]
+    headers = [{name: value} for name in names for value in values if name != "Location" or "[" in value]
+
+    with serving(None) as (backend, mock):
+        for header in headers:
+            script = iter([fault(status, headers=header), "Yes"])
+            mock.respond = lambda call, script=script: next(script)
+            (reply,) = answers(backend, questions(1))
+            assert reply.text == "Yes" or (status, reply.status) == (307, "failed")
+
+
 def test_a_request_that_keeps_failing_fails_alone():
     with serving(lambda call: fault(500) if call.text == "question 1" else "Yes", retries=2) as (
         backend,
@@ -218,12 +305,37 @@ def test_a_request_that_keeps_failing_fails_alone():
     assert Counter(call.text for call in mock.calls)["question 1"] == 3
 
 
-def test_a_slow_reply_times_out():
+def test_a_silent_server_is_given_up_on_and_not_asked_again():
     release = threading.Event()
-    with serving(lambda call: release.wait(30) and "late", timeout=0.1, retries=1) as (backend, _):
+    with serving(lambda call: release.wait(30) and "late", timeout=0.3) as (backend, mock):
         (reply,) = answers(backend, questions(1))
         release.set()
-    assert (reply.status, "`timeout`" in reply.error) == ("failed", True)
+    assert (reply.status, reply.timed_out, "`timeout`" in reply.error) == ("failed", True, True)
+    assert len(mock.calls) <= 1
+
+
+def test_a_reply_that_is_arriving_is_abandoned_only_at_the_users_timeout_and_is_counted(monkeypatch):
+    monkeypatch.setattr(server, "LONGEST_SILENCE", 1.0)
+    slow = acting_as("vllm", thinker, pause=0.03)
+    with serving(slow) as (backend, _):
+        assert answers(backend, questions(1, decoding=FREE))[0].text == "Answer: F"
+    with serving(slow, timeout=1.0) as (backend, mock):
+        (reply,) = answers(backend, questions(1, decoding=FREE))
+    assert (reply.status, reply.timed_out, len(mock.calls)) == ("failed", True, 1)
+    assert 0 < reply.usage.output <= 1.25 * mock.calls[0].made
+
+
+def test_a_reply_that_keeps_breaking_off_is_asked_for_twice_and_counted():
+    with serving(lambda call: events([delta(content="word")] * 100)) as (backend, mock):
+        (reply,) = answers(backend, questions(1))
+    assert (reply.status, reply.usage.output, len(mock.calls)) == ("failed", 200, 2)
+
+
+def test_time_outs_stop_a_run_only_if_nothing_has_been_answered():
+    with serving(lambda call: Response(dripping()), timeout=0.05) as (backend, _):
+        assert len(list(answer_all(backend, enumerate(questions(40)), served_by={"mock-1"}))) == 40
+        with pytest.raises(CheckFailed, match="timed out"):
+            list(answer_all(backend, enumerate(questions(40))))
 
 
 @pytest.mark.parametrize(
@@ -280,7 +392,7 @@ def test_a_server_that_is_not_there_is_bad_input():
     assert KEY not in "".join(traceback.format_exception(raised.value))
 
 
-def test_concurrency_is_reached_and_bounded_and_so_is_reading_ahead():
+def test_concurrency_is_reached_and_bounded_and_nothing_is_read_ahead():
     together, read = threading.Barrier(4, timeout=30), []
 
     def respond(call):
@@ -293,7 +405,7 @@ def test_concurrency_is_reached_and_bounded_and_so_is_reading_ahead():
         for taken, (_, reply) in enumerate(backend.answer(source)):
             assert reply.text == "Yes"
             assert len(mock.calls) <= taken + 4
-            assert len(read) <= taken + 8
+            assert len(read) <= taken + 4
     assert (mock.most_in_flight, len(mock.calls)) == (4, 40)
 
 
@@ -318,11 +430,11 @@ def test_the_key_reaches_the_server_and_nothing_else(place, monkeypatch, caplog)
 
     def respond(call):
         echo = f"{call.path} {call.headers['authorization']} {secret} sk-abc***wxyz"
-        return [completion(echo, model=secret, reasoning=echo), fault(400, echo), fault(401, echo)][
-            call.number - 1
-        ]
+        responses = [completion(echo, model=secret, reasoning=echo), fault(400, echo), fault(401, echo)]
+        return responses[call.number - 1]
 
-    with serving(respond, url, concurrency=1) as (backend, mock):
+    variable = "OPENAI_API_KEY" if place == "environment" else None
+    with serving(respond, url, concurrency=1, key_variable=variable) as (backend, mock):
         replies = answers(backend, questions(2))
         with pytest.raises(InputError) as raised:
             answers(backend, questions(1))
@@ -335,6 +447,53 @@ def test_the_key_reaches_the_server_and_nothing_else(place, monkeypatch, caplog)
     assert login not in written
     assert "wxyz" not in str(raised.value)
     assert backend.identity()["server"] == mock.url
+
+
+@pytest.fixture
+def account(monkeypatch):
+    """Everything that the SDK would take from the environment. Each value holds the word "private"."""
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", f"private-{name}")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Token: private-header\nAuthorization: Bearer private")
+    monkeypatch.setenv("OTHER_KEY", "other-key")
+    return {"authorization", "openai-organization", "openai-project"}
+
+
+def private(headers):
+    return {name.lower() for name, value in headers.items() if "private" in value}
+
+
+def test_openais_key_goes_to_the_server_in_its_variable_and_to_no_other(account, monkeypatch):
+    with MockOpenAI(lambda call: fault(401)) as other, MockOpenAI() as own:
+        monkeypatch.setenv("OPENAI_BASE_URL", own.url)
+        for url in (None, f"{own.url}/"):
+            answers(load_model("openai:mock", ModelOptions(base_url=url)), questions(1))
+        for variable, remedy in ((None, "with `key_variable`"), ("OTHER_KEY", "Check OTHER_KEY")):
+            with pytest.raises(InputError, match=remedy):
+                options = ModelOptions(base_url=other.url, key_variable=variable)
+                answers(load_model("openai:mock", options), questions(1))
+        assert [private(call.headers) for call in own.calls] == [account, account]
+        own.respond = lambda call: Response(b"", 307, {"Location": f"{other.url}/chat/completions"})
+        other.respond = lambda call: "Moved"
+        assert answers(load_model("openai:mock"), questions(1))[0].text == "Moved"
+    assert [private(call.headers) for call in other.calls] == [set()] * 3
+    assert other.calls[1].headers["authorization"] == "Bearer other-key"
+
+
+@pytest.mark.parametrize(
+    ("url", "is_openai"),
+    [
+        (None, True),
+        ("https://api.openai.com/v1/", True),
+        ("https://eu.api.openai.com/v1", True),
+        ("http://api.openai.com/v1", False),
+        ("https://api.openai.com.example/v1", False),
+        ("https://api.openai.com@example/v1", False),
+    ],
+)
+def test_which_addresses_are_openais(url, is_openai, account):
+    """Only the headers are worked out: nothing is sent."""
+    assert private(Access.find(url).headers) == (account if is_openai else set())
 
 
 @pytest.mark.parametrize(
@@ -395,13 +554,17 @@ def dripping():
     ("body", "error", "timeout"),
     [
         (lambda: itertools.repeat(b" " * 2**16, 2**14), "limit of 8 MiB", 60),
-        (lambda: b"[" * 100_000, "100 levels", 60),
-        (lambda: b'{"error":' * 101 + b"1" + b"}" * 101, "100 levels", 60),
+        (
+            lambda: itertools.repeat(next(events([delta(content="x" * 2**16)]).body), 2**14),
+            "limit of 8 MiB",
+            60,
+        ),
         (dripping, "`timeout`", 0.1),
     ],
 )
 def test_a_response_past_a_limit_fails_in_bounded_time_and_memory(body, error, timeout, status):
-    with serving(lambda call: Response(body(), status), timeout=timeout, retries=0) as (backend, _):
+    kind = {"Content-Type": "text/event-stream"}
+    with serving(lambda call: Response(body(), status, kind), timeout=timeout, retries=0) as (backend, _):
         tracemalloc.start()
         (reply,) = answers(backend, questions(1))
         peak = tracemalloc.get_traced_memory()[1]
@@ -472,21 +635,6 @@ def test_a_prompt_that_fits_is_checked_once_and_its_usage_is_kept(respond, read,
     assert len(mock.calls) == 10 + probes
 
 
-@pytest.mark.parametrize(
-    ("greeting", "is_thought"),
-    [(completion("Easy.</think>OK"), True), (completion("Hm", "length"), True), (completion("OK"), False)],
-)
-def test_a_cut_reply_is_a_thought_if_the_model_starts_inside_one(greeting, is_thought):
-    cut = "No. That would be the first guess, but the light"
-    with serving(lambda call: greeting if "OK" in call.text else completion(cut, "length")) as (
-        backend,
-        mock,
-    ):
-        replies = answers(backend, questions(5))
-    assert {(reply.text, reply.reasoning) for reply in replies} == {("", cut) if is_thought else (cut, "")}
-    assert len(mock.calls) == 6
-
-
 YES_OR_NO = schema(answer={"enum": ["Yes", "No"]})
 
 
@@ -499,6 +647,24 @@ def test_a_schema_is_sent_and_a_server_that_ignores_it_is_named(text, caplog):
     assert mock.calls[0].body["chat_template_kwargs"] == {"enable_thinking": False}
     ignored = text != '{"answer": "No"}'
     assert caplog.text.count("ignores the JSON schema") == ("schema_ignored" in backend.notes()) == ignored
+
+
+@pytest.mark.parametrize(("dialect", "calls"), [("vllm", 3), ("openai", 3), ("vllm-no-parser", 1 + 2 * 3)])
+def test_a_schema_does_not_silence_a_thought(dialect, calls):
+    def solver(call):
+        found = "Yes" if call.may_think or "So it is Yes" in call.texts else "No"
+        return "step " * 100, json.dumps({"answer": found}) if call.schema else f"So it is {found}"
+
+    with serving(acting_as(dialect, solver)) as (backend, mock):
+        replies = answers(backend, questions(3, decoding=FREE, schema=YES_OR_NO))
+    assert ({reply.text for reply in replies}, len(mock.calls)) == ({'{"answer": "Yes"}'}, calls)
+    assert all(reply.usage.output > 100 for reply in replies)
+
+
+def test_a_model_that_does_not_think_is_asked_without_the_schema_only_once():
+    with serving(acting_as("vllm-no-parser", lambda call: '{"answer": "No"}')) as (backend, mock):
+        answers(backend, questions(20, schema=YES_OR_NO))
+    assert Counter(call.schema is None for call in mock.calls) == {False: 20, True: 1}
 
 
 def test_a_refused_schema_stops_the_run_unless_it_is_a_hint():

@@ -61,7 +61,8 @@ def test_generating_and_judging_on_two_servers(run, tmp_path):
     assert {call.path for call in painter.calls} == {"/v1/images/generations"}
     sent = {"model": "painter", "prompt": "Optics 1 L1", "n": 1, "size": "64x32", "quality": "low"}
     assert sent in [call.body for call in painter.calls]
-    assert len(judging.calls) == 9 and not any("Optics" in json.dumps(call.body) for call in judging.calls)
+    assert len(judging.calls) == 9 + 1  # one shows whether the schema silences a thought
+    assert not any("Optics" in json.dumps(call.body) for call in judging.calls)
     folder = tmp_path / "run"
     assert (folder / "images/Biology/2_l3.png").read_bytes() == png("Biology 2 L3")
     assert json.loads((folder / "run.json").read_text())["judge_notes"]["served_by"] == ["judge-2031-01"]

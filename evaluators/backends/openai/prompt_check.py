@@ -1,32 +1,25 @@
-"""Finding out, with an extra request, two things that a response does not say."""
+"""Finding out, with an extra request, whether a server cut a prompt in silence."""
 
 import threading
 from collections.abc import Callable
 from dataclasses import replace
 
 from ....core.errors import InputError
-from ..messages import Decoding, Message, Reply, Request
+from ..messages import Decoding, Message, Request, Usage
 
 _FEWEST_CUT_TOKENS = 500  # contexts start at 2,048 tokens, and a cut prompt still fills much of one
-_GREETING = Request((Message("user", ("Reply with the word OK.",)),), Decoding(max_tokens=1024))
+_SHORT = Request((Message("user", ("Reply with the word OK.",)),), Decoding(1, temperature=None))
 
 
-class Probes:
-    """Threads can share it. `ask` sends a request, and gives its reply unchecked."""
+class PromptCheck:
+    """Threads can share it. `count` sends a request, and gives the tokens that the server counted."""
 
-    def __init__(self, ask: Callable[[Request], Reply]) -> None:
-        self._ask, self._lock = ask, threading.Lock()
-        self._greeted: Reply | None = None
+    def __init__(self, count: Callable[[Request], Usage | None]) -> None:
+        self._count, self._lock = count, threading.Lock()
         self._fitting: dict[tuple[int, int], int] = {}
         """By number of messages and of pictures, the most characters that are known to fit."""
 
-    def greeting(self) -> Reply:
-        """The reply to a question that needs no thought, which shows how the model writes."""
-        if self._greeted is None or self._greeted.status == "failed":
-            self._greeted = self._ask(_GREETING)
-        return self._greeted
-
-    def check_whole(self, request: Request, input_tokens: int) -> None:
+    def check(self, request: Request, input_tokens: int) -> None:
         """Raise `InputError` if the server dropped the start of the prompt, as Ollama does in silence.
 
         Only the server knows how many tokens a picture takes, so its count cannot be checked directly. But
@@ -43,7 +36,7 @@ class Probes:
             if len(text) <= self._fitting.get(form, -1):
                 return
             padding = "and " * (8 + len(text) // 16)
-            padded = self._ask(_padded(request, padding)).usage
+            padded = self._count(_padded(request, padding))
             # Some gateways report one count for every prompt.
             if padded and padded.input == input_tokens and self._counts_tokens(input_tokens):
                 raise InputError(
@@ -55,7 +48,7 @@ class Probes:
             self._fitting[form] = len(text) + (len(padding) if padding_fits else 0)
 
     def _counts_tokens(self, count: int) -> bool:
-        usage = self.greeting().usage
+        usage = self._count(_SHORT)
         return usage is None or usage.input != count
 
 
@@ -64,4 +57,4 @@ def _padded(request: Request, padding: str) -> Request:
     messages = list(request.messages)
     first = next((number for number, message in enumerate(messages) if message.role == "user"), 0)
     messages[first] = replace(messages[first], parts=(padding, *messages[first].parts))
-    return replace(request, messages=tuple(messages), decoding=Decoding(max_tokens=1))
+    return replace(request, messages=tuple(messages), decoding=replace(request.decoding, max_tokens=1))

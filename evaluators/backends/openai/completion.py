@@ -1,0 +1,82 @@
+"""Putting a reply together from the chunks of a chat completion."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+from ...parsing import split_thought
+from ..messages import MAX_REPLY_BYTES, Reply, ReplyStatus, Usage
+from .server import TooLarge
+
+_CHARACTERS = 4  # of a token, where the server has given no count
+
+
+class Completion:
+    """Reads the responses to one request, and counts the tokens of those that break off too."""
+
+    def __init__(self, redact: Callable[[str], str]) -> None:
+        self._redact = redact
+        self.lost = 0
+        """About how many tokens arrived in responses that were never finished."""
+        self.thinks_inline = False
+        """The content held a thought, so the server has no reasoning parser."""
+
+    def read(self, chunks: Iterable[Any]) -> Reply:
+        """A response that was not streamed is one chunk. Raises `ValueError` if the reply is not whole."""
+        texts: dict[str, list[str]] = {"content": [], "refusal": [], "reasoning": []}
+        finish, model, fingerprint, usage, size, lost_before = "", "", "", None, 0, self.lost
+        for count, chunk in enumerate(chunks, 1):
+            choice = (chunk.get("choices") or [{}])[0]
+            message = choice.get("delta") or choice.get("message") or {}
+            message["reasoning"] = message.get("reasoning") or message.get("reasoning_content")
+            for name, pieces in texts.items():
+                if piece := _text(message.get(name)):
+                    pieces.append(piece)
+                    size += len(piece)
+            if size > MAX_REPLY_BYTES:
+                raise TooLarge(MAX_REPLY_BYTES)
+            self.lost = lost_before + max(count - 1, size // _CHARACTERS)
+            finish = str(choice.get("finish_reason") or ("stop" if choice.get("message") else finish)).lower()
+            model, fingerprint = chunk.get("model") or model, chunk.get("system_fingerprint") or fingerprint
+            usage = _usage(chunk.get("usage") or choice.get("usage")) or usage
+        if finish in ("", "error", "abort"):
+            raise ValueError("the server broke off its reply, or sent no chat completion")
+        self.lost = lost_before
+        content, refusal, reasoning = (self._clean("".join(pieces)) for pieces in texts.values())
+        thought, answer = split_thought(content)
+        if answer == content.strip():
+            answer = content  # as it was written, since it may become part of a later prompt
+        self.thinks_inline = answer != content and not reasoning
+        refused = refusal or finish.startswith(("content_filter", "safety", "refusal"))
+        status: ReplyStatus = "refused" if refused else "truncated" if finish == "length" else "ok"
+        misplaced = status == "ok" and bool(reasoning.strip()) and not content.strip()
+        return Reply(
+            reasoning if misplaced else answer or refusal,
+            status,
+            reasoning="" if misplaced else reasoning or thought,
+            answer_in_reasoning=misplaced,
+            served_by=self._clean(_text(model)),
+            system_fingerprint=self._clean(_text(fingerprint)),
+            usage=usage,
+        )
+
+    def _clean(self, text: str) -> str:
+        # Half of a character, which JSON allows and UTF-8 does not, becomes U+FFFD.
+        return self._redact(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+
+
+def _text(content: Any) -> str:
+    """A field's text, whether it is a string, null or a list of parts."""
+    if isinstance(content, list):
+        return "".join(
+            part.get("text", "") for part in content if part.get("type") in ("text", "output_text")
+        )
+    return content if isinstance(content, str) else ""
+
+
+def _usage(counts: Any) -> Usage | None:
+    with suppress(LookupError, TypeError, ValueError, OverflowError):
+        read, written = int(counts["prompt_tokens"]), int(counts["completion_tokens"])
+        # Gemini counts its thinking only in the total.
+        return Usage(read, max(written, int(counts.get("total_tokens") or 0) - read)) if read > 0 else None
+    return None

@@ -62,6 +62,7 @@ def eval_command(
     as_json: JsonFlag = False,
     no_cache: flags.NoCache = False,
     base_url: flags.BaseUrl = DEFAULTS.base_url,
+    key_variable: flags.KeyVariable = DEFAULTS.key_variable,
     concurrency: flags.Concurrency = DEFAULTS.concurrency,
     timeout: flags.Timeout = DEFAULTS.timeout,
     retries: flags.Retries = DEFAULTS.retries,
@@ -103,7 +104,10 @@ def eval_command(
             progress=progress,
             **settings,
         )
-    finish(run.summary, as_json=as_json, remedy="Run the same command to try them again.")
+    remedy = "Run the same command to try them again."
+    if any(result.get("timed_out") for result in run.summary["results"]):
+        remedy += " Those that timed out are sent again only with a longer --timeout."
+    finish(run.summary, as_json=as_json, remedy=remedy)
 
 
 def _print_preview(found: dict[str, Any]) -> None:

@@ -65,6 +65,7 @@ def _print_scores(summary: Json, results: list[Json], title: str) -> None:
 def print_summary(summary: Json) -> None:
     """Print each score with its interval and its baselines, then what a reader must know about them."""
     from ..evaluators.runs.usage import describe_usage
+    from ..evaluators.tasks.records import describe_counts
 
     results = summary["results"]
     as_text = ", states as text" if results[0].get("state") == "text" else ""
@@ -76,16 +77,15 @@ def print_summary(summary: Json) -> None:
     counts: Counter[str] = Counter()
     for result in results:
         counts.update(result["counts"])
-        odd = [f"{count} {status}" for status, count in result["counts"].items() if count and status != "ok"]
         if "max_trials" in result:
             say(f"{_heading(result, results)}: each episode allowed {result['max_trials']} trials.")
-        if odd:
-            say(f"{_heading(result, results)}: {', '.join(odd)} of {sum(result['counts'].values())}.")
+        if odd := describe_counts(result):
+            say(f"{_heading(result, results)}: {odd}.")
     say("Replies: " + ", ".join(f"{count} {status}" for status, count in counts.items()) + ".")
     for line in filter(None, [describe_usage(summary), *summary.get("warnings", ())]):
         say(line)
     if counts["truncated"]:
-        say("A truncated reply with no readable answer counts as wrong. Consider a larger --max-tokens.")
+        say("A truncated reply with no readable answer counts as wrong. A larger --max-tokens asks it again.")
     for remark in dict.fromkeys(result["note"] for result in results if "note" in result):
         say(remark)
     if any("copy-true-state" in result["baselines"] for result in results):
@@ -135,6 +135,13 @@ def print_comparison(comparison: Json) -> None:
         say()
         print_table(header, [row for result in own for row in _comparison_rows(comparison, result)])
     say()
+    remarks = []
+    for result in results:
+        for side, said in result.get("replies", {}).items():
+            shown = result | {key: result[f"second_{key}"] for key in ("task", "shots") if side == "second"}
+            remarks.append(f"In {runs[result[side]]['label']}, {_heading(shown, results)}: {said}.")
+    for remark in dict.fromkeys(remarks):
+        say(remark)
     for run in runs:
         if run["left_out"]:
             say(f"{run['folder']} is incomplete: {run['left_out']} of its rows have no score.")

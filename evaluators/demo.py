@@ -21,6 +21,7 @@ from .horizon.run import horizon
 from .report.build import report
 from .vlm.evaluate import evaluate
 from .vlm.run import Run
+from .vlm.settings import OWN_SAMPLING
 
 Progress = Callable[[int, int], None]
 R = TypeVar("R", Run, CFRun)
@@ -95,13 +96,12 @@ def demo(
 
     def score(answerer: str) -> tuple[Run, Run, Run, CFRun]:
         asked = {"protocol": "strict", "scoring": "structured", "limit": limit}
+        own_way = {"scoring": "structured", "temperature": OWN_SAMPLING}
         judge = "baseline:oracle" if answerer.startswith("baseline:") else answerer
         return (
             step("pictures", answerer, ask, tasks=TASKS, **asked),
             step("text", answerer, ask, tasks="counterfactual", state="text", **asked),
-            step(
-                "horizon", answerer, find_horizon, questions=HORIZON_QUESTIONS * limit, scoring="structured"
-            ),
+            step("horizon", answerer, find_horizon, questions=HORIZON_QUESTIONS * limit, **own_way),
             step("judge", judge, partial(run_suite, suite, "baseline:prior")),
         )
 

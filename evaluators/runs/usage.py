@@ -5,6 +5,7 @@ run spent. `cached_usage` is what its cached replies took when they were first a
 totals are the sums of its records, with the `dropped_usage` of any earlier tries that these replaced.
 """
 
+import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
@@ -22,6 +23,7 @@ Item = TypeVar("Item")
 
 USAGE_KEYS = ("usage", "cached_usage")
 _SIDES = ("input", "output")
+_log = logging.getLogger(__name__)
 _NO_PRICE = "`budget` needs the price of the model's tokens. Add `price`, such as 2.5,10."
 
 
@@ -134,6 +136,20 @@ def with_status(progress: Callable[..., None] | None) -> Callable[..., None]:
     if accepts(progress, "status"):
         return lambda done, total, *said: progress(done, total, status=", ".join(filter(None, said)))
     return lambda done, total, *_: progress(done, total)
+
+
+def say_if_reused(asked: int, kept: int, cached: int, cache: bool) -> None:
+    """Warn if a command asked nothing, or if it kept earlier answers though it was to use no cache."""
+    if not asked and (kept or cached):
+        _log.warning(
+            f"Nothing was asked: {kept:,} answers were in the run's folder already, and {cached:,} came from "
+            "the cache. To ask afresh, use a new folder and `cache=False`."
+        )
+    elif kept and not cache:
+        _log.warning(
+            f"{kept:,} answers were in the run's folder already, and were not asked again. To ask afresh, "
+            "use a new folder."
+        )
 
 
 def describe_usage(summary: Mapping[str, Any]) -> str:

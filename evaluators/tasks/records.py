@@ -1,6 +1,6 @@
 """What a run stores: a record for each question, and the facts of the data that scoring needs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import PurePath
@@ -31,22 +31,55 @@ Scores = dict[str, float]
 
 
 class Turn(TypedDict):
-    """One move of a task with several turns. Its keys mean what they do in a `Record`."""
+    """One prompt, and all that the model said to it. It is a move in an episode, or part of a `Record`."""
 
     prompt: str
     reply: str
     parsed: Answer | None
     status: str
     picture: NotRequired[str]
+    """The name of its picture in the run's folder, which keeps those of the first episodes."""
     reasoning: NotRequired[str]
+    """With chain of thought, the reply that came before `follow_up` asked for the answer."""
+    reasoning_status: NotRequired[str]
+    follow_up: NotRequired[str]
+    restatement: NotRequired[str]
+    """The reply of the second turn, which follows a finished `reply` with no whole answer."""
+    restated: NotRequired[bool]
+    """The answer was read from the second turn. In a record, that of one of its moves counts too."""
     server_reasoning: NotRequired[str]
+    """What the model thought before `reply`. The next two are the same for its other replies."""
+    reasoning_thought: NotRequired[str]
+    restatement_thought: NotRequired[str]
+    answer_in_reasoning: NotRequired[bool]
+    log_likelihoods: NotRequired[list[float | None]]
     schema_ignored: NotRequired[bool]
+    """The reply is whole, but does not fit the JSON schema that the request carried."""
+    error: NotRequired[str]
+    permanent: NotRequired[bool]
+    """The request failed in a way that sending it again cannot change."""
+    timed_out: NotRequired[bool]
+    timeout: NotRequired[float | None]
+    """The setting under which it timed out."""
+    picture_size: NotRequired[Sequence[int]]
+    """The width and height at which the model got the picture."""
+    shrunk: NotRequired[bool]
+    """That size is too small for the picture to be read."""
+    cached: NotRequired[bool]
+    """A reply came from the cache."""
     usage: NotRequired[dict[str, int]]
+    """The "input" and "output" tokens that were spent. Of seeds that share a reply, the first has them."""
     cached_usage: NotRequired[dict[str, int]]
+    """The tokens that its cached replies took when they were first asked for."""
+    earlier_usage: NotRequired[dict[str, dict[str, int]]]
+    """If its last reply was cut or failed, those two keys as they were before it."""
+    served_by: NotRequired[str]
+    system_fingerprint: NotRequired[str]
     seconds: NotRequired[float]
+    """The time that a person took to answer."""
 
 
-class Record(TypedDict):
+class Record(Turn):
     """One question under one seed, with its reply. It is a dictionary, and one line of records.jsonl."""
 
     file: str
@@ -59,12 +92,8 @@ class Record(TypedDict):
     index: int
     question: Sequence[str] | None
     """The question's subject, which tells it from the others of its row."""
-    prompt: str
-    reply: str
-    parsed: Answer | None
     answer: Answer
     """The right answer."""
-    status: str
     target: str
     scores: Scores
     baselines: dict[str, Answer | None]
@@ -98,33 +127,32 @@ class Record(TypedDict):
     """The moves that came before this question. The record's `usage` includes theirs."""
     max_trials: NotRequired[int]
     """How many moves were allowed."""
-    picture: NotRequired[str]
-    """The name of a turn's picture in the run's folder, which keeps those of the first rows."""
+    reply_status: NotRequired[str]
+    """The status of the last reply, if `status` is "truncated" because an earlier one was cut."""
+    dropped_usage: NotRequired[dict[str, int]]
+    """The tokens of replies to this question that were cut or failed, and were asked for again."""
 
-    reasoning: NotRequired[str]
-    reasoning_status: NotRequired[str]
-    follow_up: NotRequired[str]
-    log_likelihoods: NotRequired[list[float | None]]
-    error: NotRequired[str]
-    permanent: NotRequired[bool]
-    """The request failed in a way that sending it again cannot change."""
-    schema_ignored: NotRequired[bool]
-    """The reply is whole, but does not fit the JSON schema that the request carried."""
-    usage: NotRequired[dict[str, int]]
-    """The "input" and "output" tokens that were spent. Of seeds that share a reply, the first has them."""
-    cached_usage: NotRequired[dict[str, int]]
-    """The tokens that its cached replies took when they were first asked for."""
-    server_reasoning: NotRequired[str]
-    served_by: NotRequired[str]
-    system_fingerprint: NotRequired[str]
-    restatement: NotRequired[str]
-    restated: NotRequired[bool]
-    cached: NotRequired[bool]
-    timed_out: NotRequired[bool]
-    shrunk: NotRequired[bool]
-    picture_size: NotRequired[Sequence[int]]
-    seconds: NotRequired[float]
-    """The time that a person took to answer."""
+
+def is_cut(turn: Mapping[str, Any]) -> bool:
+    """Whether a limit on tokens cut one of the turn's replies."""
+    return "truncated" in (turn.get("status"), turn.get("reasoning_status"))
+
+
+def read_last_reply(record: Record, read: Callable[[Record], Record]) -> Record:
+    """The record as `read` gives it for the last reply, which is the restatement if there is one."""
+    last = record | {"reply": record.get("restatement", record["reply"])}
+    last["status"] = last.pop("reply_status", record["status"])
+    found = read(last) | {"reply": record["reply"]}
+    if "restatement" in found and found["parsed"] is not None:
+        found["restated"] = True
+    return found
+
+
+def with_cuts(record: Record) -> Record:
+    """The record, as "truncated" if its reasoning or one of its moves was cut."""
+    if record["status"] in ("ok", "unparsed") and any(map(is_cut, (*record.get("turns", ()), record))):
+        return record | {"status": "truncated", "reply_status": record["status"]}
+    return record
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,6 +175,8 @@ class FileFacts:
     """How many consecutive rows share a before state. Intervals count so many as one observation."""
     unclear: int = 0
     """How many query rows are marked as not clear, and so are never asked."""
+    unlabelled: int = 0
+    """How many of its `rows` have a target with no labels, and so are never asked."""
 
     @staticmethod
     def of(pairs: PairsFile, rows: int) -> "FileFacts":
@@ -159,14 +189,21 @@ class FileFacts:
     @property
     def remarks(self) -> list[str]:
         """What the reader of a score must know about the file's rows."""
-        skipped = f"{self.unclear:,} query rows are marked as not clear enough to ask about, and are skipped."
-        grouped = f"each {self.group_size} rows share a before state, so intervals count them as one."
-        said = [skipped] * bool(self.unclear) + [grouped] * (self.group_size > 1)
+        said = []
+        if self.unclear:
+            said.append(
+                f"{self.unclear:,} query rows are marked as not clear enough to ask about, and are skipped."
+            )
+        if self.unlabelled:
+            said.append(f"{self.unlabelled:,} query rows have a target with no labels, and are skipped.")
+        if self.group_size > 1:
+            said.append(f"each {self.group_size} rows share a before state, so intervals count them as one.")
         return [f"In {PurePath(self.path).name}, {each}" for each in said]
 
     def to_json(self) -> dict[str, Any]:
         plain = ("fingerprint", "path", "scene", "rows", "edges", "steps", "group_size", "unclear")
         return {name: getattr(self, name) for name in plain} | {
+            "unlabelled": self.unlabelled,
             "variables": [each.to_json() for each in self.variables],
             "words": self.words.to_json(),
         }
@@ -184,6 +221,7 @@ class FileFacts:
             int(data.get("steps", 0)),
             int(data.get("group_size", 1)),
             int(data.get("unclear", 0)),
+            int(data.get("unlabelled", 0)),
         )
 
     @property
@@ -215,7 +253,7 @@ class FileFacts:
 
 
 def describe_counts(result: Mapping[str, Any]) -> str:
-    """What else than plain answers a result has, such as "3 truncated, 2 restated of 40". Empty if nothing."""
+    """What a result has besides plain answers, such as "3 truncated, 2 restated of 40", or ""."""
     counts = {status: count for status, count in result["counts"].items() if status != "ok"}
     counts |= {words: result.get(key) for key, words in MARKS.items()}
     said = ", ".join(f"{count} {words}" for words, count in counts.items() if count)

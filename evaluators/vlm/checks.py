@@ -27,8 +27,14 @@ SCORED_GUESSES = 8  # of each question, whose scores go into a task's digest
 _log = logging.getLogger(__name__)
 
 
-def open_question_sets(files: Files, settings: Settings, split: str = "query") -> list[QuestionSet]:
-    """A checked question set for each file."""
+def open_question_sets(
+    files: Files, settings: Settings, split: str = "query", *, person: bool = False
+) -> list[QuestionSet]:
+    """A checked question set for each file.
+
+    A `person` remembers, and one task's question can be another's answer, as an after picture is a
+    counterfactual's. So they get each row in one task only, in whichever files it is.
+    """
     sets: dict[str, QuestionSet] = {}
     for file in [files] if isinstance(files, str | os.PathLike) else files:
         questions = QuestionSet(file, settings, split)
@@ -39,6 +45,11 @@ def open_question_sets(files: Files, settings: Settings, split: str = "query") -
             _log.info(f"{path}: skipping {skipped:,} {split} rows that are marked as not clear.")
         for _, problem in confusions(facts.vocabulary(pairs[0].asked if facts.steps else facts.names)):
             _log.warning("Replies about %s may be misread. %s", path, problem)
+    for questions in sets.values():
+        if person and len(settings.asked) > 1:
+            source = questions.pairs.scene, questions.pairs.seed
+            alike = (other for other in sets.values() if (other.pairs.scene, other.pairs.seed) == source)
+            questions.deal(sorted({name for other in alike for name in other.tasks}))
         for cell in questions.cells():
             _try_cell(questions, cell)
     if not sets:

@@ -13,6 +13,7 @@ from ...core.errors import InputError
 from ...datasets.store.layout import Array
 from ..runs.folder import Json
 from ..runs.statistics import estimate, holm, paired_difference
+from ..tasks.records import describe_counts
 from .rows import Cell, over_seeds
 from .run import Run
 
@@ -43,7 +44,7 @@ class _Result(NamedTuple):
 
 
 def compare_vlm(runs: Sequence[Run]) -> Json:
-    """Compare each run with each later one or, given one run, its conditions. Replies are parsed again.
+    """Compare each run with each later one or, given one run, its conditions.
 
     Returns:
         `runs`, which describes them in order; `results`, in which `first` and `second` are places in `runs`;
@@ -54,6 +55,8 @@ def compare_vlm(runs: Sequence[Run]) -> Json:
     """
     for first, second in combinations(runs, 2):
         check_same_tasks(first, second)
+    if len({run.settings["parser"] for run in runs}) > 1:
+        _log.warning("Different versions of the parser read these runs. dolab score --write reads one again.")
     read = [_read(place, run) for place, run in enumerate(runs)]
     pairs = [pair for ours, theirs in combinations(read, 2) for pair in _between(ours, theirs)]
     pairs = pairs if len(runs) > 1 else list(_within(read[0]))
@@ -102,7 +105,7 @@ def check_same_tasks(first: Run, second: Run) -> None:
 def _read(place: int, run: Run) -> list[_Result]:
     flat = {cell: array("d") for cell in run.cells}
     with run.reading():
-        for row in run.rows(reread=True):
+        for row in run.rows():
             if not row.failed:
                 scores, state = over_seeds(row.scores()), int(row.state, 16) if row.state else math.nan
                 flat[row.cell].extend(
@@ -164,6 +167,8 @@ def _difference(first: _Result, second: _Result) -> Json:
             "second": estimate(theirs, 0.0, most, facts.group_size),
             "difference": paired_difference(ours, theirs, clusters=groups, greatest=most),
         }
+    sides = {"first": first, "second": second}
+    replies = {side: said for side, result in sides.items() if (said := _describe_replies(result))}
     return {
         "first": first.place,
         "second": second.place,
@@ -174,7 +179,15 @@ def _difference(first: _Result, second: _Result) -> Json:
         "n": len(rows[0]),
         "left_out": {"first": _left_out(first), "second": _left_out(second)},
         "metrics": metrics,
+        **({"replies": replies} if replies else {}),
     }
+
+
+def _describe_replies(result: _Result) -> str:
+    """Its counts in words, if anything but the model's first answers decided its score."""
+    (found,) = (each for each in result.run.summary["results"] if Cell.of(each) == result.cell)
+    decided = found["counts"]["truncated"] or found.keys() & {"restated", "timed_out", "shrunk"}
+    return describe_counts(found) if decided else ""
 
 
 def _left_out(result: _Result) -> int:

@@ -12,7 +12,7 @@ from ..tasks.task import Task
 from .checks import Files, open_question_sets
 from .run import FORMAT, Run
 from .runner import NOTES, Progress, Runner, describe_questions, finish
-from .settings import Settings
+from .settings import Settings, is_person
 
 
 def evaluate(
@@ -76,7 +76,7 @@ def evaluate(
         price: What a million input tokens and a million output tokens cost, such as (2.5, 10).
         budget: The most that the run may cost at that price, over all its starts. Requests that are in
             flight when it is spent are still paid for and kept.
-        cache: Whether to use the reply cache.
+        cache: Whether to use the reply cache. Without it, records that came from there are asked again.
         progress: Called with the number of records so far and the number in all. If it has a parameter
             `status`, that gets the spend and the score so far, as text.
 
@@ -107,7 +107,7 @@ def evaluate(
     ).for_model(model)
     given, budget = labels(name=name, price=price), Budget.of(budget, price)
     with ExitStack() as stack:
-        sets = open_question_sets(files, settings)
+        sets = open_question_sets(files, settings, person=is_person(model))
         for questions in sets:
             stack.callback(questions.pairs.close)
         runner = stack.enter_context(Runner(model, settings, options, name=name, cache=cache, budget=budget))

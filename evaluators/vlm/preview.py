@@ -14,7 +14,7 @@ from ..runs.usage import Price, labels
 from .checks import Files, open_question_sets
 from .questions import Item, QuestionSet
 from .rows import Cell
-from .settings import Settings
+from .settings import Settings, is_person
 
 _log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def preview(
         InputError: If an argument, file, task or template is bad.
     """
     chosen, prices = Settings(**settings).for_model(model), labels(price=price).get("price")
-    sets, total, cells = open_question_sets(files, chosen), Forecast(), []
+    sets, total, cells = open_question_sets(files, chosen, person=is_person(model)), Forecast(), []
     with closing(dry_run_of(model if cache else None, options)) as dry_run:
         for questions in sets:
             with questions.pairs:
@@ -78,7 +78,7 @@ def forecast_cell(questions: QuestionSet, cell: Cell, dry_run: DryRun) -> tuple[
     forecast, pictures, size = Forecast(), 0, (questions.pairs.size, questions.pairs.size)
     for item in _items(questions, cell):
         while True:
-            request, reasoning, question = questions.request(item), None, item.question
+            request, question = questions.request(item), item.question
             if questions.settings.cot:
                 pictures += len(request.pictures)
                 reasoning = dry_run.ask(request, SOME_REASONING, size, forecast)
@@ -90,7 +90,7 @@ def forecast_cell(questions: QuestionSet, cell: Cell, dry_run: DryRun) -> tuple[
             if not question.is_move:
                 break
             move = question.kind.read(reply, questions.record(item), questions.facts)
-            item = questions.following(item, move, reply, reasoning)
+            item = questions.following(item, move, reply, asked=request.messages)
     return forecast, pictures
 
 

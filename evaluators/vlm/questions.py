@@ -14,7 +14,7 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...core.files import StrPath
-from ...datasets.store.layout import Array
+from ...datasets.store.layout import Array, rank_in_split
 from ...datasets.store.pairs import Pair, PairsFile, open_pairs
 from ...scm import stream
 from ...scm.noise import permutation
@@ -29,6 +29,7 @@ from .prompts import Prompter, Wording, load_templates, with_pictures, without_p
 from .rows import Cell
 from .settings import Settings
 
+RESTATE = "State your final answer to that question, without any working."
 STATE_DIGITS = 13  # hexadecimal; a float holds so many exactly
 _log = logging.getLogger(__name__)
 
@@ -77,6 +78,10 @@ class QuestionSet:
             raise InputError(f"{self.pairs.path} has no {split} row to ask about. Generate more rows.")
         self.indices = self.pairs.read("index")
         self.facts = FileFacts.of(self.pairs, len(self.positions))
+        if any(each.target and not each.askable for each in self.pairs.variables):
+            unlabelled = sum(not self.pairs[int(position)].askable for position in self.positions)
+            self.facts = replace(self.facts, unlabelled=unlabelled)
+        self.dealt = False
         self.templates = load_templates(self.settings.templates, self.settings.asked)
         self._prompter = Prompter(self.facts, self.templates, self.settings)
         # Keeping a demonstration keeps its pictures' digests, which every cache key needs.
@@ -110,6 +115,26 @@ class QuestionSet:
         """By task, the rows that it asks about."""
         return self._coverage(self.positions, list(self.tasks.values()))
 
+    def deal(self, task_names: Sequence[str]) -> None:
+        """Give each row to just one of these tasks. Its index alone decides which, the same in any file.
+
+        Targets go round in order, so the tasks take their turns in a shuffled one.
+        """
+
+        def task_of(index: int) -> str:
+            turn, place = divmod(rank_in_split(index // self.facts.group_size), len(task_names))
+            return task_names[permutation(len(task_names), stream("dealing", turn))[place]]
+
+        owners = np.array([task_of(int(index)) for index in self.indices[self.positions]])
+        self.dealt, self.queries = True, {}
+        for name, task in self.tasks.items():
+            if name not in owners:
+                raise InputError(
+                    f"A person gets each row in one task only, and {self.pairs.path} has too few rows to "
+                    f"give {name} one. Raise `limit`, generate more rows, or choose fewer `tasks`."
+                )
+            self.queries |= self._coverage(self.positions[owners == name], [task])
+
     def _coverage(self, positions: Array, tasks: Sequence[Task]) -> dict[str, Coverage]:
         counts = np.zeros((len(tasks), len(positions)), int)
         for place, position in enumerate(positions):
@@ -133,11 +158,12 @@ class QuestionSet:
             for question, answer in posed
         ]
 
-    def following(self, item: Item, move: Answer | None, reply: str, reasoning: str | None = None) -> Item:
-        """The turn that follows a move, which was read from this reply."""
+    def following(
+        self, item: Item, move: Answer | None, reply: str, thought: str = "", asked: Sequence[Message] = ()
+    ) -> Item:
+        """The turn that follows a move. It was read from the reply to `asked`, or to the item's messages."""
         (turn,) = self.items(item.position, item.task.name, 0, item.seed, (*item.moves, move))
-        said = Message("assistant", (strip_reasoning(reply) or "...",))  # servers refuse an empty turn
-        return replace(turn, earlier=(*self.messages(item, reasoning), said))
+        return replace(turn, earlier=(*(asked or self.messages(item)), said(reply, thought)))
 
     def _support_pools(self, task: Task) -> list[Array]:
         """The support rows that can be demonstrated: in one pool, or in one for each target if balanced."""
@@ -187,7 +213,7 @@ class QuestionSet:
         ending = reason if query and self.settings.cot else direct
         return f"{intro if first else ''}\n\n{body}\n{ending}".strip()
 
-    def messages(self, item: Item, reasoning: str | None = None) -> tuple[Message, ...]:
+    def messages(self, item: Item, reasoning: str | None = None, thought: str = "") -> tuple[Message, ...]:
         """The conversation. With chain of thought it asks for reasoning or, given that, for the answer."""
         messages = list(item.earlier)
         for shown in (*self._demonstrations(item), item):
@@ -197,7 +223,7 @@ class QuestionSet:
                 messages.append(Message("assistant", (self.write(shown, shown.answer),)))
         if reasoning is not None:
             # Servers refuse an empty turn.
-            messages.append(Message("assistant", (reasoning.strip() or "...",)))
+            messages.append(Message("assistant", (reasoning.strip() or "...",), thought))
             messages.append(Message("user", with_pictures(item.wording.conclude, item.question)))
         return tuple(messages)
 
@@ -216,9 +242,11 @@ class QuestionSet:
             )
         return {kind.write(answer): answer for answer in kind.answers()}
 
-    def request(self, item: Item, reasoning: str | None = None, *, own_draw: bool = False) -> Request:
+    def request(
+        self, item: Item, reasoning: str | None = None, thought: str = "", *, own_draw: bool = False
+    ) -> Request:
         """What the model is sent. `own_draw` seeds it even at temperature 0, for a server that samples."""
-        settings, messages = self.settings, self.messages(item, reasoning)
+        settings, messages = self.settings, self.messages(item, reasoning, thought)
         reasons = settings.cot and reasoning is None
         if settings.scoring == "likelihood" and not reasons:
             return Request(messages, options=tuple(self.options(item)))
@@ -252,6 +280,11 @@ class QuestionSet:
         # Single precision, since machines can differ in the last bits of a double.
         whole = (repr(about) + told).encode() + array("f", numbers).tobytes()
         return hashlib.sha256(whole).hexdigest()[:STATE_DIGITS]
+
+
+def said(reply: str, thought: str) -> Message:
+    """The model's own turn, as it is sent back. Servers refuse an empty one."""
+    return Message("assistant", (strip_reasoning(reply) or "...",), thought)
 
 
 def _count_changed(pair: Pair) -> int:

@@ -4,7 +4,7 @@ import json
 import logging
 import math
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from ...core import notebook
@@ -13,7 +13,7 @@ from ...core.files import StrPath
 from ..parsing import PARSER_VERSION
 from ..runs import folder as runs
 from ..tasks.loading import BUILT_IN
-from ..tasks.records import FileFacts, Record
+from ..tasks.records import FileFacts, Record, describe_counts, read_last_reply, with_cuts
 from ..tasks.task import TaskSpec
 from . import tidy
 from .horizons import with_horizons, write_horizon
@@ -29,10 +29,11 @@ _log = logging.getLogger(__name__)
 
 
 def _upgrade(stored: runs.Json) -> runs.Json:
-    """Add the keys that a run.json of dolab 0.1 lacks."""
+    """Add the keys that a run.json lacks if it is of an earlier dolab, or has no answer yet."""
     if "own_templates" not in stored:
         stored["own_templates"] = own_templates(stored.get("templates", {}))
     defaults = {"requested_decoding": stored.get("decoding"), "parser": 1, "state": "image", "trials": None}
+    defaults["asked_under"] = stored.get("requested_decoding") or stored.get("decoding")
     return {"task_digests": {}, "task_specs": {}, **defaults, **stored}
 
 
@@ -119,7 +120,11 @@ class Run(runs.RunFolder):
             for line in runs.read_journal(self.folder / runs.RECORDS_FILE):
                 record = self._checked(cast(Record, line))
                 task = self.tasks[record["task"]]
-                yield task.read(record, self.files[record["file"]]) if reread and task.can_score else record
+                if reread and task.can_score:
+                    record = with_cuts(
+                        read_last_reply(record, partial(task.read, facts=self.files[record["file"]]))
+                    )
+                yield record
 
     def _checked(self, record: Record) -> Record:
         """The record, with the keys that dolab 0.1 did not write."""
@@ -187,7 +192,7 @@ class Run(runs.RunFolder):
                     metric.label + ", %" * metric.percent,
                     metric.scale.estimate(result["metrics"][metric.name]),
                     *(metric.scale.write(each.get("value")) for each in beside),
-                    ", ".join(f"{count} {status}" for status, count in result["counts"].items() if count),
+                    describe_counts(result) or "all ok",
                 ]
             )
         about = f"{self.settings['protocol']} protocol" + ", incomplete" * (not self.summary["complete"])

@@ -1,37 +1,37 @@
 """Putting a model to work in a run's folder: describing the run, and asking all that has no record."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from ...core.errors import InputError
+from ..backends.cache import answer_all
 from ..backends.loading import ModelOptions, load_model
-from ..backends.messages import Backend
+from ..backends.messages import Backend, Reply, Request, Tag
 from ..baselines.registry import check_baseline, is_sampled
 from ..parsing import PARSER_VERSION
 from ..runs import folder as runs
-from ..runs.usage import Budget
+from ..runs.usage import Budget, add_usage, say_if_reused, with_status
 from ..tasks.loading import BUILT_IN
+from ..tasks.records import is_cut
 from ..tasks.task import Task
-from .answering import REASONING_FILE, Answers, ModelAsker, ask_baseline, pending_jobs
+from .answering import ModelAsker, ask_baseline, pending_jobs
 from .checks import task_digests
 from .prompts import load_templates, own_templates
 from .questions import QuestionSet
-from .rows import Gatherer
-from .run import Run, plan_of, store_readings, update_settings
-from .settings import Settings
+from .run import Run, plan_of, update_settings
+from .settings import Settings, is_person
 from .summary import Summarizer
-from .turns import TURNS_FILE, Ask, ask_in_turns
+from .turns import Ask, ask_in_turns
+from .unfinished import Key, Unfinished, key_of, read_unfinished, write_unfinished
 
 Progress = Callable[[int, int], None]
 Description = tuple[runs.Json, runs.Json]
 """Keys of run.json: those that must stay the same throughout the run, and those that only describe it."""
 
-# Chain of thought waits for a stage's last replies, so a stage must fill a server many times over.
-STAGE_ROUNDS = 16
 NOTES = "model_notes"
 _log = logging.getLogger(__name__)
 
@@ -80,6 +80,8 @@ def describe_questions(sets: Sequence[QuestionSet], *, sampled: bool = False) ->
     tasks = [task for task in settings.asked if any(task.name in questions.tasks for questions in sets)]
     fixed, details = describe_settings(settings, tasks)
     fixed["fingerprints"] = sorted(questions.facts.fingerprint for questions in sets)
+    if any(questions.dealt and len(questions.tasks) > 1 for questions in sets):
+        fixed["one_task_for_each_row"] = True
     fixed["task_digests"] = {
         task.name: {questions.facts.fingerprint: task_digests(task, questions) for questions in sets}
         for task in tasks
@@ -105,8 +107,9 @@ class Runner:
         self.budget = budget or Budget()
         self._reference = reference = model.strip() if isinstance(model, str) else ""
         options = options or ModelOptions()
-        served = reference.startswith("openai:")
-        self._at_once = STAGE_ROUNDS * options.concurrency if served else options.batch_size
+        self._timeout = options.timeout
+        self._kept: int | None = None
+        self._asked = self._cached = 0
         self._answerer: Backend | str
         if reference.startswith("baseline:"):
             self._answerer = reference.removeprefix("baseline:")
@@ -116,7 +119,7 @@ class Runner:
         self.sampled = isinstance(self._answerer, str) and is_sampled(self._answerer)
         """Whether its answers depend on the seed even where the requests do not."""
         if settings.scoring == "likelihood" and not getattr(self._answerer, "ranks_options", False):
-            self.__exit__()
+            self._close()
             raise InputError(
                 f"{reference or 'This model'} gives no likelihoods. Use an hf: model, or leave out `scoring`."
             )
@@ -124,7 +127,12 @@ class Runner:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: object, *_: object) -> None:
+        self._close()
+        if error is None:
+            say_if_reused(self._asked, self._kept or 0, self._cached, self._cache)
+
+    def _close(self) -> None:
         if not isinstance(self._answerer, str) and self._answerer is not self._model:
             self._answerer.close()
 
@@ -143,97 +151,151 @@ class Runner:
         *,
         total: int | None = None,
         retry: bool = True,
+        score: str = "",
     ) -> dict[str, Any]:
         """Ask all that has no record, append the records, and return the summary. Hold the lock first.
 
         Args:
             total: The records that the run is to have in the end, if more questions will follow these.
-            retry: Whether requests that have failed are sent again.
+            retry: Whether to ask again what failed, and what was cut, timed out or cached if the settings
+                now allow better.
+            score: What `progress` is told of the score so far, in place of the latest result's headline.
+
+        Raises:
+            CheckFailed: If the budget is spent, or the server names another model than the records do.
         """
-        answerer = self._answerer
+        answerer, by_model = self._answerer, not isinstance(self._answerer, str)
         for questions in sets:
             run.tasks.update(questions.tasks)
-        if run.settings["parser"] != PARSER_VERSION:
-            store_readings(run)  # so that one parser has read every reply of the run
-        summarizer, answered, retried = _take_stock(run, retry)
+        stock = _Stock(run, partial(self._spoiled, run) if retry else lambda turn: False)
+        summarizer, answered = stock.summarizer, stock.kept
+        self._kept = answered if self._kept is None else self._kept
+        if retry:
+            update_settings(run, asked_under=run.settings[runs.DECODING])
+        if not answered:
+            update_settings(run, parser=PARSER_VERSION)
+        # A baseline or a person costs nothing, so needs no price in a study with a budget.
+        budget = self.budget if by_model and not is_person(answerer) else Budget()
+        budget.count(run.folder, stock.usage.get("usage"), run.settings.get("price"))
         total = total or len(run.seeds) * sum(
             each.queries[cell.task].questions for each in sets for cell in each.cells()
         )
+        show, show_person = with_status(progress), with_status(getattr(answerer, "show_progress", None))
 
         def report_progress() -> None:
-            for show in filter(None, (progress, getattr(answerer, "show_progress", None))):
-                show(answered, total)
+            show_person(answered, total)
+            if progress:
+                show(answered, total, budget.describe(), score or summarizer.describe_latest())
 
+        ask: Ask
         if isinstance(answerer, str):
-            answers = _ask_pending(run, sets, summarizer.gatherer, partial(ask_baseline, answerer), False)
+            ask = partial(ask_baseline, answerer)
         else:
-            asker = ModelAsker(answerer, self._cache, retried, on_sampled=lambda: _note_sampling(run))
-            answers = _ask_model(run, sets, asker, summarizer.gatherer, self._at_once)
+            ask = self._asker(run, answerer, stock, budget, report_progress).ask
         report_progress()
-        path = run.folder / runs.RECORDS_FILE
         try:
-            with runs.Journal(path, durable=not isinstance(answerer, str)) as journal, closing(answers):
-                for records in answers:
-                    journal.append(*records)
-                    for record in records:
-                        summarizer.add(record)
-                    answered += len(records)
-                    report_progress()
+            with runs.Journal(run.folder / runs.RECORDS_FILE, durable=by_model) as journal:
+                known = None
+                while known != _is_sampling(run):  # finding that out leaves the seeds that shared a reply
+                    known, jobs = _is_sampling(run), pending_jobs(sets, summarizer.gatherer, run.cells)
+                    answers = ask_in_turns(ask, jobs, run.folder, stock.unfinished, budget, by_model=by_model)
+                    with closing(answers):
+                        for records in answers:
+                            journal.append(*records)
+                            for record in records:
+                                summarizer.add(record)
+                            answered += len(records)
+                            self._asked += not by_model
+                            self._cached += len(records) if "cached" in records[0] else 0
+                            report_progress()
         finally:
-            if not isinstance(answerer, str) and (notes := answerer.notes()):
-                runs.add_notes(run.folder, NOTES, notes)
+            if not isinstance(answerer, str):
+                _store_notes(run, answerer.notes())
+        write_unfinished(run.folder, ())
         return summarizer.summary(run.model)
+
+    def _spoiled(self, run: Run, turn: Mapping[str, Any]) -> bool:
+        """Whether this start of the run can do better than a stored turn did."""
+        if turn.get("timed_out"):
+            before, now = turn.get("timeout"), self._timeout
+            return bool(now > before if now and before else now != before)
+        limit_raised = run.settings["asked_under"] != run.settings[runs.DECODING]
+        cached = turn.get("cached", False) and not self._cache
+        return turn.get("status") == "failed" or cached or (limit_raised and is_cut(turn))
+
+    def _asker(
+        self, run: Run, backend: Backend, stock: "_Stock", budget: Budget, on_reply: Callable[[], None]
+    ) -> ModelAsker:
+        def send(requests: Iterable[tuple[Tag, Request]]) -> Iterator[tuple[Tag, Reply]]:
+            for tag, reply in answer_all(
+                backend, requests, cache=self._cache, retried=stock.failed, served_by=stock.served_by
+            ):
+                budget.charge(run.folder, reply, run.settings.get("price"))
+                self._asked += not reply.cached
+                yield tag, reply
+                on_reply()
+
+        if _is_sampling(run):
+            _note_sampling(run)
+        return ModelAsker(
+            send,
+            wants_schema=getattr(backend, "wants_schema", False),
+            restates=not is_person(backend),
+            timeout=self._timeout,
+            on_sampled=partial(_note_sampling, run),
+            sampled=_is_sampling(run),
+        )
 
 
 def finish(folder: Path, summary: dict[str, Any]) -> Run:
     """Store the summary of a run that has asked everything, and open the run."""
     runs.write_json(folder / runs.SUMMARY_FILE, summary)
-    if summary["complete"]:
-        for journal in (REASONING_FILE, TURNS_FILE):
-            (folder / journal).unlink(missing_ok=True)
-    else:
+    if not summary["complete"]:
         _log.warning("Some requests failed, so their rows are left out of the scores.")
     finished = Run(folder)
     finished.summary = summary  # which saves reading the records again
     return finished
 
 
-def _take_stock(run: Run, retry: bool) -> tuple[Summarizer, int, int]:
-    """Score what is recorded already. To `retry` failed requests, their lines are dropped.
+class _Stock:
+    """What a run's folder holds. Making it reopens each record that has a `spoiled` turn."""
 
-    Returns the scores so far, and the numbers of records that were kept and dropped.
-    """
-    summarizer, answered, failed = Summarizer(plan_of(run)), 0, 0
-    with run.reading():
-        for record in run.records():
-            if retry and record["status"] == "failed":
-                failed += 1
-            else:
-                summarizer.add(record)
-                answered += 1
-    if failed:
-        kept = (record for record in run.records() if record["status"] != "failed")
-        runs.rewrite_journal(run.folder / runs.RECORDS_FILE, kept)
-    return summarizer, answered, failed
+    def __init__(self, run: Run, spoiled: Callable[[Mapping[str, Any]], bool]) -> None:
+        self.summarizer, self.kept, self.failed = Summarizer(plan_of(run)), 0, 0
+        self.served_by: set[str] = set()
+        reopened: dict[Key, Unfinished] = {}
+        with run.reading():
+            for record in run.records():
+                if any(map(spoiled, (*record.get("turns", ()), record))):
+                    reopened[key_of(record)] = Unfinished.reopen(record, spoiled)
+                    self.failed += record["status"] == "failed"
+                else:
+                    self.summarizer.add(record)
+                    self.served_by.add(record.get("served_by", ""))
+                    self.kept += 1
+            journalled = read_unfinished(run.folder, self.summarizer.gatherer)
+            self.unfinished = {key: each.without(spoiled, each.usage) for key, each in journalled.items()}
+        self.unfinished |= reopened
+        self.usage = dict(self.summarizer.usage)
+        for each in self.unfinished.values():
+            add_usage(self.usage, each.usage)
+            self.served_by.update(str(turn.get("served_by", "")) for turn in (*each.turns, each.stage))
+        self.served_by.discard("")
+        # The journal comes first, so that a kill between the two writes loses nothing.
+        write_unfinished(run.folder, self.unfinished.items())
+        if reopened:
+            kept = (record for record in run.records() if key_of(record) not in reopened)
+            runs.rewrite_journal(run.folder / runs.RECORDS_FILE, kept)
 
 
-def _ask_pending(run: Run, sets: list[QuestionSet], done: Gatherer, ask: Ask, by_model: bool) -> Answers:
-    jobs = pending_jobs(sets, done, run.cells)
-    if any(task.multi_turn for questions in sets for task in questions.tasks.values()):
-        return ask_in_turns(ask, jobs, run.folder, done, by_model=by_model)
-    return ask(jobs)
+def _store_notes(run: Run, notes: Mapping[str, Any]) -> None:
+    """Add what the back end learned to run.json, with the limits and sampling that really applied."""
+    if notes := {**run.settings.get(NOTES, {}), **notes}:
+        update_settings(run, model_notes=notes, decoding=run.settings["decoding"] | notes.get("decoding", {}))
 
 
-def _ask_model(run: Run, sets: list[QuestionSet], asker: ModelAsker, done: Gatherer, at_once: int) -> Answers:
-    in_stages = partial(asker.ask_in_stages, folder=run.folder, done=done, at_once=at_once)
-    ask = partial(_ask_pending, run, sets, done, in_stages if sets[0].settings.cot else asker.ask, True)
-    if run.settings.get(NOTES, {}).get("temperature_refused"):
-        asker.sampled = True
-        _note_sampling(run)
-    known = asker.sampled
-    yield from ask()
-    if asker.sampled and not known:
-        yield from ask()  # the seeds that were to share a reply
+def _is_sampling(run: Run) -> bool:
+    return bool(run.settings.get(NOTES, {}).get("temperature_refused"))
 
 
 def _note_sampling(run: Run) -> None:

@@ -44,8 +44,9 @@ def _whole_numbers(argument: str, given: Any) -> tuple[int, ...]:
 
 
 def is_person(model: object) -> bool:
-    made = isinstance(model, Backend) and not isinstance(model, type)
-    return str(model.identity().get("model") if made else model).strip() == "human"  # type: ignore[attr-defined]
+    if isinstance(model, Backend) and not isinstance(model, type):
+        model = model.identity().get("model")
+    return isinstance(model, str) and model.strip() == "human"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,10 +129,9 @@ class Settings:
 
     def for_model(self, model: object) -> "Settings":
         """The settings for this model. A person or a baseline has no sampling of its own."""
-        unsampled = is_person(model) or str(model).strip().startswith("baseline:")
-        return (
-            replace(self, temperature=0.0) if unsampled and not isinstance(self.temperature, float) else self
-        )
+        if is_person(model) or (isinstance(model, str) and model.strip().startswith("baseline:")):
+            return self if isinstance(self.temperature, float) else replace(self, temperature=0.0)
+        return self
 
     @property
     def decoding(self) -> dict[str, Any]:

@@ -2,17 +2,17 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import permutations
 from statistics import pstdev
 from typing import Any
 
 from ...core.errors import InputError
 from ..runs.statistics import Estimate, estimate, mean_of_counts
-from ..runs.usage import add_usage, summarize_usage
+from ..runs.usage import USAGE_KEYS, add_usage, summarize_usage
 from ..tasks.answers import OneOf
 from ..tasks.experiment_answers import Findings
-from ..tasks.records import STATUSES, FileFacts, Record, Scores
+from ..tasks.records import MARKS, STATUSES, FileFacts, Record, Scores
 from ..tasks.task import CHANCE, TaskSpec
 from .rows import Cell, Gatherer, Plan, Row, over_seeds
 
@@ -27,7 +27,8 @@ class Summarizer:
         self.plan = plan
         self.gatherer = Gatherer(plan)
         self._cells = {cell: _CellSummary(cell, plan) for cell in plan.cells}
-        self._usage: dict[str, Any] = {}
+        self.usage: dict[str, Any] = {}
+        self._latest: _CellSummary | None = None
         self._off_schema = 0
         for record in records:
             self.add(record)
@@ -35,10 +36,19 @@ class Summarizer:
     def add(self, record: Record) -> None:
         cell = self._cells[Cell.of(record)]
         cell.count(record)
-        add_usage(self._usage, record)
+        add_usage(self.usage, record)
+        add_usage(self.usage, {"usage": record.get("dropped_usage")})
         self._off_schema += record.get("schema_ignored", False)
         if (row := self.gatherer.add(record)) and not row.failed:
             cell.add(row)
+            self._latest = cell
+
+    def describe_latest(self) -> str:
+        """The headline of the result that last got a row, for a progress bar."""
+        if (cell := self._latest) is None:
+            return ""
+        metric = cell.task.metric(cell.task.headline(cell.cell.protocol, cell.facts))
+        return f"{cell.task.name} {metric.label} {metric.scale.write(cell.model.mean(metric.name))}"
 
     def summary(self, model: str) -> dict[str, Any]:
         """What summary.json holds, for the rows that are whole so far."""
@@ -48,7 +58,7 @@ class Summarizer:
             "model": model,
             "complete": not any(result["left_out"] for result in results),
             "warnings": remarks + [SCHEMA_WARNING.format(self._off_schema)] * bool(self._off_schema),
-            **summarize_usage(self._usage, self.plan.price),
+            **summarize_usage(self.usage, self.plan.price),
             "tasks": {name: task.to_json() for name, task in self.plan.tasks.items()},
             "results": results,
         }
@@ -87,6 +97,7 @@ class _CellSummary:
         self.facts, self.task = plan.files[cell.file], plan.tasks[cell.task]
         self.statuses = dict.fromkeys(STATUSES, 0)
         self.failures: dict[str, Any] = {}
+        self.marks: Counter[str] = Counter()
         self.model, self.chance = Tally(), Tally()
         self.seeds = [Tally() for _ in plan.seeds]
         self.baselines: dict[str, Tally] = defaultdict(Tally)
@@ -99,6 +110,11 @@ class _CellSummary:
 
     def count(self, record: Record) -> None:
         self.statuses[record["status"]] += 1
+        stored: Mapping[str, Any] = record
+        for key in MARKS.keys() & stored:
+            self.marks[key] += 1
+        for key in USAGE_KEYS & stored.keys():
+            self.marks["output_tokens"] += stored[key]["output"]
         if error := record.get("error"):
             self.failures.setdefault("first_error", error)
         if record.get("permanent"):
@@ -146,6 +162,7 @@ class _CellSummary:
             "n": self.model.rows,
             "left_out": self.plan.sizes[self.cell] - self.model.rows,
             "counts": self.statuses,
+            **dict(sorted(self.marks.items())),
             **self.failures,
             "headline": task.headline(self.cell.protocol, facts),
             "metrics": metrics,

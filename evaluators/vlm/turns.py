@@ -1,97 +1,80 @@
-"""Tasks of several turns. A model's moves decide its next prompts, and the last turn is the one scored.
-
-Each turn is a job like any other, so it can be put to a baseline or to a model, in one stage or in two.
+"""Taking each question through all its requests: reasoning, the reply, a second turn, and after a move, the
+next turn. What a request leaves unfinished goes into a journal, from which a stopped run goes on.
 """
 
 import zlib
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
-from typing import Any, cast
 
 import numpy as np
 
 from ...core.files import atomic
-from ..backends.messages import Picture, Reply
-from ..runs.folder import Journal, read_journal
-from ..runs.usage import add_usage
-from ..tasks.records import Record, Turn
-from .answering import Answers, Job
-from .rows import Cell, Gatherer
+from ..backends.messages import Picture
+from ..runs.folder import Journal
+from ..runs.usage import Budget
+from ..tasks.records import Record
+from .answering import Job
+from .unfinished import TURNS_FILE, Key, Unfinished, journal_entry
 
-TURNS_FILE = "turns.jsonl"
 PICTURES_FOLDER = "pictures"
 PICTURED_ROWS = 10  # of each file; a run keeps the pictures of their turns, since no data file has them
 
-Ask = Callable[[Iterable[Job]], Answers]
+Ask = Callable[[Iterable[Job]], Iterator[tuple[Job, bool]]]
+"""Gets each job one more reply, and yields it with whether its turn needs another."""
 
 
-def ask_in_turns(ask: Ask, jobs: Iterable[Job], folder: Path, done: Gatherer, *, by_model: bool) -> Answers:
-    """Ask the jobs, and after each move the turn that follows from it. Only scored records are yielded.
+def ask_in_turns(
+    ask: Ask,
+    jobs: Iterator[Job],
+    folder: Path,
+    unfinished: dict[Key, Unfinished],
+    budget: Budget,
+    *,
+    by_model: bool,
+) -> Generator[list[Record], None, None]:
+    """Ask the jobs to their ends, and yield the records of each.
 
-    Moves have their own journal, so that a stopped run goes on in mid-episode. A turn that is ready goes
-    before a new episode, so a person plays one episode at a time, and a server is kept full.
+    A question that is under way goes before a new one. So a person plays one episode at a time, and new
+    questions keep a server full in the meantime.
     """
-    path, new = folder / TURNS_FILE, iter(jobs)
-    kept: dict[object, list[Turn]] = defaultdict(list)
-    for entry in read_journal(path):
-        if not done.has(Cell.of(entry), entry["index"], entry["seed"], None):
-            kept[_episode(entry)].append(entry["turn"])
     ready: deque[Job] = deque()
-    under_way: dict[object, Job] = {}
+
+    def drawn(job: Job) -> Job:
+        if job.item.task.multi_turn:
+            _fix_picture(job, folder, by_model)
+        return job
+
+    def resumed(job: Job) -> Job:
+        if so_far := unfinished.pop(job.key, None):
+            for turn in so_far.turns:
+                job = drawn(job.after(turn))
+            job.record.update(so_far.stage)  # type: ignore[typeddict-item]
+            job.dropped_usage = so_far.dropped_usage
+        return job
 
     def next_jobs() -> Iterator[Job]:
         while job := ready.popleft() if ready else next(new, None):
-            if job.item.task.multi_turn:
-                _fix_pictures(job, folder, by_model)
-                if turns := kept.get(_episode(job.record)):
-                    ready.appendleft(_after(job, turns.pop(0)))
-                    continue
-                under_way[_episode(job.record | {"seed": job.seeds[0]})] = job
             yield job
 
-    with Journal(path, durable=by_model) as journal:
+    new = map(resumed, map(drawn, jobs))
+    with Journal(folder / TURNS_FILE, durable=by_model) as journal:
         while True:
-            for records in ask(next_jobs()):
-                if (job := under_way.pop(_episode(records[0]), None)) is None:
-                    yield records
-                elif job.item.question.is_move and records[0]["status"] != "failed":
-                    turn = cast(Turn, {k: v for k, v in records[0].items() if k in Turn.__annotations__})
-                    naming = {**Cell.of(job.record)._asdict(), "index": job.record["index"]}
-                    journal.append(naming | {"seed": job.record["seed"], "turn": turn})
-                    ready.append(_after(job, turn))
+            for job, needs_more in ask(budget.allow(next_jobs())):
+                if needs_more:
+                    journal.append(journal_entry(job.key, stage=job.turn))
+                    ready.append(job)
+                elif job.item.question.is_move and job.record["status"] != "failed":
+                    journal.append(journal_entry(job.key, turn=job.turn))
+                    ready.append(drawn(job.after(job.turn)))
                 else:
-                    yield _whole(job, records)
+                    yield job.records()
+            budget.check()
             if not ready:
                 return
 
 
-def _episode(record: Mapping[str, Any]) -> object:
-    return Cell.of(record), record["index"], record["seed"]
-
-
-def _after(job: Job, turn: Turn) -> Job:
-    item = job.questions.following(job.item, turn["parsed"], turn["reply"], turn.get("reasoning"))
-    return replace(Job.of(job.questions, job.baselines, item, job.seeds), turns=[*job.turns, turn])
-
-
-def _whole(job: Job, records: list[Record]) -> list[Record]:
-    """An episode's records, from those of its last turn, or of a move whose request failed."""
-    turns, last = job.turns, records[0]
-    if job.item.question.is_move:
-        while job.item.question.is_move:  # only a scored question has a record, so skip to it
-            job = _after(job, {"prompt": "", "reply": "", "parsed": job.item.answer, "status": "failed"})
-        records = job.finish(Reply("", "failed", last.get("error", ""), permanent="permanent" in last))
-    for turn in turns:
-        add_usage(cast(dict[str, Any], records[0]), turn)
-        if turn.get("schema_ignored"):
-            records[0]["schema_ignored"] = True
-    trials = job.item.task.trials(job.questions.pairs, job.questions.framing)
-    return [record | {"turns": turns, "max_trials": trials} for record in records]
-
-
-def _fix_pictures(job: Job, folder: Path, by_model: bool) -> None:
+def _fix_picture(job: Job, folder: Path, by_model: bool) -> None:
     """Draw a turn's picture now, since later turns send it again and from other threads."""
     question, positions = job.item.question, job.questions.positions
     pictured = job.item.position <= positions[:PICTURED_ROWS][-1]
@@ -99,7 +82,9 @@ def _fix_pictures(job: Job, folder: Path, by_model: bool) -> None:
         return
     pixels = question.before.read()
     packed, shape = zlib.compress(pixels.tobytes(), 1), pixels.shape
-    question.before = Picture(lambda: np.frombuffer(zlib.decompress(packed), np.uint8).reshape(shape))
+    question.before = Picture(
+        lambda: np.frombuffer(zlib.decompress(packed), np.uint8).reshape(shape), question.before.least_size
+    )
     if pictured:
         job.record["picture"] = question.before.digest[:16]
         (folder / PICTURES_FOLDER).mkdir(exist_ok=True)

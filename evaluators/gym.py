@@ -2,11 +2,14 @@
 
 import json
 import string
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector.utils import read_from_shared_memory
 
 from ..core.errors import InputError
 from ..core.files import StrPath
@@ -21,6 +24,29 @@ LONGEST_TEXT = 20_000  # characters, in the spaces of prompts and replies
 Observation = dict[str, Any]
 
 
+class _Prompt(spaces.Text):
+    """`AsyncVectorEnv` reads its shared memory once and expects a live view, which `Text` does not give."""
+
+
+class _SharedPrompts(Sequence[str]):
+    """That view. The copy that each step makes of it is a tuple of strings."""
+
+    def __init__(self, space: _Prompt, memory: Any, n: int = 1) -> None:
+        self._read, self._count = partial(read_from_shared_memory.dispatch(spaces.Text), space, memory, n), n
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._read()[index]
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return self._read()
+
+
+read_from_shared_memory.register(_Prompt)(_SharedPrompts)
+
+
 class ExperimentEnv(gymnasium.Env[Observation, str]):
     """A file's episodes, with the prompts, pictures, parser and scores of `evaluate`.
 
@@ -31,6 +57,7 @@ class ExperimentEnv(gymnasium.Env[Observation, str]):
         file: An episodes file.
         reward: The metric that is the reward: "whole_graph", "edge_f1" or "exact".
         split: The rows that are played: "query", or "support" for training.
+        render_mode: Only None, since the picture is in the observation.
         **settings: As for `evaluate`: `trials`, `state`, `scoring`, `scene`, `limit` or `templates`.
 
     Raises:
@@ -38,16 +65,28 @@ class ExperimentEnv(gymnasium.Env[Observation, str]):
     """
 
     def __init__(
-        self, file: StrPath, *, reward: str = "whole_graph", split: str = "query", **settings: Any
+        self,
+        file: StrPath,
+        *,
+        reward: str = "whole_graph",
+        split: str = "query",
+        render_mode: str | None = None,
+        **settings: Any,
     ) -> None:
+        if render_mode is not None:
+            raise InputError('Leave out `render_mode`. The picture is the observation\'s "image".')
         self._reward = task.metric(reward).name
         (self._questions,) = open_question_sets(file, Settings(tasks=task, **settings), split)
         self._item: Item | None = None
         pairs, framing = self._questions.pairs, self._questions.framing
-        words = [pairs.words.to_json(), [each.labels for each in pairs.variables], self._questions.templates]
+        words = [
+            pairs.words.to_json(),
+            [(v.name, v.labels) for v in pairs.variables],
+            self._questions.templates,
+        ]
         letters = "".join(sorted({*string.printable, *json.dumps(words, ensure_ascii=False)}))
         self.action_space = spaces.Text(LONGEST_TEXT, min_length=0, charset=letters)
-        parts: dict[str, Any] = {"prompt": spaces.Text(LONGEST_TEXT, min_length=0, charset=letters)}
+        parts: dict[str, Any] = {"prompt": _Prompt(LONGEST_TEXT, min_length=0, charset=letters)}
         if framing.images and framing.state == "image":
             parts["image"] = spaces.Box(0, 255, (pairs.size, pairs.size, 3), np.uint8)
         self.observation_space = spaces.Dict(parts)

@@ -13,6 +13,7 @@ Entries = Mapping[str, Sequence[str]]
 """What the browser sent, by the name of each control."""
 
 _NOT_CHOSEN = -1000.0  # a log-likelihood that is finite, and whose probability rounds to 0
+_PRESELECTED = "not held"  # most moves leave most variables alone
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class Control:
             return initials
         # The key 1 must not choose the score 0.
         return string.ascii_lowercase if any(map(str.isdigit, initials)) else "123456789"
+
+    @property
+    def preselected(self) -> int | None:
+        return self.choices.index(_PRESELECTED) if _PRESELECTED in self.choices else None
 
     def read(self, entries: Entries) -> Any:
         given = entries.get(self.name, ())

@@ -58,7 +58,7 @@ class HumanModel:
     def answer(self, requests: Iterable[tuple[Tag, Request]]) -> Iterator[tuple[Tag, Reply]]:
         for tag, request in requests:
             if self._server is None:
-                self._closed, self._server = False, PageServer(self._respond)
+                self._closed, self._server = False, PageServer(self._respond, self._rater)
                 _log.warning("Open this address in a browser to answer:\n%s", self._server.url)
             chat = as_chat(request.messages, Picture.data_url)
             question = _Question(secrets.token_hex(8), chat, Form(request))
@@ -80,24 +80,24 @@ class HumanModel:
     def _respond(self, entries: Entries, nonce: str) -> str:
         """Take the answer, if one came, and give the page of the question that is open then."""
         with self._changed:
-            question, rejected = self._question, False
-            # A second click, or an old tab, must not answer a question that it did not show.
+            question, alert = self._question, ""
             if question and entries.get("question") == [question.id]:
                 try:
                     self._take(question, entries)
                 except (ValueError, LookupError):
-                    rejected = True
+                    alert = "That is not a possible answer. Please check it and send it again."
+            elif entries:
+                alert = "That page was out of date, so its answer was not saved. This question is open now."
             self._changed.wait_for(lambda: self._question or self._closed, _NEXT_QUESTION_WAIT)
             done, total = self._progress
             return self._page.render(
                 question=self._question,
-                rejected=rejected,
+                alert=alert,
                 closed=self._closed,
                 rater=self._rater,
                 done=done if total else self._answered,
                 total=total,
                 seconds=self._seconds,
-                first=not self._answered,
                 nonce=nonce,
             )
 

@@ -1,5 +1,7 @@
 """Serving one page to the person at this machine, and to nobody else."""
 
+import hashlib
+import os
 import secrets
 import threading
 from collections.abc import Callable
@@ -8,6 +10,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
+from ....core.files import cache_folder
 from .form import Entries
 
 _MAX_FORM_BYTES = 2**20
@@ -28,13 +31,25 @@ class PageServer(ThreadingHTTPServer):
     Args:
         respond: Gives the page's HTML, from the submitted form if there is one and from the nonce that its
             script and style must carry.
+        rater: A rater gets their last address again if its port is free, so an open tab outlasts a restart.
     """
 
     daemon_threads = False  # so that closing waits for the last page to be sent
+    allow_reuse_address = os.name == "posix"  # on Windows it would take a port that is in use
 
-    def __init__(self, respond: Callable[[Entries, str], str]) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.respond, self.token = respond, secrets.token_hex(16)
+    def __init__(self, respond: Callable[[Entries, str], str], rater: str | None) -> None:
+        kept = cache_folder() / f"address-{hashlib.sha256(ascii(rater).encode()).hexdigest()[:16]}.txt"
+        try:
+            port, self.token = kept.read_text().split()
+            super().__init__(("127.0.0.1", int(port)), _Handler)
+        except (OSError, ValueError):
+            super().__init__(("127.0.0.1", 0), _Handler)
+            self.token = secrets.token_hex(16)
+            with suppress(OSError):
+                kept.parent.mkdir(parents=True, exist_ok=True)
+                kept.touch(mode=0o600)
+                kept.write_text(f"{self.server_port} {self.token}")
+        self.respond = respond
         self.url = f"http://127.0.0.1:{self.server_port}/?token={self.token}"
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 

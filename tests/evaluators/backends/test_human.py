@@ -6,6 +6,7 @@ import threading
 import time
 from concurrent.futures import Future
 from contextlib import closing
+from functools import partial
 
 import httpx2
 import numpy as np
@@ -61,6 +62,17 @@ def send(url, question=None, headers=None, **entries):
         return client.post(url, data={"question": question, **entries}, headers=headers)
 
 
+def ready(page):
+    page.wait_for_selector("form:not([inert])")
+    return page
+
+
+@pytest.fixture
+def page(chromium):
+    with chromium.new_context(viewport={"width": 1280, "height": 720}) as context:
+        yield context.new_page()
+
+
 @pytest.mark.parametrize("width", [1280, 390])
 def test_every_kind_of_answer_by_keys_and_by_clicks(chromium, start, width):
     form = schema(
@@ -89,12 +101,12 @@ def test_every_kind_of_answer_by_keys_and_by_clicks(chromium, start, width):
         page.locator(".picture").last.click()
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         with page.expect_navigation():
-            page.keyboard.press("n")
+            ready(page).keyboard.press("n")
         page.reload()
         assert page.inner_text("#done") == "1 done"
         with page.expect_navigation():
             page.get_by_role("button", name="0.5").click()
-        page.fill("textarea", "Because é")
+        ready(page).fill("textarea", "Because é")
         page.click("#send")  # incomplete, so it stays
         page.keyboard.press("<")
         page.keyboard.press("3")
@@ -104,12 +116,12 @@ def test_every_kind_of_answer_by_keys_and_by_clicks(chromium, start, width):
         page = context.new_page()
         page.on("pageerror", errors.append)
         page.goto(url)
-        page.keyboard.type("ca")
+        ready(page).keyboard.type("ca")
         page.fill("[type=number]", "0.25")
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         with page.expect_navigation():
             page.keyboard.press("Enter")
-        page.fill("textarea", "Two\nlines")
+        ready(page).fill("textarea", "Two\nlines")
         page.click("#send")
         assert "last question" in page.inner_text("h1")
     chosen, ranked, filled, free = replies.result(30)
@@ -123,6 +135,93 @@ def test_every_kind_of_answer_by_keys_and_by_clicks(chromium, start, width):
     }
     assert chosen.seconds > 0
     assert not errors
+
+
+def test_a_double_click_answers_one_question(page, start):
+    url, replies = start(asking(*(ask(f"Number {n}?", options=("Yes", "No")) for n in range(3))))
+    page.clock.install()
+    page.goto(url)
+    page.clock.pause_at(time.time() + 600)
+    box = ready(page).get_by_role("button", name="Yes").bounding_box()
+    click = partial(page.mouse.click, box["x"] + 5, box["y"] + 5)
+    with page.expect_navigation():
+        click()
+    click()  # the next question has come between the two clicks
+    page.keyboard.press("y")
+    page.clock.run_for(1000)
+    assert page.inner_text("article") == "Number 1?"
+    with page.expect_navigation():
+        page.get_by_role("button", name="No").dblclick()
+    assert (page.inner_text("article"), page.get_by_role("alert").count()) == ("Number 2?", 0)
+    send(url, answer=1)
+    assert [reply.text for reply in replies.result(30)] == ["Yes", "No", "No"]
+
+
+def test_a_stale_tab_is_told_that_its_answer_was_not_saved(page, start):
+    url, replies = start(asking(*(ask(text, options=("Yes", "No")) for text in ("First?", "Second?"))))
+    page.goto(url)
+    send(url, answer=1)
+    page.get_by_role("button", name="Yes").click()
+    assert "not saved" in page.get_by_role("alert").inner_text()
+    assert page.inner_text("article") == "Second?"
+    send(url, answer=1)
+    assert [reply.text for reply in replies.result(30)] == ["No", "No"]
+
+
+@pytest.mark.parametrize("sides", [[96], [1147], [512, 512]])
+def test_a_question_opens_on_its_pictures_and_they_enlarge_to_the_window(page, start, sides):
+    shot = Message("user", (picture(0, 512),)), Message("assistant", ("Yes",))
+    parts = [part for side in sides for part in ("Caption:", picture(1, side))]
+    url, replies = start(asking(ask("A line.\n" * 60, *parts, "Why?", before=shot, options=("Yes", "No"))))
+    page.goto(url)
+    images = ready(page).locator("article:last-child img").all()
+    top = page.locator("header").bounding_box()["height"]
+    boxes = [image.bounding_box() for image in images]
+    assert all(top <= box["y"] <= 721 - box["height"] for box in boxes), boxes
+    images[0].click()
+    large = page.locator("dialog img").bounding_box()
+    assert (large["y"], large["height"], large["width"]) == (0, *[max(720, sides[0])] * 2)
+    page.keyboard.press("Escape")
+    assert not page.locator("dialog").is_visible()
+    send(url, answer=0)
+    replies.result(30)
+
+
+def test_a_move_holds_only_what_the_person_chose(page, start, data, tmp_path):
+    url, finished = start(
+        lambda: dolab.evaluate(data("rewired"), "human", tmp_path, tasks="experiment", trials=1, limit=1)
+    )
+    page.goto(url)
+    ready(page).keyboard.press("t")
+    name = page.locator("legend").nth(1).inner_text().removeprefix("hold: ")
+    page.locator("fieldset").nth(1).get_by_role("radio", name="on").check()
+    with page.expect_navigation():
+        page.click("#send")
+    answer_everything(url)
+    (record,) = finished.result(30).records()
+    assert record["turns"][0]["parsed"] == {name: "on"}
+
+
+def test_a_restart_keeps_the_address_and_the_count(page, start, data, tmp_path):
+    def stop_at_two(done, total):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    work = partial(dolab.evaluate, data("pendulum"), "human", tmp_path, tasks="structure", limit=1, name="A")
+    url, stopped = start(partial(work, progress=stop_at_two))
+    for _ in range(2):
+        send(url, **{"answer-0": 0})
+    assert isinstance(stopped.exception(30), KeyboardInterrupt)
+    again, finished = start(work)
+    page.goto(url)
+    assert (again, page.inner_text("#done")) == (url, "2 of 12 done")
+
+    # Its port is taken now, so the same rater's other run has an address of its own.
+    other, replies = start(asking(ask("Other?", options=("Yes", "No")), name="A"))
+    assert other.partition("?")[2] != url.partition("?")[2]
+    send(other, answer=0)
+    answer_everything(url)
+    assert (replies.result(30)[0].text, finished.result(30).summary["complete"]) == ("Yes", True)
 
 
 def test_only_the_page_itself_can_answer_and_only_its_own_question(start):

@@ -1,13 +1,15 @@
 "use strict";
 
+const DOUBLE_CLICK = 500; // milliseconds
 const form = document.querySelector("form");
+const enlarged = document.querySelector("dialog");
 const clock = document.getElementById("clock");
 let milliseconds = 0; // for which this question has been on screen
 
 function showTime() {
   const format = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
   const total = format(Number(clock.dataset.seconds) + milliseconds / 1000);
-  clock.textContent = form ? `${format(milliseconds / 1000)} on this one, ${total} in all` : `${total} in all`;
+  clock.textContent = form ? `${format(milliseconds / 1000)} on this one, ${total} this sitting` : `${total} this sitting`;
 }
 
 // A half-made answer and its time outlast a closed browser.
@@ -50,26 +52,51 @@ function listenForKeys() {
   form.addEventListener("focusin", (event) => makeCurrent(event.target.closest("fieldset")));
   document.addEventListener("keydown", (event) => {
     const typing = event.target.matches("textarea, [type=number]");
-    if (typing || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (typing || form.inert || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
     const choices = [...form.querySelectorAll(".current .choice")];
     const choice = choices.find((each) => each.dataset.key === event.key.toLowerCase());
     if (!choice) return;
     event.preventDefault();
+    enlarged.close();
     choice.click();
     const next = choice.closest(".one")?.nextElementSibling;
     (next?.querySelector("input, textarea") ?? next ?? choice.control).focus();
   });
 }
 
+// The second half of a double click must neither send the answer again nor answer the next question unseen.
+function ignoreDoubleClicks() {
+  form.inert = true;
+  setTimeout(() => (form.inert = false), DOUBLE_CLICK);
+  form.addEventListener("submit", () => {
+    form.inert = true;
+    setTimeout(() => (form.inert = false), 20 * DOUBLE_CLICK); // in case sending is cancelled
+  });
+}
+
+// Start at the query and not at the examples before it, with its pictures in view.
+function showQuery() {
+  const query = [...document.querySelectorAll("article:has(.picture)")].at(-1);
+  document.querySelector("article:last-child").scrollIntoView();
+  for (const picture of [...(query?.querySelectorAll(".picture") ?? [])].reverse()) {
+    picture.scrollIntoView({ block: "nearest" });
+  }
+}
+
 if (form) {
+  ignoreDoubleClicks();
   restoreDraft();
   keepTime();
   listenForKeys();
   for (const picture of document.querySelectorAll(".picture")) {
-    picture.addEventListener("click", () => picture.classList.toggle("large"));
+    picture.addEventListener("click", () => {
+      enlarged.replaceChildren(picture.firstChild.cloneNode());
+      enlarged.showModal();
+    });
   }
-  // After the first question, start at the query and not at the examples before it.
-  addEventListener("load", () => document.querySelector("[data-seen] article:last-child")?.scrollIntoView());
+  enlarged.addEventListener("click", () => enlarged.close());
+  history.scrollRestoration = "manual";
+  addEventListener("load", showQuery);
 }
 showTime();
 // Reloading then asks for the page, and does not send the last answer again.

@@ -74,10 +74,10 @@ function ignoreDoubleClicks() {
   });
 }
 
-// Start at the query and not at the examples before it, with its pictures in view.
+// Start at the query's pictures and as much as fits of the question below them.
 function showQuery() {
   const query = [...document.querySelectorAll("article:has(.picture)")].at(-1);
-  document.querySelector("article:last-child").scrollIntoView();
+  document.querySelector("article:last-child").scrollIntoView({ block: "end" });
   for (const picture of [...(query?.querySelectorAll(".picture") ?? [])].reverse()) {
     picture.scrollIntoView({ block: "nearest" });
   }

@@ -143,9 +143,10 @@ class TaskRow:
         self._tell_graph = framing.graph and self._fixed_graph
         self._key = f"{pairs.scene}/{pairs.seed}/{pair.index}/{seed}"
         as_text, shown = framing.state == "text", framing.images
+        least_size = int(pairs.header.attrs.get("min_size", 0))  # only a scene with steps has one
 
         def side(view: View) -> Shown:
-            return state_text(pair, view, pairs.words) if as_text else Picture(view.read_image)
+            return state_text(pair, view, pairs.words) if as_text else Picture(view.read_image, least_size)
 
         # A row's questions share their pictures, so each picture is hashed and encoded once.
         self._before = side(pair.before) if shown else None

@@ -6,7 +6,6 @@ import transformers as tf
 
 SIDE = 32
 WORDS = "Yes No yes no Does the first second cause change image picture question answer left right"
-NEED_TORCHVISION = ("internvl", "qwen2_5_vl", "qwen2_vl", "smolvlm")
 
 
 def save_tiny_vlm(folder, architecture="idefics3", seed=0, stops=range(150, 162), **text_settings):
@@ -115,6 +114,20 @@ def _gemma3(settings):
     )
 
 
+def _gemma4(settings):
+    named = {f"{name}_token": f"<{name}>" for name in ("image", "boi", "eoi", "audio", "boa", "eoa")}
+    tokenizer = _tokenizer("<|channel>", "<channel|>", "<|video|>", **named)
+    images = tf.Gemma4ImageProcessor(patch_size=2, pooling_kernel_size=2, max_soft_tokens=70)
+    others = tokenizer, tf.Gemma4VideoProcessor(), _template("<image>")
+    processor = tf.Gemma4Processor(tf.Gemma4AudioFeatureExtractor(), images, *others)
+    own = {"global_head_dim": 16, "hidden_size_per_layer_input": 0, "sliding_window": 16}
+    text = _text(tokenizer, settings, layer_types=["sliding_attention", "full_attention"], **own)
+    vision = _vision(patch_size=2, pooling_kernel_size=2, num_key_value_heads=2, head_dim=8)
+    return processor, tf.Gemma4Config(
+        text_config=text, vision_config=vision, image_token_id=tokenizer.image_token_id
+    )
+
+
 def _qwen(settings, family):
     tokenizer = _tokenizer("<|image_pad|>", "<|video_pad|>", "<|vision_start|>", "<|vision_end|>")
     processor = getattr(tf, f"{family}Processor")(
@@ -153,6 +166,7 @@ def _internvl(settings):
 
 _ARCHITECTURES = {
     "gemma3": _gemma3,
+    "gemma4": _gemma4,
     "idefics3": _idefics3,
     "internvl": _internvl,
     "llava": _llava,

@@ -10,7 +10,6 @@ import jinja2
 import transformers
 
 from ....core.errors import DolabError, InputError
-from ...parsing.thoughts import open_thought
 from .source import Source, cannot_fetch, first_line
 
 
@@ -36,7 +35,14 @@ class Chat:
         )
         self.moves_pictures = bool(one == other)
         """Whether it writes a message's pictures before all of its text, as LLaVA's templates do."""
-        self.opens_thought = bool(open_thought(one))
+
+    def tensors(self, chats: Any, begun: bool, image_settings: Mapping[str, Any]) -> Any:
+        """The processor's own tensors for a batch, padded on the left."""
+        self.processor.tokenizer.padding_side = "left"
+        settings = {"padding": True, "padding_side": "left", **image_settings}
+        return self.render(
+            chats, begun, tokenize=True, return_dict=True, return_tensors="pt", processor_kwargs=settings
+        )
 
     def render(self, chat: Any, begun: bool, **settings: Any) -> Any:
         """Apply the chat template. If the reply is `begun`, the last message is left open."""

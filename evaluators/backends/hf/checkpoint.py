@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -12,13 +12,13 @@ import transformers
 
 from ....core.errors import CheckFailed, InputError
 from ...parsing.thoughts import THOUGHT_MARKERS
-from ..messages import Message, Picture, Request, as_chat
+from ..messages import LONG_REPLY, Message, Picture, Request, as_chat
 from .chat import Chat, loading
 from .grammar import Grammars
+from .resolution import Resolution, least_size
+from .sampling import own_sampling
 from .source import Source
 
-# What image processors call tiling.
-_TILING_SWITCHES = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan", "split_image", "slice_mode")
 _TOKEN_SETTINGS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
 
 
@@ -29,21 +29,19 @@ class Checkpoint:
         if device.startswith("cpu"):
             use_onednn(self.model)
         self.tokenizer = self.processor.tokenizer
-        self.image_settings = {
-            switch: tiling for switch in _TILING_SWITCHES if hasattr(self.processor.image_processor, switch)
-        }
+        self.resolution = Resolution(chat, tiling)
         own = self.model.generation_config
         stops = own.eos_token_id if isinstance(own.eos_token_id, list) else [own.eos_token_id]
         self.stop_tokens: list[int] = sorted({*stops, self.tokenizer.eos_token_id} - {None})
         if self.tokenizer.pad_token is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token
-        # A request says all there is to say of decoding, so the checkpoint's penalties and cut-offs go.
+        self.own_sampling = own_sampling(own)
+        # Each request chooses its own tokens, so `generate` must apply no penalty or cut-off.
         tokens = {name: getattr(own, name) for name in _TOKEN_SETTINGS}
         tokens |= {"eos_token_id": self.stop_tokens, "pad_token_id": self.tokenizer.pad_token_id}
         self.model.generation_config = transformers.GenerationConfig(**tokens)
-        self.context: int | None = getattr(
-            self.model.config.get_text_config(), "max_position_embeddings", None
-        )
+        text = self.model.config.get_text_config()
+        self.context: int = getattr(text, "max_position_embeddings", None) or LONG_REPLY
         added = self.tokenizer.added_tokens_decoder.values()
         controls = {token.content for token in added if token.special}
         controls.add(getattr(self.processor, "image_token", ""))
@@ -66,22 +64,15 @@ class Checkpoint:
 
     def text(self, request: Request) -> str:
         """The prompt, with one placeholder for each picture."""
-        return str(self._chat.render(as_chat(self._messages(request), lambda _: None), _begun(request)))
+        return str(self._chat.render(self._as_chat(request, lambda _: None), _begun(request)))
 
     def inputs(self, requests: Sequence[Request]) -> Any:
-        """The processor's own tensors for a batch, padded on the left, on the model's device."""
-        self.tokenizer.padding_side = "left"
-        inputs = self._chat.render(
-            [as_chat(self._messages(request)) for request in requests],
-            _begun(requests[0]),
-            tokenize=True,
-            return_dict=True,
-            return_tensors="pt",
-            processor_kwargs={"padding": True, "padding_side": "left", **self.image_settings},
-        )
+        """The tensors of a batch whose pictures need one size, on the model's device."""
+        chats, first = [self._as_chat(request, Picture.pil) for request in requests], requests[0]
+        inputs = self._chat.tensors(chats, _begun(first), self.resolution.settings(least_size(first)))
         return inputs.to(self.model.device, dtype=self.model.dtype)
 
-    def _messages(self, request: Request) -> list[Message]:
+    def _as_chat(self, request: Request, image: Callable[[Picture], Any]) -> list[dict[str, Any]]:
         """The messages, with a space put into any text that spells a control token such as <image>."""
 
         def inert(part: str | Picture) -> str | Picture:
@@ -90,7 +81,11 @@ class Checkpoint:
             return self._controls.sub(lambda match: f"{match[0][0]} {match[0][1:]}", part)
 
         messages = map(_numbered, request.messages) if self._chat.moves_pictures else request.messages
-        return [replace(message, parts=tuple(map(inert, message.parts))) for message in messages]
+        chat = as_chat((replace(each, parts=tuple(map(inert, each.parts))) for each in messages), image)
+        for turn, message in zip(chat, request.messages, strict=True):
+            if message.reasoning:
+                turn["reasoning_content"] = inert(message.reasoning)
+        return chat
 
 
 def _numbered(message: Message) -> Message:

@@ -9,15 +9,17 @@ from typing import Protocol
 import torch
 
 from ....core.errors import InputError
-from ...parsing.thoughts import THOUGHT_MARKERS, open_thought
+from ...parsing.thoughts import THOUGHT_MARKERS, open_thought, split_thought
 from ..cache import request_key
 from ..messages import Reply, Request, Usage, ranked
 from .checkpoint import Checkpoint
-from .grammar import most_tokens
 from .option_tree import OptionTree, Tokens
+from .sampling import Sampler
 
 Row = Callable[[torch.Tensor], int | None]
 """Takes the logits after its last token, and gives its next token, or None at its end."""
+# A reply is in a loop once it ends in so many copies of one passage, which together have so many tokens.
+_LOOP_COPIES, _LOOP_TOKENS = 8, 512
 
 
 class Unanswerable(Exception):
@@ -28,7 +30,9 @@ class Job(Protocol):
     request: Request
     steps: int
     """The most logits that one of its rows takes."""
-    prompt_tokens: int
+
+    def admit(self, prompt: list[int]) -> None:
+        """Take the prompt's tokens, or raise `Unanswerable` if they leave no room for a reply."""
 
     def rows(self) -> list[Row]:
         """Start afresh."""
@@ -43,97 +47,127 @@ def job_for(request: Request, checkpoint: Checkpoint) -> Job:
     return Constrained(request, checkpoint) if request.schema else Writing(request, checkpoint)
 
 
-def admit(job: Job, prompt_tokens: int, checkpoint: Checkpoint) -> None:
-    """Tell the job the length of its prompt, which must leave room for the reply."""
-    job.prompt_tokens = prompt_tokens
-    if checkpoint.context and prompt_tokens + job.steps > checkpoint.context:
+def sampling_for(request: Request, checkpoint: Checkpoint) -> dict[str, float]:
+    temperature = request.decoding.temperature
+    return checkpoint.own_sampling if temperature is None else {"temperature": temperature}
+
+
+def _room(prompt: list[int], least: int, checkpoint: Checkpoint) -> int:
+    """How many tokens of the context are left for the reply."""
+    if len(prompt) + least > checkpoint.context:
         raise Unanswerable(
-            f"The prompt has {prompt_tokens} tokens and the reply up to {job.steps}, but {checkpoint.name} "
-            f"reads {checkpoint.context}. Use fewer `shots`, smaller images or a lower `max_tokens`."
+            f"The prompt has {len(prompt)} tokens, and {checkpoint.name} reads {checkpoint.context} with its "
+            "reply. Use fewer `shots` or smaller images."
         )
+    return checkpoint.context - len(prompt)
 
 
 class Writing:
-    """Generates text until a stop token or the token limit."""
+    """Generates text until a stop token, the limit, the end of the context or, with no limit, a loop."""
 
     def __init__(self, request: Request, checkpoint: Checkpoint) -> None:
-        self.request, self._checkpoint = request, checkpoint
-        self.steps, self.prompt_tokens = request.decoding.max_tokens, 0
+        self.request, self._checkpoint, self.steps = request, checkpoint, 0
         self._opening = open_thought(checkpoint.text(request))
+
+    def admit(self, prompt: list[int]) -> None:
+        self._prompt, room = prompt, _room(prompt, 1, self._checkpoint)
+        self.steps = min(self.request.decoding.max_tokens or room, room)
 
     def rows(self) -> list[Row]:
         self._tokens: list[int] = []
-        self._stopped = False
-        if self.request.decoding.temperature > 0:
-            # The draws depend on this request alone, whatever else is in the batch.
-            self._random = torch.Generator().manual_seed(int(request_key({}, self.request)[:15], 16))
+        self._stopped, self._why_cut = False, ""
+        # The draws depend on neither the batch nor the limit, so a raised limit gives the same reply whole.
+        unlimited = replace(self.request, decoding=replace(self.request.decoding, max_tokens=None))
+        sampling = sampling_for(self.request, self._checkpoint)
+        seed = int(request_key({}, unlimited)[:15], 16) if sampling["temperature"] else 0
+        self._sampler = Sampler(sampling, seed)
         return [self._next]
 
     def reply(self) -> Reply:
         text = self._opening + self._checkpoint.decode(self._tokens).strip()
-        usage = Usage(self.prompt_tokens, len(self._tokens))
-        return Reply(text, "ok" if self._stopped else "truncated", usage=usage)
+        usage = Usage(len(self._prompt), len(self._tokens))
+        return Reply(text, "ok" if self._stopped else "truncated", self._why_cut, usage=usage)
 
     def _next(self, logits: torch.Tensor) -> int | None:
         token = self._choose(_checked(logits))
-        if token in self._checkpoint.stop_tokens:
-            self._stopped = True
+        self._stopped = token in self._checkpoint.stop_tokens
+        if self._stopped:
             return None
         self._tokens.append(token)
-        return token if len(self._tokens) < self.steps else None
+        return None if self._is_cut() else token
 
     def _choose(self, logits: torch.Tensor) -> int:
-        if (temperature := self.request.decoding.temperature) > 0:
-            chances = torch.softmax(logits.cpu() / temperature, dim=-1)
-            return int(torch.multinomial(chances, 1, generator=self._random))
-        return int(logits.argmax())
+        return self._sampler.choose(logits, self._prompt + self._tokens)
+
+    def _is_cut(self) -> bool:
+        limit = self.request.decoding.max_tokens
+        if len(self._tokens) == self.steps != limit:
+            self._why_cut = f"The reply filled the model's context of {self._checkpoint.context} tokens."
+        elif limit is None and len(self._tokens) % 64 == 0 and _loops(self._tokens):
+            self._why_cut = "The reply was stopped, since it kept repeating itself."
+        return len(self._tokens) == self.steps or bool(self._why_cut)
+
+
+def _loops(tokens: list[int]) -> bool:
+    for period in range(1, len(tokens) // _LOOP_COPIES + 1):
+        span = max(_LOOP_COPIES * period, _LOOP_TOKENS)
+        if span <= len(tokens) and all(
+            tokens[-n] == tokens[-n - period] for n in range(1, span - period + 1)
+        ):
+            return True
+    return False
 
 
 class Constrained(Writing):
-    """Generates JSON that fits the request's schema, after the thought if the chat template opens one.
-
-    The token limit ends only the thought and free text. The rest of the JSON is always written.
-    """
-
-    def __init__(self, request: Request, checkpoint: Checkpoint) -> None:
-        super().__init__(request, checkpoint)
-        self._schema = request.schema or {}
-        self._closing = dict(THOUGHT_MARKERS).get(self._opening, "")
-        self._closing_tokens = checkpoint.tokenizer.encode(self._closing, add_special_tokens=False)
-        self.steps += len(self._closing_tokens) + most_tokens(self._schema)
+    """Generates JSON that fits the request's schema, after any thought that the template or model opens."""
 
     def rows(self) -> list[Row]:
-        self._grammar = self._checkpoint.grammars.start(self._schema)
-        self._answer_start = None if self._opening else 0
+        self._grammar = self._checkpoint.grammars.start(self.request.schema or {})
+        self._closing = dict(THOUGHT_MARKERS).get(self._opening, "")
         self._forced: list[int] = []
+        self._thought_end = 0
+        self._answer_start: int | None = None
         return super().rows()
 
     def reply(self) -> Reply:
-        start = len(self._tokens) if self._answer_start is None else self._answer_start
-        thought = self._checkpoint.decode(self._tokens[:start]).partition(self._closing)[0] if start else ""
-        answer = self._checkpoint.decode(self._tokens[start:])
-        return replace(super().reply(), text=answer.strip(), reasoning=thought.strip())
+        decode, tokens = self._checkpoint.decode, self._tokens
+        thought = self._opening + decode(tokens if self._closing else tokens[: self._thought_end])
+        answer = "" if self._answer_start is None else decode(tokens[self._answer_start :])
+        return replace(super().reply(), text=answer.strip(), reasoning=split_thought(thought)[0])
 
     def _next(self, logits: torch.Tensor) -> int | None:
-        spent = len(self._tokens) >= self.request.decoding.max_tokens
-        if self._answer_start is None:
-            return self._think(_checked(logits), spent)
-        token = self._choose(self._grammar.restrict(_checked(logits), close_text=spent))
-        self._grammar.take(token)
-        self._tokens.append(token)
-        self._stopped = self._grammar.finished
-        return None if self._stopped or len(self._tokens) >= self.steps else token
+        logits = _checked(logits)
+        if self._closing:
+            self._think(logits)
+        elif self._answer_start is not None or not self._lead_in(logits):
+            self._tokens.append(self._choose(self._grammar.restrict(logits)))
+            self._grammar.take(self._tokens[-1])
+            self._stopped = self._grammar.finished
+        return None if self._stopped or self._is_cut() else self._tokens[-1]
 
-    def _think(self, logits: torch.Tensor, spent: bool) -> int:
-        """The next token of the thought. If the model stops or runs out of tokens, it is closed for it."""
+    def _lead_in(self, logits: torch.Tensor) -> bool:
+        """Take the model's free choice if it is a line break or opens a thought. Else start the JSON."""
+        token, decode = self._choose(logits), self._checkpoint.decode
+        lead = decode([*self._tokens[self._thought_end :], token])
+        begun = lead.lstrip("\n")
+        if decode([token]) and token not in self._checkpoint.stop_tokens and len(lead) - len(begun) <= 2:
+            self._closing = next((end for start, end in THOUGHT_MARKERS if begun.startswith(start)), "")
+            if self._closing or any(start.startswith(begun) for start, _ in THOUGHT_MARKERS):
+                self._tokens.append(token)
+                return True
+        self._answer_start = len(self._tokens)
+        return False
+
+    def _think(self, logits: torch.Tensor) -> None:
+        """Take the thought's next token. A model that would stop there has its thought closed instead."""
         token = self._choose(logits)
-        if not self._forced and (spent or token in self._checkpoint.stop_tokens):
-            self._forced = list(self._closing_tokens)
+        if not self._forced and token in self._checkpoint.stop_tokens:
+            self._forced = self._checkpoint.tokenizer.encode(self._closing, add_special_tokens=False)
         self._tokens.append(self._forced.pop(0) if self._forced else token)
         # The marker has no more tokens than characters.
-        if self._closing in self._checkpoint.decode(self._tokens[-len(self._closing) :]):
-            self._answer_start = len(self._tokens)
-        return self._tokens[-1]
+        latest = self._tokens[max(self._thought_end, len(self._tokens) - len(self._closing)) :]
+        if self._closing in self._checkpoint.decode(latest):
+            self._closing, self._thought_end = "", len(self._tokens)
 
 
 class Ranking:
@@ -146,12 +180,16 @@ class Ranking:
                 'first words of a thought. Use `scoring="generate"`, or turn thinking off, usually with '
                 """`template_args` '{"enable_thinking": false}'."""
             )
-        self.request, self._tokenizer = request, checkpoint.tokenizer
+        self.request, self._checkpoint = request, checkpoint
         try:
             self._tree = OptionTree(request.options, self._tokenize)
         except ValueError as error:
             raise Unanswerable(str(error)) from error
-        self.steps, self.prompt_tokens = 1 + max(map(len, self._tree.paths())), 0
+        self.steps = 1 + max(map(len, self._tree.paths()))
+
+    def admit(self, prompt: list[int]) -> None:
+        _room(prompt, self.steps, self._checkpoint)
+        self._usage = Usage(len(prompt), 0)
 
     def rows(self) -> list[Row]:
         self._fork_scores: dict[Tokens, list[float]] = {}
@@ -159,7 +197,7 @@ class Ranking:
 
     def reply(self) -> Reply:
         reply = ranked(self.request.options, self._tree.log_probabilities(self._fork_scores))
-        return replace(reply, usage=Usage(self.prompt_tokens, 0))
+        return replace(reply, usage=self._usage)
 
     def _follow(self, path: Tokens, taken: list[int], logits: torch.Tensor) -> int | None:
         if tokens := self._tree.forks.get(tuple(taken)):
@@ -172,7 +210,7 @@ class Ranking:
     def _tokenize(self, text: str) -> set[Tokens]:
         """The text's tokens alone and after a line break: some tokenizers put a space before a lone text."""
         alone, lead, after = (
-            tuple(self._tokenizer.encode(piece, add_special_tokens=False))
+            tuple(self._checkpoint.tokenizer.encode(piece, add_special_tokens=False))
             for piece in (text, ".\n", f".\n{text}")
         )
         return {alone, after[len(lead) :]} if after[: len(lead)] == lead else {alone}

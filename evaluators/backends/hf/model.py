@@ -5,22 +5,26 @@ import itertools
 import logging
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ....core.errors import InputError, require
 from ..messages import Reply, Request, Tag
 from ..options import ModelOptions
+from .resolution import least_size
 from .source import first_line, pick_device, resolve
 
 if TYPE_CHECKING:
     from .chat import Chat
     from .checkpoint import Checkpoint
+    from .jobs import Job
     from .plain import PlainPath
     from .shared import SharedPath
 
 # A CPU encodes pictures no faster in a batch, and a long batch holds back answers that could be stored.
 _MOST_PICTURES_ON_CPU = 8
+_VERSION = 2  # raised whenever a request would get another reply, so that old and new ones are never mixed
 _log = logging.getLogger(__name__)
 
 
@@ -47,18 +51,14 @@ class HFModel:
 
     def identity(self) -> dict[str, Any]:
         identity: dict[str, Any] = {
-            "model": f"hf:{self._source.name}",
+            "model": f"hf:{self._chat.source.name}",
             "revision": self._source.revision,
             "dtype": self._dtype,
             "tiling": self._options.tiling,
+            "backend_version": _VERSION,
         }
         if self._options.template_args:
             identity["template_args"] = dict(self._options.template_args)
-        # dolab 0.1 asked these two kinds of model wrongly, so its replies and runs must not pass for today's.
-        if self._chat.moves_pictures:
-            identity["pictures"] = "referred to by number, since the chat template puts them first"
-        if self._chat.opens_thought:
-            identity["thought"] = "opened by the chat template"
         return identity
 
     def notes(self) -> dict[str, Any]:
@@ -90,7 +90,7 @@ class HFModel:
             try:
                 jobs = {job_for(left[number][1], checkpoint): number for number in numbers}
                 for job in path.run(list(jobs)):
-                    yield left.pop(jobs[job])[0], job.reply()
+                    yield left.pop(jobs[job])[0], self._reply(job, checkpoint)
             except CannotShare as reason:
                 self._loaded = checkpoint, self._plain_path(checkpoint, reason)
             except Unanswerable as error:
@@ -112,6 +112,20 @@ class HFModel:
             if fault and len(numbers) == 1:
                 yield left.pop(numbers[0])[0], Reply("", "failed", error=fault, permanent=True)
 
+    def _reply(self, job: "Job", checkpoint: "Checkpoint") -> Reply:
+        """The job's reply, with the size of its pictures. What else applied to it goes into the notes."""
+        from .jobs import sampling_for
+
+        request, reply = job.request, job.reply()
+        if not request.options:
+            decoding = sampling_for(request, checkpoint) | {"max_tokens": request.decoding.max_tokens}
+            self._notes.setdefault("decoding", decoding)
+        if not request.pictures:
+            return reply
+        least, (height, width) = least_size(request), request.pictures[-1].read().shape[:2]
+        side = checkpoint.resolution.side(max(height, width), least)
+        return replace(reply, picture_size=(side, side) if height == width else None, shrunk=side < least)
+
     def _load(self) -> "tuple[Checkpoint, SharedPath | PlainPath]":
         from .checkpoint import Checkpoint
         from .prompts import CannotShare
@@ -129,7 +143,8 @@ class HFModel:
             "device": self._device,
             "dtype": str(checkpoint.model.dtype).removeprefix("torch."),
             "image_processor": type(checkpoint.processor.image_processor).__name__,
-            "image_settings": checkpoint.image_settings,
+            "image_settings": checkpoint.resolution.usual,
+            "context": checkpoint.context,
             "path": "shared",
         }
         try:
@@ -173,6 +188,6 @@ def batches(
             yield pool
 
 
-def _form(request: Request) -> tuple[bool, bool]:
+def _form(request: Request) -> tuple[bool, int, bool]:
     """What a processor needs to be the same throughout a batch."""
-    return bool(request.pictures), request.messages[-1].role == "assistant"
+    return bool(request.pictures), least_size(request), request.messages[-1].role == "assistant"

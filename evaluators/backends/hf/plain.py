@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import torch
 
 from .checkpoint import Checkpoint
-from .jobs import Job, Row, admit
+from .jobs import Job, Row
 
 _ROWS_AT_ONCE = 4
 
@@ -27,8 +27,8 @@ class PlainPath:
 
     def _generate(self, owned: Sequence[tuple[Job, Row]]) -> None:
         inputs = self._checkpoint.inputs([job.request for job, _ in owned])
-        for (job, _), mask in zip(owned, inputs["attention_mask"], strict=True):
-            admit(job, int(mask.sum()), self._checkpoint)
+        for (job, _), tokens, mask in zip(owned, inputs["input_ids"], inputs["attention_mask"], strict=True):
+            job.admit(tokens[mask.bool()].tolist())
         rows: list[Row | None] = [row for _, row in owned]
 
         def steer(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:

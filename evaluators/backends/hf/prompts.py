@@ -8,6 +8,7 @@ from cachetools import LRUCache, cached
 
 from ..messages import Picture, Request
 from .checkpoint import Checkpoint
+from .resolution import least_size
 
 FEATURE_BYTES = 2**30
 
@@ -18,6 +19,7 @@ class CannotShare(Exception):
 
 @dataclass(frozen=True)
 class Prompt:
+    tokens: list[int]
     keys: list[int | str]
     """A token, or for an image's token the picture's digest: prompts whose keys start alike start alike."""
     vectors: torch.Tensor
@@ -38,13 +40,15 @@ class _Seen:
 class Prompts:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._checkpoint = checkpoint
-        features: LRUCache[str, _Seen] = LRUCache(FEATURE_BYTES, lambda seen: seen.features.nbytes)
-        self._see = cached(features, key=lambda picture: picture.digest)(self._look)
+        features: LRUCache[tuple[str, int], _Seen] = LRUCache(
+            FEATURE_BYTES, lambda seen: seen.features.nbytes
+        )
+        self._see = cached(features, key=lambda picture, least: (picture.digest, least))(self._look)
         self._compared: set[int] = set()
 
     def encode(self, request: Request) -> Prompt:
-        model, pictures = self._checkpoint.model, request.pictures
-        seen = [self._see(picture) for picture in pictures]
+        model, pictures, least = self._checkpoint.model, request.pictures, least_size(request)
+        seen = [self._see(picture, least) for picture in pictures]
         tokens = self._tokenize(request, seen)
         ids = torch.tensor(tokens)
         is_image = ids == model.config.image_token_id
@@ -57,14 +61,14 @@ class Prompts:
         if seen:
             vectors[is_image] = torch.cat([one.features for one in seen]).to(vectors)
             for place, digest in zip(is_image.nonzero()[:, 0].tolist(), digests, strict=True):
-                keys[place] = digest
+                keys[place] = f"{digest} at {least}"
         if grids := [one.grid for one in seen if one.grid is not None]:
             positions, _ = model.base_model.get_rope_index(
                 ids[None], mm_token_type_ids=is_image[None].int(), image_grid_thw=torch.cat(grids)
             )
-            return Prompt(keys, vectors, positions[:, 0])
+            return Prompt(tokens, keys, vectors, positions[:, 0])
         positions = torch.arange(len(ids))
-        return Prompt(keys, vectors, positions.expand(3, -1) if self._has_grids else positions)
+        return Prompt(tokens, keys, vectors, positions.expand(3, -1) if self._has_grids else positions)
 
     @property
     def _has_grids(self) -> bool:
@@ -86,13 +90,13 @@ class Prompts:
             self._compared.add(kind)
         return tokens
 
-    def _look(self, picture: Picture) -> _Seen:
+    def _look(self, picture: Picture, least: int) -> _Seen:
         processor, model = self._checkpoint.processor, self._checkpoint.model
         inputs = processor(
             images=[[picture.pil()]],
             text=[processor.image_token],
             return_text_replacement_offsets=True,
-            **self._checkpoint.image_settings,
+            **self._checkpoint.resolution.settings(least),
         )
         ((placeholder,),) = inputs.pop("text_replacement_offsets")
         inputs = inputs.convert_to_tensors("pt").to(model.device, dtype=model.dtype)

@@ -14,7 +14,7 @@ import torch
 import transformers
 
 from .checkpoint import Checkpoint
-from .jobs import Job, Row, admit
+from .jobs import Job, Row
 from .prompts import CannotShare, Prompt, Prompts
 
 # Architectures in which image features simply stand in for tokens, under causal attention.
@@ -47,7 +47,7 @@ class SharedPath:
             raise CannotShare("its position encoding changes with the prompt's length")
         if text._attn_implementation not in ("sdpa", "eager"):
             raise CannotShare(f"its attention, {text._attn_implementation}, takes no custom mask")
-        self._checkpoint, self._model = checkpoint, checkpoint.model
+        self._model = checkpoint.model
         self._prompts = Prompts(checkpoint)
         self._kept: tuple[list[int | str], Any] = [], self._empty(config)
 
@@ -56,7 +56,7 @@ class SharedPath:
         """Yield each job as it finishes."""
         prompts = [self._prompts.encode(job.request) for job in jobs]
         for job, prompt in zip(jobs, prompts, strict=True):
-            admit(job, len(prompt.keys), self._checkpoint)
+            job.admit(prompt.tokens)
         # Each request keeps at least its last token, which gives its first logits.
         shared = min(_alike(prompts[0].keys, prompt.keys[:-1]) for prompt in prompts)
         prefix = self._prefix(prompts[0], shared)
@@ -125,6 +125,12 @@ class SharedPath:
                 if (chosen := one.row(own_logits)) is not None:
                     going.append(_Live(one.job, one.name, one.row, one.position + 1, chosen))
             yield from sorted({one.job for one in live} - {one.job for one in going})
+            if 0 < len(going) < len(live):
+                # One long reply must not go on attending over the tokens of those that have ended.
+                needed = torch.isin(owners, torch.tensor([(_PREFIX, one.job, one.name) for one in going]))
+                owners = owners[needed]
+                for layer in cache.layers:
+                    layer.keys, layer.values = layer.keys[..., needed, :], layer.values[..., needed, :]
             live = going
 
     def _forward(

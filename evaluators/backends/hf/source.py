@@ -17,7 +17,7 @@ class Source:
     location: str
     """What `from_pretrained` takes."""
     revision: str
-    """The commit on the Hub, or a hash of the folder's model files."""
+    """The commit on the Hub, or a hash of the folder's model files after the user's label, if any."""
     local: bool
 
     @property
@@ -32,10 +32,8 @@ def resolve(name: str, revision: str | None = None, *, index: str = "config.json
     if folder.is_dir():
         if not (folder / index).is_file():
             raise InputError(f"{name} has no {index}. Give the folder that save_pretrained wrote.")
-        if revision:
-            raise InputError(f"{name} is a folder, which has no revisions. Leave out `revision`.")
-        folder = folder.resolve()
-        return Source(folder.name, str(folder), _fingerprint(folder, deep=index != "config.json"), True)
+        folder, files = folder.resolve(), _fingerprint(folder, deep=index != "config.json")
+        return Source(folder.name, str(folder), f"{revision}, {files}" if revision else files, True)
     hub = require("huggingface_hub", "hf")
     errors = require("huggingface_hub.errors", "hf")
     try:

@@ -11,15 +11,20 @@ import pytest
 import torch
 import transformers
 from asking import SHORT, answers, ask, picture, schema
-from tiny_vlm import NEED_TORCHVISION, save_tiny_vlm
+from tiny_vlm import save_tiny_vlm
 
+import dolab
 from dolab import InputError
+from dolab.evaluators.backends.cache import answer_all
+from dolab.evaluators.backends.hf import jobs as hf_jobs
 from dolab.evaluators.backends.hf import prompts as hf_prompts
 from dolab.evaluators.backends.hf import shared as hf_shared
 from dolab.evaluators.backends.hf.model import batches
 from dolab.evaluators.backends.hf.option_tree import spellings
 from dolab.evaluators.backends.loading import ModelOptions, load_model
-from dolab.evaluators.backends.messages import Decoding, Message, Request, Usage, as_chat
+from dolab.evaluators.backends.messages import Decoding, Message, Picture, Request, Usage, as_chat
+from dolab.evaluators.vlm.questions import QuestionSet
+from dolab.evaluators.vlm.settings import Settings
 
 LEAD = "The picture shows the first and the second. "
 
@@ -46,10 +51,6 @@ MIXED = [
 def folder(tmp_path_factory):
     @functools.cache
     def make(architecture="idefics3", **text):
-        if architecture in NEED_TORCHVISION:
-            pytest.importorskip("torchvision")
-        if architecture == "smolvlm":
-            pytest.importorskip("num2words")
         return save_tiny_vlm(tmp_path_factory.mktemp(architecture), architecture, **text)
 
     return make
@@ -137,7 +138,7 @@ def test_an_architecture_that_cannot_share_says_so(folder, caplog):
     assert caplog.text.count("shares no prefixes") == 1
 
 
-def test_tiling_is_off_unless_asked_for_and_is_in_the_identity(folder):
+def test_tiling_can_be_asked_for_and_is_in_the_identity(folder):
     texts = {}
     for tiling in (False, True):
         backend = load(folder(), tiling=True) if tiling else load(folder())
@@ -296,18 +297,10 @@ def test_pictures_that_a_template_moves_are_referred_to_by_number(folder, tmp_pa
     got = answers(backend, [ask("Before:", picture(0), "After:", picture(1), "Why?"), ROW[0]])
     numbered = ask(picture(0), picture(1), "Before:\n[picture 1 above]\nAfter:\n[picture 2 above]\nWhy?")
     assert got == answers(load(folder("llava")), [numbered, ROW[0]])
-    assert "by number" in backend.identity()["pictures"]
-
-
-def test_only_models_that_the_first_release_asked_wrongly_have_another_cache_key(folder, thinker):
-    released = {"model", "revision", "dtype", "tiling"}
-    assert load(folder()).identity().keys() == load(folder("llava")).identity().keys() == released
-    assert load(thinker).identity().keys() - released == {"thought"}
-    assert "thought" not in load(thinker, template_args={"enable_thinking": False}).identity()
 
 
 EVERY_KIND = schema(
-    reasoning={"type": "string"},
+    reasoning={"type": "string", "maxLength": 12},
     label={"enum": ["left", "left of é", "right"]},
     on={"type": "boolean"},
     score={"type": "number", "minimum": 0, "maximum": 1},
@@ -318,11 +311,11 @@ EVERY_KIND = schema(
 
 
 @pytest.mark.parametrize("kind", ["shared", "plain", "thinker"])
-def test_a_constrained_reply_fits_its_schema_whatever_the_limit(kind, folder, thinker):
+def test_a_constrained_reply_fits_its_schema(kind, folder, thinker):
     backend = load({"shared": folder(), "plain": folder("gemma3"), "thinker": thinker}[kind])
     requests = [
-        replace(request, decoding=Decoding(1 + 3 * n, n % 2, n), schema=EVERY_KIND)
-        for n, request in enumerate(MIXED[:4])
+        replace(request, decoding=Decoding(None, 1 + n, n), schema=EVERY_KIND)
+        for n, request in enumerate(MIXED[:3])
     ]
     *replies, free = answers(backend, [*requests, ROW[4]])
     lenient = EVERY_KIND | {"properties": EVERY_KIND["properties"] | {"moved": {"maxItems": 2}}}
@@ -330,11 +323,166 @@ def test_a_constrained_reply_fits_its_schema_whatever_the_limit(kind, folder, th
         jsonschema.validate(json.loads(reply.text), lenient)
         assert (reply.status, "think>" in reply.reasoning) == ("ok", False)
     assert any(reply.reasoning for reply in replies) == (kind == "thinker")
-    assert len({reply.text for reply in replies}) > 2
+    assert len({reply.text for reply in replies}) == 3
     assert [free] == answers(backend, [ROW[4]])
+
+
+@pytest.fixture
+def says(monkeypatch):
+    """`says(folder, text, request)` gives the reply of a model whose heart is set on this text."""
+
+    def says(folder, text, request):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        tokens = iter(tokenizer.encode(f"{text}</s>", add_special_tokens=False))
+
+        def favour(logits):
+            return logits.index_fill(0, torch.tensor(next(tokens, 2)), 1000)
+
+        monkeypatch.setattr(hf_jobs, "_checked", favour)
+        return answers(load(folder), [request])[0]
+
+    return says
+
+
+LEFT = '{"answer": "left"}'
+WORKING = 'Is it {"answer": "right"}? No.'
+BOUND = replace(ROW[0], decoding=Decoding(), schema=schema(answer={"enum": ["left", "right"]}))
+
+
+@pytest.mark.parametrize(
+    ("model", "opening", "closing"),
+    [
+        ("gemma4", "<|channel>thought\n", "<channel|>"),
+        ("qwen2_vl", "\n<think>\n", "\n</think>\n\n"),
+        ("template", "", "</think>"),
+    ],
+)
+def test_a_schema_leaves_a_thought_free_and_a_cut_forces_no_answer(
+    folder, thinker, says, model, opening, closing
+):
+    saved = thinker if model == "template" else folder(model, stops=())
+    if model == "template":
+        transformers.GenerationConfig(eos_token_id=2).save_pretrained(saved)
+    text = f"{opening}{WORKING}{closing}{LEFT}"
+    whole = says(saved, text, BOUND)
+    assert (whole.text, whole.reasoning, whole.status) == (LEFT, WORKING, "ok")
+    rambling = says(saved, text.replace(LEFT, "The answer is left."), BOUND)
+    assert (json.loads(rambling.text).keys(), rambling.reasoning) == ({"answer"}, WORKING)
+
+    def limited(tokens):
+        return says(saved, text, replace(BOUND, decoding=Decoding(tokens)))
+
+    in_thought, in_answer = limited(20), limited(whole.usage.output - 1)
+    assert (in_thought.status, in_thought.text, in_thought.reasoning[:5]) == ("truncated", "", "Is it")
+    assert (in_answer.status, in_answer.text) == ("truncated", LEFT[:-1])
+    assert limited(whole.usage.output) == whole
+
+
+@pytest.mark.parametrize("text", [LEFT, "<table>", "\n" * 50, "", "Left."])
+def test_without_a_thought_a_schema_binds_the_whole_reply(folder, says, text):
+    reply = says(folder(), text, BOUND)
+    jsonschema.validate(json.loads(reply.text), BOUND.schema)
+    assert (reply.status, reply.reasoning) == ("ok", "")
+
+
+def test_with_no_limit_only_the_context_or_a_loop_ends_a_reply(folder, says):
+    counting = "".join(f"{n} left " for n in range(150))
+    unlimited = replace(ROW[0], decoding=Decoding())
+    whole = says(folder(stops=()), counting, unlimited)
+    assert (whole.status, whole.text) == ("ok", counting.strip())
+    looping = says(folder(stops=()), "First " + "1 left 2 right " * 2000, unlimited)
+    assert (looping.status, looping.usage.output, "repeating" in looping.error) == ("truncated", 576, True)
+    for architecture, limit in (("idefics3", None), ("gemma3", 10**9)):
+        short = folder(architecture, stops=(), max_position_embeddings=128)
+        full = says(short, counting, replace(unlimited, decoding=Decoding(limit)))
+        assert (full.status, full.usage.input + full.usage.output) == ("truncated", 128)
+        assert "context" in full.error
+
+
+@pytest.mark.parametrize("own", [{}, {"do_sample": True, "temperature": 9.0, "top_k": 1}])
+@pytest.mark.parametrize("architecture", ["idefics3", "gemma3"])
+def test_the_checkpoints_own_decoding_is_that_of_generate(folder, tmp_path, architecture, own):
+    saved = shutil.copytree(folder(architecture), tmp_path / "model")
+    own = own | {"repetition_penalty": 3.0}
+    transformers.GenerationConfig.from_pretrained(saved, **own).save_pretrained(saved)
+    requests = [ask(LEAD * 3, str(n), decoding=Decoding(20, None, n)) for n in range(4)]
+    backend, reference = load(saved), Reference(saved)
+    got = answers(backend, requests)
+    assert [(reply.text, reply.status) for reply in got] == [reference.reply(each) for each in requests]
+    assert got != answers(backend, [replace(each, decoding=Decoding(20)) for each in requests])
+    applied = {"temperature": 0, "max_tokens": 20} | own
+    applied.pop("do_sample", None)
+    assert applied.items() <= backend.notes()["decoding"].items()
+
+
+def test_the_checkpoints_own_sampling_is_seeded_and_a_raised_limit_goes_on_with_it(folder, tmp_path):
+    saved = shutil.copytree(folder(), tmp_path / "model")
+    transformers.GenerationConfig(do_sample=True, top_p=0.9, eos_token_id=2).save_pretrained(saved)
+    decodings = [Decoding(12, None, 0), Decoding(12, None, 0), Decoding(12, None, 1), Decoding(24, None, 0)]
+    first, again, other, longer = answers(load(saved), [ask(LEAD, decoding=each) for each in decodings])
+    assert first == again != other
+    assert longer.text.startswith(first.text[:-1])
+
+
+def test_a_template_that_wants_earlier_reasoning_gets_it(folder, tmp_path):
+    wants = with_template(folder(), tmp_path, "role }}: ", "role }}: {{ message.reasoning_content }}")
+
+    def after(said):
+        return [ask("Again?", before=(Message("user", (LEAD,)), said))]
+
+    reasoned = after(Message("assistant", ("left",), reasoning="<image> first, so "))
+    in_text = after(Message("assistant", ("<image> first, so left",)))
+    assert answers(load(wants), reasoned) == answers(load(folder()), in_text)
+    assert answers(load(folder()), reasoned) == answers(
+        load(folder()), after(Message("assistant", ("left",)))
+    )
+
+
+@pytest.mark.parametrize(
+    ("architecture", "usual", "needed", "settings"),
+    [
+        ("idefics3", 32, 96, {"do_image_splitting": True, "size": {"longest_edge": 96}}),
+        ("internvl", 32, 96, {"crop_to_patches": True, "min_patches": 9, "max_patches": 9}),
+        ("qwen2_vl", 64, 80, {"size": {"shortest_edge": 75**2, "longest_edge": 10**6}}),
+        ("gemma4", 32, 92, {"max_soft_tokens": 560}),
+        ("gemma3", 32, 32, {}),
+        ("llava", 32, 32, {}),
+    ],
+)
+def test_a_picture_keeps_the_size_that_it_needs_or_is_marked_as_shrunk(
+    folder, architecture, usual, needed, settings
+):
+    requests = [ask(Picture(picture(0, 75).read, least), LEAD, decoding=Decoding(5)) for least in (0, 75, 30)]
+    any_size, board, coarse = answers(load(folder(architecture)), requests)
+    assert (any_size.picture_size, any_size.shrunk) == ((usual, usual), False)
+    assert coarse == any_size
+    assert (board.picture_size, board.shrunk) == ((needed, needed), needed < 75)
+    reference = Reference(folder(architecture), **settings)
+    assert (board.text, board.status) == reference.reply(requests[1])
+    assert board.usage.input == reference.inputs(requests[1])["input_ids"].shape[1]
+
+
+def test_the_pictures_of_a_scene_with_steps_say_what_size_they_need(data, tmp_path):
+    boards = dolab.generate(
+        "mirrors", 3, parameters={"steps": 2}, size=400, style="flat", out=tmp_path / "a.h5"
+    )
+    for file, least in ((boards, boards.header.attrs["min_size"]), (data("pendulum"), 0)):
+        questions = QuestionSet(file, Settings(tasks="counterfactual"))
+        (item,) = questions.items(questions.positions[0], "counterfactual")
+        assert [each.least_size for each in questions.request(item).pictures] == [least]
+
+
+def test_a_folder_is_pinned_by_its_weights_whatever_its_label(tmp_path):
+    def ask_folder(seed):
+        backend = load(save_tiny_vlm(tmp_path / "model", seed=seed), revision="best")
+        return next(answer_all(backend, [(0, ROW[0])]))[1]
+
+    first, again, retrained = map(ask_folder, (0, 0, 1))
+    assert (first.cached, again.cached, retrained.cached) == (False, True, False)
+    assert first == again != retrained
 
 
 def test_a_constrained_reply_has_room_for_any_number_of_variables(folder):
     lamps = schema(**{str(n): {"enum": ["on", "off"]} for n in range(40)})
-    (reply,) = answers(load(folder()), [replace(ROW[0], schema=lamps)])
+    (reply,) = answers(load(folder()), [replace(BOUND, schema=lamps)])
     jsonschema.validate(json.loads(reply.text), lamps)

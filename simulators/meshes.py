@@ -4,7 +4,6 @@ import hashlib
 import inspect
 import io
 import math
-import re
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -14,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.errors import InputError
-from .asset_files import find, references, text_of, with_references
+from .asset_files import find, references, with_references
 from .shapes import MESH, UNPAINTED, BoxLook, Colour, Point, Rows, Shape, box
+from .wavefront import clean_obj
 
 # A triangle's row has its three corners, their normals, their places in the texture, and its own colour.
 # Then come its texture's first texel, width and height. The width is 0 if it has none.
@@ -23,6 +23,8 @@ CORNERS, NORMALS, PLACES, OWN_COLOUR, TEXTURE, TRIANGLE_COLUMNS = 0, 9, 18, 24, 
 MAX_TEXTURE = 1024  # pixels a side; a larger one is scaled down
 CREASE = math.cos(math.radians(40))
 """A corner whose normal leans further than this from its face's is on an edge, and is not smoothed."""
+_PLACING = (("-s", 1), ("-o", 0))
+"""The options that scale and move a texture in an MTL file, with their defaults."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,31 +124,17 @@ def _read(file: Path, texture: Path | None, modified: tuple[int, ...]) -> int:
     return code
 
 
-def _with_texture_places(obj: str) -> str:
-    """Give the first place in the texture to faces that have none, or trimesh would drop the texture."""
-    faces = re.findall(r"^f +\S+", obj, re.MULTILINE)
-    if len({bool(re.search(r"\d/-?\d", face)) for face in faces}) < 2:
-        return obj
-
-    def placed(face: re.Match[str]) -> str:
-        corners = [f"{corner}/".split("/") for corner in face[1].split()]
-        return "f " + " ".join(f"{vertex}/{place or 1}" for vertex, place, *_ in corners)
-
-    return re.sub(r"^f +(.*)", placed, obj, flags=re.MULTILINE)
-
-
 def _parts(file: Path) -> list[Any]:
     """The file's meshes as trimesh reads them, one for each material."""
     import trimesh
 
-    def content(path: Path) -> bytes:
-        is_text = path.suffix.lower() in (".obj", ".mtl")
-        return _with_texture_places(text_of(path)).encode() if is_text else path.read_bytes()
-
-    beside: Any = {
-        name: content(path) for each in with_references([file]) for name, path in references(each).items()
-    }
-    scene = trimesh.load_scene(io.BytesIO(content(file)), file.suffix[1:].lower(), resolver=beside)
+    beside: Any
+    if (kind := file.suffix[1:].lower()) == "obj":
+        content, beside = clean_obj(file)
+    else:
+        content = file.read_bytes()
+        beside = {name: paths[0].read_bytes() for name, paths in references(file).items()}
+    scene = trimesh.load_scene(io.BytesIO(content), kind, resolver=beside)
     if scene.units:
         scene = scene.convert_units("meters")
     return [part for part in scene.dump() if isinstance(part, trimesh.Trimesh) and part.area > 0]
@@ -173,5 +161,7 @@ def _triangles(part: Any, image: Any) -> tuple[Rows, Any]:
         image = image or getattr(material, "image", None) or getattr(material, "baseColorTexture", None)
     if part.visual.uv is None or not len(part.visual.uv):
         return rows, None
-    rows[:, PLACES:OWN_COLOUR] = part.visual.uv[part.faces, :2].reshape(-1, 6)
+    options = getattr(material, "kwargs", {})
+    scale, offset = (np.array([*options.get(key, ()), rest, rest][:2], float) for key, rest in _PLACING)
+    rows[:, PLACES:OWN_COLOUR] = (part.visual.uv[part.faces, :2] * scale + offset).reshape(-1, 6)
     return rows, image

@@ -2,11 +2,13 @@
 
 import math
 import os
+import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
+from xml.parsers import expat
 
 import numpy as np
 
@@ -148,11 +150,7 @@ def from_urdf(
     if not text.startswith("<"):
         source = find(source, folder)
         text, folder = text_of(source), source.parent
-    # PyBullet reads only UTF-8 without a byte-order mark, so it is given a clean copy.
-    try:
-        robot = ElementTree.fromstring(text)
-    except ElementTree.ParseError as error:
-        raise InputError(f"The URDF is not well-formed XML: {error}.") from error
+    robot = _parse_xml(text)  # PyBullet reads only UTF-8 without a byte-order mark, so it gets a clean copy
     textures = _locate_files(robot, folder)
     with tempfile.TemporaryDirectory() as temporary:
         file = Path(temporary, "body.urdf")
@@ -172,6 +170,18 @@ def from_urdf(
                 "tree, with a <limit> on each revolute or prismatic joint. Meshes must be OBJ, STL or DAE."
             ) from error
     return Body(bullet, body_id, visuals(bullet, body_id, textures=textures)[0], friction)
+
+
+def _parse_xml(text: str) -> ElementTree.Element:
+    """Read XML as PyBullet does, which knows no namespaces and allows anything in a comment."""
+    parser, tree = expat.ParserCreate(), ElementTree.TreeBuilder()
+    parser.StartElementHandler, parser.EndElementHandler = tree.start, tree.end
+    try:
+        # The lines stay, so that an error names the right one.
+        parser.Parse(re.sub(r"(?s)<!--.*?-->|<\?.*?\?>", lambda cut: "\n" * cut[0].count("\n"), text), True)
+    except expat.ExpatError as error:
+        raise InputError(f"The URDF is not well-formed XML: {error}.") from error
+    return tree.close()
 
 
 def _locate_files(robot: ElementTree.Element, folder: Path) -> dict[Path, Path | None]:
@@ -210,7 +220,7 @@ def visuals(
     shapes: list[list[Shape]] = [[] for _ in range(bullet.getNumJoints(body_id) + 1)]
     complete = True
     for _, link, geometry, size, file, centre, turn, colour, *_ in bullet.getVisualShapeData(body_id):
-        if coloured_only and colour[3] == 0:
+        if colour[3] == 0:
             continue
         if geometry not in kinds or (coloured_only and (colour == _WHITE or kinds[geometry] == MESH)):
             complete = False

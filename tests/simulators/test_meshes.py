@@ -60,6 +60,67 @@ def test_a_mesh_is_read_as_people_save_it(tmp_path, obj, encoding):
     assert corner_colours(pack([dl.mesh(card(tmp_path, obj, encoding))])) == [RED, GREEN, BLUE, YELLOW]
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (" ", "\t"),
+        ("\n", "\n  "),
+        ("\n", "\r"),
+        ("\n", " # usemtl or mtllib\n"),
+        ("f 1/1 2/2 ", "f 1/1 \\\n2/2 "),
+        ("f 1/1 2/2 3/3 4/4", "f -4/-4 -3/-3 -2/-2 -1/-1\nv 9 9 9\nvt 0.5"),
+        ("mtllib card.mtl", "mtllib absent.mtl card.mtl"),
+        ("mtllib card.mtl", "mtllib absent.mtl\nmtllib card.mtl"),
+    ],
+)
+def test_no_line_of_an_obj_is_lost_to_its_spelling(tmp_path, old, new):
+    clean, other = card(tmp_path / "clean"), card(tmp_path / "other", SQUARE.replace(old, new))
+    assert dl.mesh(other).mesh == dl.mesh(clean).mesh
+
+
+@pytest.mark.parametrize(
+    ("line", "colours"),
+    [
+        ("\tmap_Kd -s 1 1 1 -clamp off -bm 0.5 my card.png # the front", [RED, GREEN, BLUE, YELLOW]),
+        ('map_Kd -o 0.5 "my card.png"', [GREEN, RED, YELLOW, BLUE]),
+        ("map_Kd -s 1 -1 1 my card.png", [BLUE, YELLOW, RED, GREEN]),
+        ("Kd 0 1 0 # green\nnewmtl card #2\nKd 1 0 0", [GREEN] * 4),
+    ],
+)
+def test_a_material_may_have_options_and_comments(tmp_path, line, colours):
+    file = card(tmp_path)
+    (tmp_path / "card.mtl").write_text(f"newmtl card\n{line}\n")
+    assert corner_colours(pack([dl.mesh(file)]), "flat") == colours
+
+
+def test_what_cannot_be_drawn_is_named(tmp_path, caplog):
+    file = card(tmp_path, SQUARE + "g top\nsurf 0 1 0 1 1 2 3 4\n")
+    (tmp_path / "my card.png").unlink()
+    dl.mesh(file)
+    assert "not the lines ['surf']" in caplog.text and "my card.png, which does not exist" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("<robot", '<!-- a licence -->\n<?xml version="1.0"?>\n<robot xmlns="urn:robots"'),
+        ("<link", "<!-- ---- base ---- --><link"),
+        ("</robot>", '<gazebo><sensor:camera name="eye"/></gazebo></robot>'),
+        (
+            "</link>",
+            '<visual><geometry><sphere radius="2"/></geometry>'
+            '<material name="unseen"><color rgba="1 0 0 0"/></material></visual></link>',
+        ),
+    ],
+)
+def test_a_urdf_that_pybullet_loads_gives_the_shapes_that_it_draws(old, new):
+    plain = URDF.format("cube.obj", "")
+    ours, expected = (
+        dl.World(lambda w, text=text: w.add_urdf(text)) for text in (plain.replace(old, new), plain)
+    )
+    assert np.array_equal(ours.shapes(), expected.shapes())
+
+
 def test_a_urdf_can_give_the_texture_and_an_edit_is_noticed(tmp_path):
     file, image = card(tmp_path), tmp_path / "other.png"
     text = URDF.format(file, f'<material name="m"><texture filename="{image}"/></material>')
@@ -116,6 +177,9 @@ def test_a_mesh_is_solid_and_a_urdf_can_be_scenery():
         (None, {}, "does not exist"),
         ("v 0 0 0\n", {}, "no triangles"),
         ("v 0 0 0\nf 1 2 9\n", {}, "cannot be read"),
+        (SQUARE + "f 1 2\n", {}, "line 12 is 'f 1 2'"),
+        (SQUARE.replace("v 1 0 1", "v 1,0 0 1"), {}, "line 4 is 'v 1,0 0 1'"),
+        (SQUARE.replace("v 1 0 1", "v nan 0 1"), {}, "line 4"),
         (SQUARE, {"scale": 0}, "scale"),
         (SQUARE, {"finish": "glass"}, "opaque"),
     ],

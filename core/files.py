@@ -86,22 +86,37 @@ def atomic(path: Path) -> Iterator[Path]:
 def sole_writer(lock_file: Path, output: StrPath) -> Iterator[None]:
     """Refuse to go on while another process writes `output`. The lock ends with the process that holds it.
 
-    Some network file systems have no locks. There it warns and goes on.
+    Some network file systems have no locks, and each fails in its own way. There it warns and goes on.
     """
     from filelock import FileLock, Timeout
 
     lock = FileLock(lock_file, timeout=0)
     try:
         lock.acquire()
-    except Timeout:
-        raise InputError(
-            f"Another dolab process is writing {output}. Wait for it, or choose another output."
-        ) from None
-    except OSError as error:
-        if error.errno not in (errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOSYS):
-            raise
+    except Exception as error:
+        if _has_locks(lock_file.parent):
+            stuck = "" if isinstance(error, Timeout) else f" If none is, delete {lock_file} ({error})."
+            raise InputError(
+                f"Another dolab process is writing {output}. Wait for it, or choose another output.{stuck}"
+            ) from None
         _log.warning("This file system has no locks. Start no second writer of %s.", output)
     try:
         yield
     finally:
-        lock.release()
+        with suppress(OSError):
+            lock.release()
+
+
+def _has_locks(folder: Path) -> bool:
+    """Whether a new file there, which nobody else can hold, can be locked."""
+    from filelock import FileLock
+
+    trial = folder / f".{secrets.token_hex(4)}.lock"
+    try:
+        with FileLock(trial, timeout=0):
+            return True
+    except Exception:
+        return False
+    finally:
+        with suppress(OSError):
+            trial.unlink()

@@ -224,9 +224,10 @@ def test_a_run_that_died_while_tidying_up_ends_well(data, tmp_path, monkeypatch)
     assert names(tmp_path) == ["a.h5"]
 
 
-def test_a_file_system_without_locks_is_written_with_a_warning(cli, tmp_path, monkeypatch):
+@pytest.mark.parametrize("reason", [errno.ENOLCK, errno.EINVAL, errno.EIO, errno.EACCES, 524])
+def test_a_file_system_without_locks_is_written_with_a_warning(cli, tmp_path, monkeypatch, reason):
     def no_locks(*_):
-        raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+        raise OSError(reason, os.strerror(reason))
 
     monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", no_locks)
     outcome = cli("generate", "pendulum", "-n", 5, *FLAGS, "-o", tmp_path / "a.h5")

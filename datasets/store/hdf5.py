@@ -15,6 +15,12 @@ from ...core.files import StrPath
 
 READ_ERRORS = (OSError, AttributeError, KeyError, IndexError, RuntimeError, TypeError, ValueError)
 """What h5py may raise on a damaged file."""
+DRIVER = "dolab"
+"""HDF5's usual driver in all but name: the logging one, with nothing to log.
+
+Under one driver, a process can open a file twice only with the same locking. This leaves the user any.
+"""
+h5py.register_driver(DRIVER, lambda access: access.set_fapl_log(b"", 0, 0))
 
 
 @contextmanager
@@ -69,13 +75,7 @@ def _open(path: Path) -> h5py.File:
         problem = "is a folder, not a file" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {problem}. Give the path of a file that dolab wrote.")
     try:
-        try:
-            return h5py.File(path, "r", locking=False)
-        except OSError as error:
-            # HDF5 refuses to mix locking modes when this process has the file open already.
-            if "locking" not in str(error):
-                raise
-            return h5py.File(path, "r")
+        return h5py.File(path, "r", driver=DRIVER, locking=False)
     except PermissionError as error:
         raise InputError(f"{path} cannot be read: permission denied.") from error
     except OSError as error:

@@ -61,7 +61,7 @@ Demonstrations come from `support`, and scores from `query`. `{manifest}` has th
 | `before_labels`, `after_labels` | each variable's label |
 | `before_values`, `after_values` | each variable's value in the causal model |
 | `before_measured`, `after_measured` | the simulator's measurement of it, or NaN where there is none |
-| `noise` | the exogenous values |
+| `noise` | the exogenous values, if there are any |
 | `edges` | the direct causal links among the visible variables |
 {evidence}{puzzle}{design}{extras}
 ## Limits

@@ -75,6 +75,7 @@ def _schema(pairs: PairsFile) -> pa.Schema:
     for name in pairs.layout.extra_columns:
         axes = pairs.layout.columns[name].shape
         columns[name.replace("/", "_")] = reduce(lambda inner, _: pa.list_(inner), axes, pa.float64())
+    columns = {name: kind for name, kind in columns.items() if kind != pa.struct([])}  # Parquet has none
     return pa.schema(columns, metadata={"huggingface": json.dumps({"info": {"features": features}})})
 
 

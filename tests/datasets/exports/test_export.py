@@ -285,3 +285,11 @@ def test_images_are_not_kept_in_memory(layout, data, tmp_path, monkeypatch):
         tracemalloc.stop()
     written = sum(path.stat().st_size for path in (tmp_path / "out").rglob("*.p*"))
     assert held[-1] - held[9] < written / 2
+
+
+def test_a_file_without_noise_goes_to_parquet(data, tmp_path):
+    with edited(path := shutil.copy(data("pendulum"), tmp_path / "a.h5")) as file:
+        file["noise"], file.attrs["noise_names"] = file.pop("noise")[()][:, :0], "[]"
+    dolab.export(path, out=tmp_path / "out", format="parquet")
+    row = load(tmp_path / "out", tmp_path)["query"][0]
+    assert "noise" not in row and row["after_labels"] == dolab.open_pairs(path)[1].after.labels

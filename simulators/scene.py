@@ -4,11 +4,12 @@ import math
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..core.errors import CheckFailed, InputError, unknown
+from ..core.user_code import accepts
 from ..scm import SCM, Distribution, Sample
 from ..scm.graph import Edge
 from ..scm.model import provisional
@@ -207,7 +208,10 @@ class Scene(ABC):
         size: int = 256,
         camera: Camera | None = None,
     ) -> "Image":
-        """The (size, size, 3) picture of what `observe` returned. The arguments are as for `capture`."""
+        """The (size, size, 3) picture of what `observe` returned. The arguments are as for `capture`.
+
+        Every picture of the scene comes from here, so an override can retouch what `super().render` gives.
+        """
         return self._renderer(style, size, camera).draw(observation.shapes, observation.state.noise)
 
     def capture(
@@ -232,7 +236,13 @@ class Scene(ABC):
             InputError: If the style or size is not allowed, or a shape's name is not in `mask_names`.
         """
         renderer = self._renderer(style, size, camera)
-        return renderer.capture(observation.shapes, observation.state.noise, layers=layers)
+        frame = renderer.capture(observation.shapes, observation.state.noise, layers=layers)
+        if type(self).render is Scene.render:
+            return frame
+        if camera and not accepts(self.render, "camera"):
+            raise InputError(f"For other views, give `render()` of {self.name} a camera argument to pass on.")
+        view = {"camera": camera} if camera else {}
+        return replace(frame, image=self.render(observation, style, size, **view))
 
     def _renderer(self, style: Style, size: int, camera: Camera | None) -> "Renderer":
         from .render.renderer import Renderer

@@ -1,10 +1,11 @@
 """Contact sheets: a file's pictures beside their labels."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -18,6 +19,9 @@ from .store.layout import LAYERS, SIDES, Array
 from .store.pairs import Pair, PairsFile, open_pairs
 
 MAX_ROWS = 64
+MAX_BYTES = 10**9
+"""Of memory. A sheet takes 8 bytes a pixel while it is made, and each frame of a GIF one more."""
+LONGEST_SIDES = {"PNG": math.inf, "JPEG": 65_500, "WEBP": 16_383, "PDF": 65_500, "GIF": 65_535}  # pixels
 PICTURE = 256  # pixels; smaller pictures are enlarged by a whole factor, so that their pixels stay honest
 GAP, LINE = 14, 19
 INK, FAINT, TARGET, EFFECT = "#1f2430", "#6b7280", "#c2410c", "#1d4ed8"
@@ -51,37 +55,45 @@ def show(path: StrPath, out: StrPath, *, rows: int = 8, force: bool = False) -> 
     if not 1 <= rows <= MAX_ROWS:
         raise InputError(f"A sheet shows from 1 to {MAX_ROWS} rows, not {rows}.")
     kind = Image.registered_extensions().get(Path(out).suffix.lower())
-    if kind not in ("PNG", "JPEG", "WEBP", "PDF", "GIF"):
+    if kind not in LONGEST_SIDES:
         raise InputError(f"Cannot save a sheet as {out}. End its name in .png, .jpg, .webp, .pdf or .gif.")
-    if format_of(path) == "dolab-suite":
-        from .suites.sheet import suite_sheet
+    with ExitStack() as stack:
+        played: dict[str, Any] = {}
+        if format_of(path) == "dolab-suite":
+            from .suites.sheet import suite_sheet
 
-        sheets = [suite_sheet(path, rows)]
-    else:
-        with open_pairs(path) as pairs:
+            sheet = suite_sheet(path, rows)
+        elif kind == "GIF":
+            frames = _animation(pairs := stack.enter_context(open_pairs(path)), rows)
+            sheet, count = next(frames), pairs.layout.frames
+            durations = [PLAY_MS // count] * (count - 1) + [PAUSE_MS]
+            played = {"save_all": True, "append_images": frames, "duration": durations, "loop": 0}
+        else:
+            pairs = stack.enter_context(open_pairs(path))
             # A scene with steps cannot be read below the size that it states.
             largest = max(2 * PICTURE, int(pairs.header.attrs.get("min_size", 0)))
-            sheets = (
-                _animation(pairs, rows) if kind == "GIF" else [_sheet(pairs, pairs[:rows], _stills, largest)]
-            )
-    destination = output_file(out, force=force)
-    with atomic(destination) as temporary:
-        first, *others = sheets
-        durations = [PLAY_MS // len(sheets)] * len(others) + [PAUSE_MS]
-        played = {"save_all": True, "append_images": others, "duration": durations, "loop": 0}
-        first.save(temporary, kind, **played if others else {})
+            sheet = _sheet(pairs, pairs[:rows], _stills, largest)
+        if max(sheet.size) > LONGEST_SIDES[kind]:
+            raise InputError(f"This sheet is too long for {kind}. Save it as .png, or give fewer `rows`.")
+        destination = output_file(out, force=force)
+        with atomic(destination) as temporary:
+            sheet.save(temporary, kind, **played)
     return destination
 
 
 def _sheet(
-    pairs: PairsFile, rows: list[Pair], panels: Callable[[Pair], list[Panel]], largest: int
+    pairs: PairsFile, rows: list[Pair], panels: Callable[[Pair], list[Panel]], largest: int, frames: int = 0
 ) -> Image.Image:
     if not pairs.size:
         raise InputError(
             f"{pairs.path} has no pictures. Read a row's text with dolab.open_pairs(...)[0].before.text."
         )
     side = pairs.size * math.ceil(PICTURE / pairs.size) if pairs.size < 192 else min(pairs.size, largest)
-    cards = [_card(_title(pair, pairs.design), panels(pair), side) for pair in rows]
+    cards = []
+    for pair in rows:
+        cards.append(card := _card(_title(pair, pairs.design), panels(pair), side))
+        if len(rows) > (most := MAX_BYTES // (card.width * card.height * (8 + frames))):
+            raise InputError(f"The sheet would take over 1 GB of memory. Give `rows={most}` or fewer.")
     width, height = max(card.width for card in cards) + 2 * GAP, max(card.height for card in cards) + GAP
     columns = min(len(cards), 1 if width > 3 * side or side > 2 * PICTURE else 2)
     top = 2 * GAP + 2 * LINE
@@ -94,7 +106,7 @@ def _sheet(
     return sheet
 
 
-def _animation(pairs: PairsFile, rows: int) -> list[Image.Image]:
+def _animation(pairs: PairsFile, rows: int) -> Iterator[Image.Image]:
     """A sheet for each frame of the motion."""
     if not pairs.layout.frames:
         raise InputError(
@@ -109,7 +121,8 @@ def _animation(pairs: PairsFile, rows: int) -> list[Image.Image]:
             for side, panel in zip(SIDES, _sides(pair), strict=True)
         ]
 
-    return [_sheet(pairs, shown, partial(panels, frame), 2 * PICTURE) for frame in range(pairs.layout.frames)]
+    for frame in range(pairs.layout.frames):
+        yield _sheet(pairs, shown, partial(panels, frame), 2 * PICTURE, pairs.layout.frames)
 
 
 def _title(pair: Pair, design: Design) -> str:

@@ -72,11 +72,20 @@ def test_a_puzzles_file_opens_whole_and_its_seed_generates_what_it_did(path, tmp
         assert np.abs(new.read("after/image").astype(int) - old.read("after/image")).mean() < 0.05
 
 
-@pytest.mark.parametrize("kind", ["pairs", "episodes", "puzzles"])
+def test_a_file_with_the_first_rule_for_after_opens_but_gets_no_rows_of_the_second(tmp_path):
+    path = shutil.copy(RELEASED / "after-condition-2-flow-1.h5", tmp_path / "a.h5")
+    assert dolab.audit(path)["ok"]
+    with pytest.raises(dolab.InputError, match="also removed before states"):
+        dolab.generate(n=9, out=path, extend=True)
+    with pytest.raises(dolab.InputError, match="also removed before states"):
+        dolab.regenerate(path, out=tmp_path / "b.h5")
+
+
+@pytest.mark.parametrize("kind", ["pairs-2", "episodes-2", "puzzles-2", "pairs-3", "episodes-3"])
 def test_a_file_with_options_opens_whole_and_they_generate_what_they_did(kind, tmp_path):
-    (path,) = RELEASED.glob(f"{kind}-2-*.h5")
+    (path,) = RELEASED.glob(f"{kind}-*.h5")
     old = dolab.open_pairs(path)
-    assert dolab.audit(path)["ok"] and old.header.attrs["format_version"] == 2
+    assert dolab.audit(path)["ok"] and old.header.attrs["format_version"] == int(kind[-1])
     assert all(pair.after.read("mask").max() < len(old.mask_ids) for pair in old)
     if dolab.load_scene(old.scene).version == old.scene_version:
         about = ("scene_version", "source", "code")

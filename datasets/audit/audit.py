@@ -89,6 +89,8 @@ def _checks_for(pairs: PairsFile) -> list[str]:
         idle |= {"target-balance"}
     if design.targets_per_row != 1 or len(design.targets) == 1:
         idle |= {"target-balance", "independence"}
+    if design.limits_after and design.counterfactuals > 1:
+        idle |= {"target-balance"}
     if design.intervention != "hard" or design.where:
         idle |= {"directions"}
     return [check for check in CHECKS if check not in idle]
@@ -124,11 +126,13 @@ def check_file(pairs: PairsFile, progress: Callable[[int, int], None] | None = N
             findings.whole(
                 "independence", f"{guess.right} of {guess.rows} held-out targets were guessed from it"
             )
-    checks = [findings.to_json(check) for check in names]
+    # Which targets can meet a condition on the after state depends on the before state, and must.
+    warnings = [*WARNINGS, "independence"] if pairs.design.limits_after else WARNINGS
+    checks = [findings.to_json(check) for check in names if check not in warnings]
     return {
         "ok": all(check["ok"] for check in checks),
         "checks": checks,
-        "warnings": [findings.to_json(check) for check in WARNINGS if findings.failed(check)],
+        "warnings": [findings.to_json(check) for check in warnings if findings.failed(check)],
         "unclear": balance.unclear,
         "variables": balance.to_json(),
         "rejection_rates": json.loads(pairs.header.attrs.get("rejection_rates", "null")),

@@ -1,6 +1,7 @@
 """Checks that compare rows with their digests and with each other. They keep about 30 bytes a row."""
 
 import hashlib
+from itertools import chain, islice
 
 import numpy as np
 
@@ -38,19 +39,17 @@ class RowHashes:
             run = rank_in_split(group) // max(self._targets, 1)
             self.turns[position] = _hash(repr((split_of(group), run, member, int(row["target"]))).encode())
             named = self.index[position : position + 1]
+            images = (self.pairs.read_unverified(name, (position, *at)) for name, at in layout.images_of(row))
             try:
-                images = [
-                    self.pairs.read_unverified(name, (position, *slot))
-                    for name, slot in layout.images_of(row)
-                ]
+                sides = list(islice(images, 2))
+                content = layout.content_digest(row, chain(sides, images))
             except InputError:
                 self.findings.rows("readable", named)
                 continue
-            if images:
-                self.pictures[position] = _hash(images[0].data, images[1].data)
-                if row["clear"] and design.intervention == "hard" and np.array_equal(images[0], images[1]):
+            if sides:
+                self.pictures[position] = _hash(*(image.data for image in sides))
+                if row["clear"] and design.intervention == "hard" and np.array_equal(*sides):
                     self.findings.rows("images", named)
-            content = layout.content_digest(row, images)
             if (states[offset] != row["digest/state"]).any() or (content != row["digest/content"]).any():
                 self.findings.rows("digests", named)
 

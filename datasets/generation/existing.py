@@ -84,6 +84,8 @@ class ExistingFile:
 
         Unless `exact`, the scene may have other words, and another platform's rounding is allowed for.
         """
+        if exact and self._has_older_conditions:
+            return "it is in an older format"
         ignored = {} if exact else {"words": None}
         stored, made = (header.meaning | ignored for header in (self.pairs.header, maker.header()))
         if stored["variables"] != made["variables"]:
@@ -112,17 +114,24 @@ class ExistingFile:
                 if np.array_equal(new.columns["digest/content"][0], pairs.read("digest/content", position)):
                     continue
                 keys = pairs.layout.images_of(row_of(new.columns, 0))
-                old = (
-                    pairs.read(name, (position, *slot)).tobytes() for name, slot in keys if is_colour(name)
-                )
-                if exact or not look_the_same(maker.colours_of(new), b"".join(old)):
+                old = (pairs.read(name, (position, *slot)) for name, slot in keys if is_colour(name))
+                if exact or not look_the_same(maker.colours_of(new), old):
                     return f"row {new.indices[0]} looks different"
         return ""
 
     def _edited(self, maker: RowMaker) -> bool:
         return maker.config.code != self.config.code
 
+    @property
+    def _has_older_conditions(self) -> bool:
+        return self.config.design.limits_after and self.pairs.header.attrs["format_version"] < 3
+
     def refuse_change(self, difference: str) -> None:
+        if difference and self._has_older_conditions:
+            raise InputError(
+                f"{self.pairs.path} was made by an older dolab, in which a condition with after: also "
+                "removed before states, so its rows cannot be made again. Generate a new file."
+            )
         if difference:
             raise InputError(
                 f"The scene {self.config.scene} has changed since it made {self.pairs.path}: {difference}. "

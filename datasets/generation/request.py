@@ -15,7 +15,8 @@ from .existing import CHECKED_PICTURES, ExistingFile, spread
 from .parts import Parts
 from .rows import RowMaker
 
-SAMPLE_ROWS = 4
+SAMPLE_ROWS, SAMPLE_BYTES = 4, 64 << 20
+"""The sample has fewer rows if their pictures would take more."""
 CHUNK_INDEX_BYTES = 100
 """What HDF5 spends on finding each image."""
 
@@ -103,7 +104,8 @@ class Request:
     @cached_property
     def sample(self) -> Block:
         """The first new rows. They show the size of the rest, and compile the renderer for all workers."""
-        return self.maker.block(self.new_rows[:SAMPLE_ROWS])
+        fitting = SAMPLE_BYTES // max(self.maker.layout.picture_bytes, 1)
+        return self.maker.block(self.new_rows[:SAMPLE_ROWS][: max(fitting, 1)])
 
     @property
     def row_bytes(self) -> int:

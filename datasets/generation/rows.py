@@ -3,16 +3,17 @@
 import json
 import math
 import platform
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import cache, partial
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from isal import isal_zlib
 
-from ...core.errors import CheckFailed
+from ...core.errors import CheckFailed, InputError
 from ...scm import SCM, stream
 from ...simulators.motion import film
 from ...simulators.puzzles import PuzzleScene
@@ -23,7 +24,6 @@ from ..store.layout import (
     DESIGN_COLUMNS,
     EPISODE_COLUMNS,
     EPISODES,
-    FORMAT_VERSIONS,
     PAIRS,
     PUZZLE_COLUMNS,
     PUZZLES,
@@ -36,12 +36,18 @@ from ..store.layout import (
     split_of,
 )
 from .config import Config
+from .disk_space import readable
 from .sampling import Draw, draw_group
+
+if TYPE_CHECKING:
+    from ...simulators.render.renderer import Frame
 
 COMPRESSION_LEVEL = 1
 """ISA-L writes ordinary zlib streams, several times faster than zlib does."""
 ROUNDING_LEVELS, ROUNDING_SHARE = 2, 0.002
 """Two processors round a picture's colours by this much, and differ by more on this share of its pixels."""
+MAX_ROW_BYTES = 10**9
+"""The most that a row's pictures may take when they are not compressed, as in a reader's memory."""
 LIBRARIES = ("dolab", "numpy", "scipy", "pybullet", "numba", "h5py")
 
 
@@ -56,7 +62,13 @@ class RowMaker:
         self._added = _columns_for_options(config)
         sizes = len(self.names), len(self.noise_names), config.size
         self.layout = Layout(format, *sizes, (*optional, *self._added), len(config.views), config.frames)
-        self._cameras = [None, *(scene.camera.seen_from(*view) for view in config.views)]
+        if self.layout.picture_bytes > MAX_ROW_BYTES:
+            raise InputError(
+                f"The pictures of one row would take {readable(self.layout.picture_bytes)} of memory, and "
+                f"the limit is {readable(MAX_ROW_BYTES)}. Give a smaller `size`, or fewer `frames`, `views` "
+                "or `layers`."
+            )
+        self._cameras = [scene.camera.seen_from(*view) for view in config.views]
         self._group = -1
         self._members: list[Draw] = []
 
@@ -69,7 +81,7 @@ class RowMaker:
         ]
         attrs = {
             "format": self.layout.format,
-            "format_version": FORMAT_VERSIONS[self.layout.format] if self._added else 1,
+            "format_version": 3 if design.limits_after else 2 if self._added else 1,
             "scene": scene.name,
             "scene_version": scene.version,
             "seed": self.config.seed,
@@ -105,9 +117,9 @@ class RowMaker:
                 self._check_change_shows(drawn, row)
             pictures = [row[name][slot[0]] if slot else row[name] for name, slot in layout.images_of(row)]
             row["digest/state"] = layout.state_digest(row)
-            row["digest/content"] = layout.content_digest(row, pictures)
+            row["digest/content"] = layout.content_digest(row, map(_pixels, pictures))
             rows.append({name: np.asarray(row[name], each.dtype) for name, each in layout.columns.items()})
-            images.append([isal_zlib.compress(picture.data, COMPRESSION_LEVEL) for picture in pictures])
+            images.append(list(map(_compressed, pictures)))
         return Block({name: np.stack([row[name] for row in rows]) for name in layout.columns}, images)
 
     def state(self, index: int) -> dict[str, Array]:
@@ -122,15 +134,10 @@ class RowMaker:
             return False
         return own.images == block.images or look_the_same(self.colours_of(own), self.colours_of(block))
 
-    def colours_of(self, block: Block) -> bytes:
-        return b"".join(
-            isal_zlib.decompress(image)
-            for offset, images in enumerate(block.images)
-            for (name, _), image in zip(
-                self.layout.images_of(row_of(block.columns, offset)), images, strict=True
-            )
-            if is_colour(name)
-        )
+    def colours_of(self, block: Block) -> Iterator[Array]:
+        for offset, images in enumerate(block.images):
+            keys = self.layout.images_of(row_of(block.columns, offset))
+            yield from (_pixels(image) for key, image in zip(keys, images, strict=True) if is_colour(key[0]))
 
     def _draw(self, index: int) -> Draw:
         group, member = divmod(index, self.config.design.counterfactuals)
@@ -191,18 +198,22 @@ class RowMaker:
         capture = partial(
             self.scene.capture, style=config.style, size=config.size, layers=bool(config.layers)
         )
-        own, *views = (capture(shown, camera=camera) for camera in self._cameras)
+        own, layers = capture(shown), ("image", *config.layers)
         filmed = film(self.scene, shown.state, config.frames) if config.frames else []
-        frames = [capture(moment) for _, moment in filmed]
-        row: dict[str, Any] = {
-            "camera/view": [each.view for each in (own, *views)],
-            "camera/projection": [each.projection for each in (own, *views)],
-            f"{side}/frames/time": [time for time, _ in filmed],
-        }
-        for layer in ("image", *config.layers):
-            row[f"{side}/{layer}"] = getattr(own, layer)
-            row[f"{side}/views/{layer}"] = [getattr(each, layer) for each in views]
-            row[f"{side}/frames/{layer}"] = [getattr(each, layer) for each in frames]
+        row: dict[str, Any] = defaultdict(list, {f"{side}/{layer}": getattr(own, layer) for layer in layers})
+        row[f"{side}/frames/time"] = [time for time, _ in filmed]
+        row["camera/view"], row["camera/projection"] = [own.view], [own.projection]
+
+        def add(stack: str, frame: "Frame") -> None:
+            for layer in layers:  # compressed at once, since a row can have hundreds
+                row[f"{side}/{stack}/{layer}"].append(_compressed(getattr(frame, layer)))
+
+        for camera in self._cameras:
+            add("views", view := capture(shown, camera=camera))
+            row["camera/view"].append(view.view)
+            row["camera/projection"].append(view.projection)
+        for _, moment in filmed:
+            add("frames", capture(moment))
         return row
 
     def _check_change_shows(self, drawn: Draw, row: Mapping[str, Any]) -> None:
@@ -250,9 +261,23 @@ def is_colour(column: str) -> bool:
     return column.endswith("/image")
 
 
-def look_the_same(first: bytes, second: bytes) -> bool:
-    apart = np.abs(np.frombuffer(first, np.uint8).astype(np.int16) - np.frombuffer(second, np.uint8))
-    return bool(np.sum(apart > ROUNDING_LEVELS) <= ROUNDING_SHARE * len(apart))
+def _compressed(picture: Array | bytes) -> bytes:
+    if isinstance(picture, bytes):
+        return picture
+    return isal_zlib.compress(np.ascontiguousarray(picture).data, COMPRESSION_LEVEL)
+
+
+def _pixels(picture: Array | bytes) -> Array:
+    return np.frombuffer(isal_zlib.decompress(picture), np.uint8) if isinstance(picture, bytes) else picture
+
+
+def look_the_same(first: Iterable[Array], second: Iterable[Array]) -> bool:
+    """Whether two series of pictures differ by no more than rounding."""
+    shares = [
+        np.mean(np.abs(one.ravel().astype(np.int16) - other.ravel()) > ROUNDING_LEVELS)
+        for one, other in zip(first, second, strict=True)
+    ]
+    return bool(sum(shares) <= ROUNDING_SHARE * len(shares))
 
 
 @cache

@@ -9,7 +9,7 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, product
+from itertools import chain, islice, zip_longest
 
 from ...core.errors import CheckFailed, InputError
 from ...scm import SCM, Sample, Uniform, Variable, stream
@@ -17,7 +17,7 @@ from ...scm.noise import permutation
 from ...simulators.loading import users_errors
 from ...simulators.puzzles import Puzzle, PuzzleScene
 from ...simulators.scene import EpisodeScene, Observation, Scene, State
-from ..store.conditions import parse_condition
+from ..store.conditions import Condition, parse_condition
 from ..store.design import Design
 from ..store.layout import rank_in_split, split_of
 
@@ -98,11 +98,12 @@ def draw(scene: Scene, seed: int, index: int) -> Draw:
 
 def draw_group(scene: Scene, design: Design, seed: int, group: int) -> list[Draw]:
     """Draw and stage a group. Fails if the rules cannot be met, or if the simulator contradicts the model."""
+    tries = STATE_TRIES * RAREST if design.limits_after else STATE_TRIES
     with users_errors(scene):
         rows = (
             [_draw_puzzle(scene, seed, group)]
             if isinstance(scene, PuzzleScene)
-            else _Sampler(scene, design, seed, group).draw()
+            else _Sampler(scene, design, seed, group).draw(tries)
         )
     for index, row in enumerate(rows, group * design.counterfactuals):
         for observation in (row.before, row.after, *(shown for _, shown in row.evidence)):
@@ -119,16 +120,20 @@ def _named(targets: Sequence[str]) -> str:
 
 
 def check_conditions(scene: Scene, design: Design) -> None:
-    """Refuse conditions on the before state that too few states meet."""
-    draws = TRIAL_HITS * RAREST
+    """Refuse conditions that too few states meet: before, or after an intervention on any one target."""
+    draws, sampler = TRIAL_HITS * RAREST, _Sampler(scene, design, 0, 0)
     with users_errors(scene):
-        hits = len(list(islice(_Sampler(scene, design, 0, 0).states(draws), TRIAL_HITS)))
+        hits = len(list(islice(sampler.states(draws), TRIAL_HITS)))
     if hits < TRIAL_HITS:
         wanted = [*design.where, *[f"{design.at_once} targets"] * (design.at_once > 1)]
         raise InputError(
             f"{hits or 'None'} of {draws + hits:,} states of {scene.name} had {' and '.join(wanted)}, and "
             f"about 1 in {RAREST:,} must. Ask for less. `dolab scenes` shows the labels and their boundaries."
         )
+    for _ in sampler.order if design.limits_after else ():
+        with users_errors(scene):
+            sampler.draw(RAREST)
+        sampler.order = [*sampler.order[1:], sampler.order[0]]
 
 
 def _draw_puzzle(scene: PuzzleScene, seed: int, index: int) -> Draw:
@@ -161,13 +166,20 @@ class _Sampler:
         # A scene without its own `admits` is known to be in frame only by staging it.
         self.stages_all = type(scene).admits is Scene.admits
 
-    def draw(self) -> list[Draw]:
-        reasons: Counter[str] = Counter()
-        for rejected, (model, factual) in enumerate(islice(self.states(STATE_TRIES * RAREST), STATE_TRIES)):
+    def draw(self, tries: int) -> list[Draw]:
+        reasons: Counter[str | Condition] = Counter()
+        for rejected, (model, factual) in enumerate(islice(self.states(STATE_TRIES * RAREST), tries)):
             rows = self.rows(model, factual, rejected)
-            if not isinstance(rows, str):
+            if isinstance(rows, list):
                 return rows
             reasons[rows] += 1
+        for unmet in reasons:
+            if isinstance(unmet, Condition):
+                targets = _named(self.order[: self.design.targets_per_row])
+                raise InputError(
+                    f"{unmet.text} does not hold in any of {tries:,} rows of {self.scene.name} that were "
+                    f"tried with {targets or 'nothing'} as the target. Ask for less, or change `targets`."
+                )
         reason, count = (reasons.most_common(1) or [("none met the conditions", 0)])[0]
         failure = (
             f"Row {self.group * self.design.counterfactuals} found no state in {reasons.total()} tries; in "
@@ -201,29 +213,34 @@ class _Sampler:
     def targets_in(self, model: SCM) -> list[str]:
         return [name for name in self.order if name in model.names]
 
-    def unmet(self, side: str, sample: Sample) -> str | None:
+    def unmet(self, side: str, sample: Sample) -> Condition | None:
         failed = (each for each in self.conditions if each.side == side and not each.holds(sample.values))
-        return next((f"{each.text} does not hold" for each in failed), None)
+        return next(failed, None)
 
-    def rows(self, model: SCM, factual: Sample, rejected: int) -> list[Draw] | str:
+    def rows(self, model: SCM, factual: Sample, rejected: int) -> list[Draw] | str | Condition:
         """The group with this before state, or why there is none."""
         if reason := fault(self.scene, model, factual.values, margins=self.strict):
             return reason
         # Keeping only states in which every target can be changed makes them independent of the target.
+        # A condition on the after state binds only the first row's target. Any other that fails it sits out.
         order, count = self.targets_in(model), self.design.counterfactuals
         changes: dict[str, list[_Change]] = {name: [] for name in model.names if name in order}
-        for _, name in product(range(math.ceil(count / len(order))), changes):
-            targets = (2 * order)[order.index(name) :][: self.design.targets_per_row]
-            change = self.change(model, factual, targets, changes[name])
-            if isinstance(change, str):
-                return f"no new value of {_named(targets)} is allowed: {change}" if targets else change
-            changes[name].append(change)
+        while sum(map(len, changes.values())) < count:
+            for name, earlier in changes.items():
+                targets = (2 * order)[order.index(name) :][: self.design.targets_per_row]
+                change = self.change(model, factual, targets, earlier)
+                if isinstance(change, _Change):
+                    earlier.append(change)
+                elif isinstance(change, str):
+                    return f"no new value of {_named(targets)} is allowed: {change}" if targets else change
+                elif name == order[0] and not earlier:
+                    return change
         before = self.observe(model, factual)
         if not before.in_frame:
             return OUT_OF_FRAME
         evidence, rows = self.evidence(model), list[Draw]()
-        for lap, place in (divmod(member, len(order)) for member in range(count)):
-            change = changes[order[place]][lap]
+        in_turn = chain(*zip_longest(*(changes[name] for name in order)))
+        for change in islice(filter(None, in_turn), count):
             after = self.observe(model, change.result, tuple(change.drawn))
             if not after.in_frame:
                 raise CheckFailed(
@@ -238,12 +255,12 @@ class _Sampler:
 
     def change(
         self, model: SCM, factual: Sample, targets: Sequence[str], earlier: Sequence[_Change]
-    ) -> _Change | str:
+    ) -> _Change | str | Condition:
         """An intervention that obeys the rules, or why there is none.
 
         Under clear sampling it repeats one of the group's `earlier` ones only if no other is found.
         """
-        found: _Change | str = "it must change plainly (rule 1)"
+        found: _Change | str | Condition = "it must change plainly (rule 1)"
         for rejected in range(VALUE_TRIES):
             values = {name: self.draw_value(model[name], factual) for name in targets}
             drawn = {name: value for name, value in values.items() if value is not None}
@@ -258,14 +275,14 @@ class _Sampler:
                 found = reason
         return found
 
-    def fault_after(self, model: SCM, result: Sample, targets: tuple[str, ...]) -> str | None:
+    def fault_after(self, model: SCM, result: Sample, targets: tuple[str, ...]) -> str | Condition | None:
         for variable in map(model.__getitem__, targets if self.design.intervention == "shift" else ()):
             if variable.kind == "continuous" and result.values[variable.name] in variable.range:
                 return f"{variable.name!r} is shifted to an end of its range"
-        if reason := fault(self.scene, model, result.values, margins=self.strict) or self.unmet(
-            "after", result
-        ):
+        if reason := fault(self.scene, model, result.values, margins=self.strict):
             return reason
+        if condition := self.unmet("after", result):
+            return condition
         return OUT_OF_FRAME if self.stages_all and not self.observe(model, result, targets).in_frame else None
 
     def draw_value(self, variable: Variable, factual: Sample) -> float | None:

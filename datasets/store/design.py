@@ -33,6 +33,11 @@ class Design:
         return self == Design()
 
     @property
+    def limits_after(self) -> bool:
+        """Whether any of its conditions is about the after state."""
+        return any(text.startswith("after:") for text in self.where)
+
+    @property
     def targets_per_row(self) -> int:
         return 0 if self.intervention == "none" else self.at_once
 

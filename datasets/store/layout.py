@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,8 +15,8 @@ from numpy.typing import NDArray
 PAIRS = "dolab-pairs"
 EPISODES = "dolab-episodes"
 PUZZLES = "dolab-puzzles"
-FORMAT_VERSIONS = {PAIRS: 2, EPISODES: 2, PUZZLES: 2}
-"""The newest. A file is written in version 1 unless it has a design or extra pictures."""
+FORMAT_VERSIONS = {PAIRS: 3, EPISODES: 3, PUZZLES: 2}
+"""The newest. A design or extra pictures need version 2, and a condition on the after state needs 3."""
 
 SUPPORT, QUERY = 0, 1
 SPLITS = ("support", "query")
@@ -26,6 +27,8 @@ ABSENT = -1
 """The label of a variable that a row lacks, the target of a row without exactly one, and lists' padding."""
 FINGERPRINTS = {"fingerprint": "digest/content", "state_fingerprint": "digest/state"}
 """Each fingerprint's attribute, and the column of digests that it covers."""
+NOTES = ("format_version", "config", "versions", "rejection_rates")
+"""The attributes that say how a file was made. They are in no fingerprint, but in `notes_digest`."""
 OPTIONAL_ATTRS = ("tasks", "min_size", "design")
 """What only some files state. The fingerprints cover those that a file has."""
 TEXT = "S"
@@ -172,6 +175,11 @@ class Layout:
         return self._of_kind("image") if self.size else {}
 
     @cached_property
+    def picture_bytes(self) -> int:
+        """What one row's pictures take when they are not compressed."""
+        return sum(math.prod(each.shape) * each.stored_type.itemsize for each in self.image_columns.values())
+
+    @cached_property
     def extra_pictures(self) -> list[str]:
         """What each side has beside its image, by its path within the side, such as "views/mask"."""
         names = (name.removeprefix("before/") for name in self.image_columns if name.startswith("before/"))
@@ -246,7 +254,8 @@ class Header:
     def provenance(self) -> dict[str, Any]:
         """The code that makes the rows."""
         config, versions = (json.loads(self.attrs.get(key, "{}")) for key in ("config", "versions"))
-        return {"scene file's hash": config.get("code"), "dolab version": versions.get("dolab")}
+        code = {"scene file's hash": config.get("code"), "dolab version": versions.get("dolab")}
+        return code | {"format version": int(self.attrs["format_version"])}
 
     def fingerprint(self, digests: Iterable[Array], attribute: str = "fingerprint") -> str:
         """One of `FINGERPRINTS`: the hash of this header and then of the rows' digests, given in blocks."""
@@ -266,6 +275,10 @@ class Header:
         for block in digests:
             total.update(block.tobytes())
         return total.hexdigest()
+
+
+def notes_digest(attrs: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps([str(attrs.get(key)) for key in NOTES]).encode()).hexdigest()
 
 
 @dataclass(frozen=True)

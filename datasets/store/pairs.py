@@ -36,6 +36,7 @@ from .layout import (
     ImageKey,
     Layout,
     all_columns,
+    notes_digest,
     row_of,
 )
 
@@ -43,6 +44,8 @@ CACHED_ROWS, CACHED_BLOCKS = 256, 32
 """Rows are fetched in blocks of so many, and so many blocks are kept."""
 VERIFIED_ROWS = 8192
 """How many rows are in memory at once while a file is verified."""
+SPARE_BYTES = 64 << 20
+"""The pictures that were read to verify a row are kept for use, unless they take more than this."""
 
 
 @dataclass(frozen=True)
@@ -331,13 +334,13 @@ class PairsFile:
         self._states_verified = True
 
     def wrong_fingerprints(self) -> list[str]:
-        """The name of each fingerprint that the header and the stored digests do not give."""
+        """The name of each fingerprint, or of the notes' digest, that does not match what it covers."""
+        attrs, found = self.header.attrs, {"notes_digest": notes_digest(self.header.attrs)}
+        for key, name in FINGERPRINTS.items():
+            found[key] = self.header.fingerprint((self.read_unverified(name, r) for r in self._slices()), key)
         return [
-            key
-            for key, name in FINGERPRINTS.items()
-            if self.header.fingerprint((self.read_unverified(name, rows) for rows in self._slices()), key)
-            != self.header.attrs[key]
-        ]
+            key for key in found if found[key] != attrs.get(key, found[key])
+        ]  # older files lack the first
 
     def _slices(self) -> Iterator[slice]:
         step = CACHED_ROWS if "question" in self.layout.columns else VERIFIED_ROWS  # puzzles are large rows
@@ -355,24 +358,29 @@ class PairsFile:
     def _extra(self, position: int, name: str) -> Array:
         column = self.layout.image_columns[name]
         if column.stacked:
-            return np.stack([self._image(position, (name, (slot,))) for slot in range(column.shape[0])])
+            images = (self._image(position, (name, (slot,))) for slot in range(column.shape[0]))
+            return np.fromiter(images, (column.dtype, column.image_shape), column.shape[0])
         return self._image(position, (name, ()))
 
     def _verify_images(self, position: int) -> None:
         if self._images_verified[position]:
             return
-        row = self._row(position)
-        images = {
-            (position, (name, slot)): self.read_unverified(name, (position, *slot))
-            for name, slot in self.layout.images_of(row)
-        }
-        if not np.array_equal(self.layout.content_digest(row, images.values()), row["digest/content"]):
+        row, spare = self._row(position), {}
+
+        def read(key: ImageKey) -> Array:
+            image = self.read_unverified(key[0], (position, *key[1]))
+            if self.layout.picture_bytes <= SPARE_BYTES:
+                spare[position, key] = image
+            return image
+
+        images = map(read, self.layout.images_of(row))
+        if not np.array_equal(self.layout.content_digest(row, images), row["digest/content"]):
             raise damaged(
                 self.path, f"the images or measurements of row {row['index']} do not match its digest"
             )
         self._images_verified[position] = True
         # One digest covers all of a row's images. They are usually wanted next, so none is decoded twice.
-        self._spare_images = images
+        self._spare_images = spare
 
     def _row(self, position: int) -> dict[str, Array]:
         number, offset = divmod(position, CACHED_ROWS)

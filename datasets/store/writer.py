@@ -9,7 +9,7 @@ import numpy as np
 
 from .hdf5 import READ_ERRORS, damaged
 from .hdf5_writer import Hdf5Writer
-from .layout import BLOCK_BYTES, FINGERPRINTS, Block, Column, Header, ImageKey, Layout, row_of
+from .layout import BLOCK_BYTES, FINGERPRINTS, Block, Column, Header, ImageKey, Layout, notes_digest, row_of
 from .pairs import PairsFile
 
 DIGEST_ROWS = 4096
@@ -53,6 +53,7 @@ def write_file(path: Path, header: Header, rows: int, blocks: Iterable[Block]) -
             groups = datasets["group"][-1] - datasets["group"][0] + 1 if "group" in datasets else rows
             rates = (rejections / (rejections + np.array([groups, rows]))).tolist()
             file.attrs["rejection_rates"] = json.dumps({"before_state": rates[0], "new_value": rates[1]})
+            file.attrs["notes_digest"] = notes_digest(file.attrs)
             for attribute, name in FINGERPRINTS.items():
                 starts = range(0, rows, DIGEST_ROWS)
                 digests = (datasets[name][start : start + DIGEST_ROWS] for start in starts)

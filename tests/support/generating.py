@@ -44,7 +44,9 @@ def scene_file(folder, name="pendulum", hook="pass"):
 def stored(path):
     """All that plain h5py finds in a file, but for where its scene came from."""
     with h5py.File(path, "r", locking=False) as file:
-        found = {f"@{key}": value for key, value in file.attrs.items() if key != "config"}
+        found = {
+            f"@{key}": value for key, value in file.attrs.items() if key not in ("config", "notes_digest")
+        }
         names = []
         file.visit(names.append)
         for name in names:

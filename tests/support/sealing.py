@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import h5py
 
 import dolab
-from dolab.datasets.store.layout import FINGERPRINTS, row_of
+from dolab.datasets.store.layout import FINGERPRINTS, notes_digest, row_of
 
 
 def seal(path):
@@ -20,6 +20,7 @@ def seal(path):
         for attribute, name in FINGERPRINTS.items():
             file[name][...] = columns[name]
             file.attrs[attribute] = header.fingerprint([columns[name]], attribute)
+        file.attrs["notes_digest"] = notes_digest(file.attrs)
     return path
 
 

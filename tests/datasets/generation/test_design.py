@@ -147,6 +147,20 @@ def test_conditions_hold_on_the_side_that_they_name(made):
     assert not all(-35 <= pair.after.values["light position"] <= 20 for pair in pairs)
 
 
+@pytest.mark.parametrize("counterfactuals", [1, 3])
+def test_a_condition_on_the_after_state_leaves_the_before_state_free(made, counterfactuals):
+    pairs = made("flow", 45, where="after:ball size!=large", counterfactuals=counterfactuals)
+    assert {pair.after.labels["ball size"] for pair in pairs} == {"small", "medium"}
+    assert {pair.target for pair in pairs if pair.before.labels["ball size"] == "large"} == {"ball size"}
+
+
+def test_every_target_can_end_in_one_label_and_the_audit_warns_that_this_tells(made):
+    pairs = made("flow", 150, where="after:ball size=large")
+    assert {pair.after.labels["ball size"] for pair in pairs} == {"large"}
+    assert set(Counter(pair.target for pair in pairs).values()) == {50}
+    assert "independence" in [warning["check"] for warning in check_file(pairs)["warnings"]]
+
+
 def test_a_condition_on_episodes_does_not_give_the_target_away():
     scene, design = dolab.load_scene("rewired"), Design(where=("red lamp=on",))
     rows = [draw_group(scene, design, 0, group)[0] for group in range(200)]
@@ -181,7 +195,7 @@ def test_options_at_their_defaults_change_nothing(made, data):
     every = [v.name for v in dolab.load_scene("flow").scm if v.target]
     defaults = {"sampling": "clear", "counterfactuals": 1, "intervention": "hard", "at_once": 1, "frames": 0}
     pairs = made("flow", 40, size=96, targets=every[::-1], where=[], layers=[], views=[], **defaults)
-    with h5py.File(data("flow"), locking=False) as plain:
+    with h5py.File(data("flow")) as plain:
         assert dict(pairs.hdf5.attrs) == dict(plain.attrs) and plain.attrs["format_version"] == 1
         assert not json.loads(plain.attrs["config"]).keys() & defaults.keys()
 
@@ -203,6 +217,11 @@ def test_options_at_their_defaults_change_nothing(made, data):
         ("flow|--where|ball size=small|--where|ball size=large", "None of 3,000 states"),
         ("pendulum|--where|pendulum angle=14..16", "within its margin"),
         ("pendulum|--where|after:pendulum angle>50", "after:pendulum angle>50 does not hold"),
+        (
+            "flow|--where|ball size=small|--where|after:ball size=large",
+            "after:ball size=large does not hold in any of 1,000 rows",
+        ),
+        ("ramp|--size|1568|--frames|100|--layers|mask,depth", "4.5 GB of memory, and the limit is 1.0 GB"),
         ("mirrors|--sampling|unbiased|--at-once|2", "Leave out --sampling and --at-once"),
         ("flow|--layers|masks", "Did you mean 'mask'?"),
         ("flow|--views|30:100", "an elevation from 0 to 90"),

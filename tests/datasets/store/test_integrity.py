@@ -9,6 +9,7 @@ import pytest
 from places import ROOT
 
 import dolab
+from dolab.datasets.store.layout import FINGERPRINTS, NOTES
 
 
 def everything(path):
@@ -36,7 +37,7 @@ def stored_at(path):
                 places[name] = range(start, start + size)
 
         file.visititems(note)
-        for key in ("variables", "words", "noise_names", "fingerprint", "state_fingerprint"):
+        for key in ("variables", "words", "noise_names", *FINGERPRINTS, *NOTES[1:], "notes_digest"):
             start = content.index(text := file.attrs[key].encode())
             places[key] = range(start, start + len(text))
     return places
@@ -77,6 +78,16 @@ def test_another_target_is_neither_scored_nor_exported(cli, data, tmp_path, comm
     outcome = cli(command[0], path, *command[1:], "-o", tmp_path / "out")
     assert (outcome.code, outcome.out, (tmp_path / "out").exists()) == (2, "", False)
     assert "position 13 does not match its digest" in outcome.err
+
+
+def test_a_file_whose_config_was_changed_is_refused(data, tmp_path):
+    path = shutil.copy(data("pendulum"), tmp_path / "a.h5")
+    with h5py.File(path, "r+") as file:
+        file.attrs["config"] = file.attrs["config"].replace('"flat"', '"studio"')
+    with pytest.raises(dolab.InputError, match="is damaged"):
+        dolab.info(path)
+    (failed,) = (check for check in dolab.audit(path)["checks"] if not check["ok"])
+    assert failed["details"] == ["notes_digest"]
 
 
 def test_a_picture_from_another_row_is_refused_however_it_is_read(data, tmp_path):

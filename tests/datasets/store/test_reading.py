@@ -76,7 +76,7 @@ def edit(change):
         (lambda path: path.write_text("index,target\n"), "not an HDF5 file"),
         (lambda path: path.write_bytes(path.read_bytes()[:50_000]), "truncated"),
         (edit(lambda file: file.attrs.pop("format")), "not one of dolab's"),
-        (edit(lambda file: file.attrs.modify("format_version", 3)), "newer than this dolab"),
+        (edit(lambda file: file.attrs.modify("format_version", 99)), "newer than this dolab"),
         (edit(lambda file: file.pop("after/labels")), "damaged"),
         (edit(lambda file: file.update(target=file.pop("target")[()].astype("S2"))), "the type |S2"),
     ],
@@ -128,3 +128,19 @@ def test_a_shard_says_so_and_a_file_keeps_no_private_path(cli, tmp_path):
     dolab.generate(scene, 4, size=96, style="flat", shard=(1, 2), out=tmp_path / "a.h5")
     assert "shard 1/2 of 4 rows" in cli("info", tmp_path / "a.h5").out
     assert b"private folder" not in (tmp_path / "a.h5").read_bytes()
+
+
+@pytest.mark.parametrize("options", [{}, {"locking": False}])
+def test_plain_h5py_opens_the_same_file_before_or_after_dolab(tmp_path, options):
+    path = tmp_path / "a.h5"
+    pairs = dolab.generate("pendulum", 2, size=64, style="flat", out=path)
+    with h5py.File(path, **options) as plain, dolab.open_pairs(path) as again:
+        assert (plain["after/image"][1] == pairs[1].after.image).all()
+        assert (plain["after/image"][1] == again[1].after.image).all()
+
+
+def test_reading_needs_no_lock(data):
+    fcntl = pytest.importorskip("fcntl")
+    with data("flow", n=2).open("rb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        assert dolab.open_pairs(file.name)[0].after.image.any()

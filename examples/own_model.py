@@ -9,6 +9,8 @@ from PIL import ImageStat
 def answer(messages, max_tokens, temperature, seed):
     """Return the reply to a conversation. Leave out any of the last three parameters that you do not need.
 
+    Where a run sets no limit, `max_tokens` is a million.
+
     Each message is {"role": ..., "content": [...]}, and each part of its content is
     {"type": "text", "text": str} or {"type": "image", "image": PIL.Image}. The last message is the
     query; demonstrations come before it.

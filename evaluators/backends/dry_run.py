@@ -9,9 +9,8 @@ from typing import Any
 
 from ..runs.usage import cost_of
 from .cache import ReplyStore, is_cacheable, request_key
-from .messages import LONG_REPLY, Backend, Request
+from .messages import CHARACTERS, LONG_REPLY, Backend, Request
 
-CHARACTERS = 4  # of a token
 PATCH = 28  # pixels along the side of the square that is one token
 PER_MESSAGE = 4  # tokens
 REASONING_TOKENS = 300

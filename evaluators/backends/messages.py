@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 Tag = TypeVar("Tag")
 ReplyStatus = Literal["ok", "truncated", "refused", "failed"]
 MAX_REPLY_BYTES = 8 * 2**20  # 100,000 tokens of reasoning take about 0.5 MiB
+CHARACTERS = 4  # of a token, where nobody has counted
 LONG_REPLY = 2**17  # tokens; stands for no limit where a number is needed
 
 

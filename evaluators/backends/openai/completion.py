@@ -5,10 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from ...parsing import split_thought
-from ..messages import MAX_REPLY_BYTES, Reply, ReplyStatus, Usage
+from ..messages import CHARACTERS, MAX_REPLY_BYTES, Reply, ReplyStatus, Usage
 from .server import TooLarge
-
-_CHARACTERS = 4  # of a token, where the server has given no count
 
 
 class Completion:
@@ -35,7 +33,7 @@ class Completion:
                     size += len(piece)
             if size > MAX_REPLY_BYTES:
                 raise TooLarge(MAX_REPLY_BYTES)
-            self.lost = lost_before + max(count - 1, size // _CHARACTERS)
+            self.lost = lost_before + max(count - 1, size // CHARACTERS)
             finish = str(choice.get("finish_reason") or ("stop" if choice.get("message") else finish)).lower()
             model, fingerprint = chunk.get("model") or model, chunk.get("system_fingerprint") or fingerprint
             usage = _usage(chunk.get("usage") or choice.get("usage")) or usage

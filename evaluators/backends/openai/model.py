@@ -10,7 +10,7 @@ from typing import Any
 from cachetools import LRUCache, cached
 
 from ....core.errors import InputError
-from ..messages import Decoding, Message, Picture, Reply, Request, Tag, Usage, note_decoding
+from ..messages import CHARACTERS, Decoding, Message, Picture, Reply, Request, Tag, Usage, note_decoding
 from ..options import ModelOptions
 from ..pool import in_threads
 from ..schemas import fits, ignores_schema
@@ -136,7 +136,7 @@ class OpenAIModel:
                 cut = reply, applied
             elif not _NEEDS_LIMIT.search(reply.error):
                 return reply, applied
-        spent = cut[0].usage if cut else None
+        spent = (cut[0].usage or Usage(0, len(cut[0].reasoning + cut[0].text) // CHARACTERS)) if cut else None
         lower: int | None = limit or NO_LIMIT
         while lower:
             limit = lower

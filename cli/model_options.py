@@ -62,7 +62,10 @@ Revision = Annotated[
     ),
 ]
 BatchSize = Annotated[int, typer.Option("--batch-size", help="hf: The most requests decoded together.")]
-Tiling = Annotated[bool, typer.Option("--tiling", help="hf: Let the processor cut images into tiles (slow).")]
+Tiling = Annotated[
+    bool,
+    typer.Option("--tiling", help="hf: Cut every picture into tiles, not only those that need it (slow)."),
+]
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor write the reply cache.")]
 
 

@@ -40,7 +40,7 @@ class ModelOptions:
     batch_size: int = field(default=12, metadata={"ge": 1, "le": 1024})
     """`hf:` The most requests decoded together."""
     tiling: bool = False
-    """`hf:` Let the processor cut each image into tiles, which is many times slower."""
+    """`hf:` Cut every picture into tiles, and not only one that would otherwise be too small to read."""
 
     def __post_init__(self) -> None:
         for option in fields(self):

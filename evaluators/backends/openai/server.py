@@ -173,18 +173,12 @@ class Server:
 
     def download(self, url: str) -> bytes:
         """A file that a response points to. Another host is not sent our key. Raises `RequestFailed`."""
-        # The file is paid for, so a failed download is tried again without its request.
-        for attempt in range(3):
-            time.sleep(FIRST_WAIT * attempt)
-            try:
-                response = self._http.get(url)
-            except Exception as error:
-                # The error's own text may repeat the URL, whose query is a credential.
-                cause = str(error) if isinstance(error, TooLarge) else type(error).__name__
-            else:
-                if response.is_success:
-                    return response.content
-                cause = f"HTTP {response.status_code}"
+        try:
+            # The file is paid for, so a failed download is tried again without its request.
+            return self._client.get(url, cast_to=bytes, options={"max_retries": 2})
+        except Exception as error:
+            # The error's own text may repeat the URL, whose query is a credential.
+            cause = f"HTTP {error.status_code}" if hasattr(error, "status_code") else type(error).__name__
         raise RequestFailed(f"The image could not be downloaded from the URL that the server gave: {cause}.")
 
     def close(self) -> None:

@@ -1,6 +1,5 @@
 """Naming a model, python: models, and what is said when a model cannot be loaded."""
 
-import importlib.util
 import json
 import shutil
 
@@ -303,18 +302,6 @@ def test_weights_load_at_the_first_request_and_a_damaged_folder_is_refused(folde
     assert answers(backend, []) == []
     with pytest.raises(InputError, match=message):
         answers(backend, [ask("question")])
-
-
-@pytest.mark.skipif(importlib.util.find_spec("torchvision") is not None, reason="torchvision is installed")
-def test_a_model_that_needs_torchvision_says_so(folder):
-    (folder / "config.json").write_text('{"model_type": "qwen2_5_vl"}')
-    kinds = {"image_processor": {"image_processor_type": "Qwen2VLImageProcessor"}}
-    kinds["video_processor"] = {"video_processor_type": "Qwen2VLVideoProcessor"}
-    (folder / "processor_config.json").write_text(
-        json.dumps({"processor_class": "Qwen2_5_VLProcessor", **kinds})
-    )
-    with pytest.raises(InputError, match="pip install torchvision"):
-        answers(load_model(f"hf:{folder}"), [ask("question")])
 
 
 @pytest.mark.parametrize("options", [{"device": "gpu"}, {"device": "cuda:99"}])

@@ -22,6 +22,7 @@ from ..tasks.task import Task
 from ..vlm.run import FORMAT, Run
 from ..vlm.settings import listed
 from .answer_key import AnswerKey
+from .batches import from_batch
 
 STATUSES = get_args(ReplyStatus)
 NAMED_IDS = 5  # in one message
@@ -33,6 +34,7 @@ class _Line(NamedTuple):
     reply: str
     status: str
     reasoning: str | None
+    error: str
 
 
 def score_replies(
@@ -49,6 +51,7 @@ def score_replies(
         replies: A JSON Lines file. Each line has a question's "id" and its "reply", which is null if the
             request failed. It may have a "status": "ok", "truncated", "refused" or "failed". If the
             questions were exported with `cot`, it has the "reasoning" that came before the reply too.
+            A result file of OpenAI's, Anthropic's or Gemini's batch API is read as it is.
         questions: The folder that `export` wrote with `format="questions"`.
         out: The run's folder. It may hold the run of some of these replies.
         name: The model's label in results. By default it is made from the name of `replies`.
@@ -66,6 +69,10 @@ def score_replies(
 
     path, export = Path(replies).expanduser(), Export(questions)
     lines = list(_read_lines(path, cot=export.settings["cot"]))
+    answered = {line.id for line in lines if line.status != "failed"}
+    lines = [
+        line for line in lines if line.status != "failed" or line.id not in answered
+    ]  # it was sent again
     code = [load_task(task) for task in listed(tasks)]
     ids = []
     for id, key in export.answer_keys():  # before anything is written, so that bad input leaves no run
@@ -84,7 +91,7 @@ def score_replies(
         line = by_id.get(record.get("id", ""))
         return record["status"] != "failed" and (line is None or line.reply != record["reply"])
 
-    digest = hashlib.sha256(json.dumps(sorted(lines)).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps(sorted(line[:4] for line in lines)).encode()).hexdigest()
     model = f"replies:{path.stem}"
     # How the replies were decoded is not known.
     fixed = export.settings | {"model_identity": {"replies": digest}, "requested_decoding": {}}
@@ -98,6 +105,8 @@ def score_replies(
 
 def _record(key: AnswerKey, line: _Line, scoring: str) -> Record:
     record = key.read(line.reply, line.status)
+    if line.error:
+        record["error"] = line.error
     if line.reasoning is not None:
         record |= {"reasoning": line.reasoning, "reasoning_status": "ok"}
     if scoring == "structured" and line.status == "ok":
@@ -133,7 +142,8 @@ def _entries(path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _read_lines(path: Path, *, cot: bool) -> Iterator[_Line]:
-    for place, line in _entries(path):
+    for place, entry in _entries(path):
+        line = from_batch(entry)
         if not (
             isinstance(line, dict)
             and isinstance(line.get("id"), str)
@@ -142,7 +152,8 @@ def _read_lines(path: Path, *, cot: bool) -> Iterator[_Line]:
         ):
             raise InputError(
                 f"{place}: {json.dumps(line):.80} is not a reply. "
-                'Give each line as {"id": "...", "reply": "..."}, with null if the request failed.'
+                'Give each line as {"id": "...", "reply": "..."}, with null if the request failed, '
+                "or as the batch API of OpenAI, Anthropic or Gemini wrote it."
             )
         status = line.get("status") or ("failed" if line["reply"] is None else "ok")
         if status not in STATUSES:
@@ -156,7 +167,7 @@ def _read_lines(path: Path, *, cot: bool) -> Iterator[_Line]:
                 f'{place} has no "reasoning", and these questions have two turns. Give the '
                 'answer to a row\'s prompt as "reasoning", and the answer to its follow_up as "reply".'
             )
-        yield _Line(line["id"].strip(), line["reply"] or "", status, reasoning)
+        yield _Line(line["id"].strip(), line["reply"] or "", status, reasoning, str(line.get("error") or ""))
 
 
 def _check_ids(path: Path, lines: Sequence[_Line], ids: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 import json
 import shutil
 from dataclasses import replace
+from itertools import cycle
 
 import exporting
 import pytest
@@ -62,6 +63,81 @@ def test_a_refusal_and_an_empty_reply_are_wrong(score, export):
     (result,) = json.loads(outcome.out)["results"]
     assert (outcome.code, result["counts"]["refused"], result["counts"]["unparsed"]) == (0, 1, 1)
     assert result["metrics"]["accuracy"]["value"] == pytest.approx(4 / 6)
+
+
+def openai(id, text, reason, refusal=None):
+    choice = {"message": {"content": text, "refusal": refusal}, "finish_reason": reason}
+    return {"id": "request", "custom_id": id, "response": {"status_code": 200, "body": {"choices": [choice]}}}
+
+
+def responses(id, part, cut=None):
+    output = [{"type": "reasoning", "summary": []}, {"type": "message", "content": [part]}]
+    body = {"status": "incomplete" if cut else "completed", "incomplete_details": cut, "output": output}
+    return {"custom_id": id, "response": {"status_code": 200, "body": body}, "error": None}
+
+
+def anthropic(id, text, reason):
+    content = [{"type": "thinking", "thinking": "Answer: none\n"}, {"type": "text", "text": text}]
+    return {
+        "custom_id": id,
+        "result": {"type": "succeeded", "message": {"content": content, "stop_reason": reason}},
+    }
+
+
+def gemini(id, text, reason):
+    content = {"parts": [{"text": "Hmm, ", "thought": True}, {"text": text}]}
+    return {"key": id, "response": {"candidates": [{"content": content, "finishReason": reason}]}}
+
+
+BATCH_LINES = {
+    "ok": [
+        lambda id, text: openai(id, text, "stop"),
+        lambda id, text: responses(id, {"type": "output_text", "text": text}),
+        lambda id, text: anthropic(id, text, "end_turn"),
+        lambda id, text: gemini(id, text, "STOP"),
+    ],
+    "truncated": [
+        lambda id, text: openai(id, None, "length"),
+        lambda id, text: responses(
+            id, {"type": "output_text", "text": text}, {"reason": "max_output_tokens"}
+        ),
+        lambda id, text: anthropic(id, text, "max_tokens"),
+        lambda id, text: {
+            "key": id,
+            "response": {"candidates": [{"content": {}, "finishReason": "MAX_TOKENS"}]},
+        },
+    ],
+    "refused": [
+        lambda id, text: openai(id, None, "stop", "I will not."),
+        lambda id, text: responses(id, {"type": "refusal", "refusal": "I will not."}),
+        lambda id, text: anthropic(id, text, "refusal"),
+        lambda id, text: gemini(id, text, "SAFETY"),
+        lambda id, text: {"key": id, "response": {"promptFeedback": {"blockReason": "OTHER"}}},
+    ],
+    "failed": [
+        lambda id, text: {"custom_id": id, "response": None, "error": {"code": "batch_expired"}},
+        lambda id, text: {
+            "custom_id": id,
+            "response": {"status_code": 400, "body": {"error": "expired key"}},
+        },
+        lambda id, text: {"custom_id": id, "result": {"type": "expired"}},
+        lambda id, text: {"key": id, "error": {"code": 4, "message": "expired"}},
+    ],
+}
+
+
+@pytest.mark.parametrize("status", BATCH_LINES)
+def test_the_batch_apis_lines_are_read_as_they_come(status, score, export, tmp_path):
+    writers = cycle(BATCH_LINES[status])
+    lines = [next(writers)(line["id"], line["reply"]) for line in right_lines(export)]
+    outcome = score(lines)
+    (result,) = json.loads(outcome.out)["results"]
+    assert (outcome.code, result["counts"][status]) == (status == "failed", 6)
+    if status == "failed":
+        assert "expired" in outcome.err
+        assert score(lines + right_lines(export)).code == 0
+    else:
+        assert result["metrics"]["accuracy"]["value"] == (status == "ok")
 
 
 def test_unknown_and_repeated_ids_are_named_and_nothing_is_written(score, export, tmp_path):

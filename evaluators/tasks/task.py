@@ -219,6 +219,11 @@ class Task(TaskSpec):
             else:
                 own = self._mean_over_answers(record, facts)
             scores |= {name: float(value) for name, value in own.items()}
+        for name in scores:
+            if not isinstance(name, str):
+                raise InputError(
+                    f"The task {self.name!r} gave a score the key {name!r}. Use a metric's name."
+                )
         for metric in self.metrics:
             if not 0 <= scores.get(metric.of, 0) <= metric.greatest:
                 raise InputError(

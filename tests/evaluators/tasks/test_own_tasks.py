@@ -210,3 +210,10 @@ def test_a_faulty_task_gets_one_message_before_anything_is_written(toy, tmp_path
     with pytest.raises(dolab.InputError, match=message):
         dolab.evaluate(toy, "baseline:oracle", tmp_path / "run", tasks=replace(CHANGES, **changed))
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("key", [1, None, ("dial", "fan")])
+def test_a_score_whose_key_is_no_name_is_refused(key, tmp_path):
+    task = replace(, score=lambda *_: {key: 1})
+    with pytest.raises(dolab.InputError, match="gave a score the key"):
+        dolab.evaluate(write_toy(tmp_path / "toy.h5", 5), "baseline:oracle", tmp_path / "run", tasks=task)

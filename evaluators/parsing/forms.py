@@ -116,7 +116,7 @@ def _neighbours(
     whole: Callable[[str], T | None],
     unmarked: Callable[[str], Reading[T] | None],
 ) -> Iterator[T]:
-    """The other answers that a marked one is listed with: the mark just before it on its line, and what follows it."""
+    """The answers that a marked one is listed with: a mark just before it on its line, and what follows."""
     line = before.rpartition("\n")[2].rstrip(" ,/|$").removesuffix("or")
     texts = [found.rest.partition("\n")[0]]
     if (previous := _last_mark(line)) and not plain(line[previous.end :]):
@@ -152,7 +152,8 @@ def _announced(text: str) -> Iterator[_Mark]:
 
 def _json(text: str) -> Iterator[_Mark]:
     for opening in list(_JSON_START.finditer("\n" + text))[-1:]:
-        if decoded := _decode(text, opening.end() - 1):
+        is_listed = text[: opening.start()].endswith("}\n")
+        if not is_listed and (decoded := _decode(text, opening.end() - 1)):
             value, end = decoded
             if "answer" in value or not plain(text[end:]):
                 yield _Mark(opening.start(), end, _answer_in(value), end)

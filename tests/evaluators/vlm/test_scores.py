@@ -39,16 +39,14 @@ def test_an_unreadable_reply_is_wrong_whichever_answer_was_right(toy):
     assert scores == {"accuracy": 0, "shd": 3, "whole_graph": 0, "balanced_accuracy": 0}
 
 
-def test_a_partial_counterfactual_scores_its_readable_variables_and_fails_exact(toy):
+def test_a_counterfactual_with_one_wrong_label_scores_the_others_and_fails_exact(toy):
     def two_of_three(item):
         assert item.pair.target == "dial"
-        return item.question.kind.write({name: item.answer[name] for name in ("dial", "fan")})
+        (wrong,) = set(item.question.labels["flag"]) - {item.answer["flag"]}
+        return item.question.kind.write(item.answer | {"flag": wrong})
 
-    assert row_scores(toy, "counterfactual", two_of_three) == {
-        "accuracy": 2 / 3,
-        "exact": 0,
-        "descendants": 0.5,
-    }
+    scores = row_scores(toy, "counterfactual", two_of_three)
+    assert scores == {"accuracy": 2 / 3, "exact": 0, "descendants": 0.5}
 
 
 def test_descendants_leaves_out_targets_that_have_none(toy, tmp_path):
@@ -123,8 +121,8 @@ def test_each_status_counts_as_the_manual_says(toy, tmp_path):
     run = dolab.evaluate(toy, model, tmp_path / "run", tasks="target", limit=6, cache=False)
     (result,) = run.summary["results"]
     assert result["counts"] == {"ok": 1, "unparsed": 1, "truncated": 2, "refused": 1, "failed": 1}
-    assert (result["n"], result["left_out"], result["metrics"]["accuracy"]["value"]) == (5, 1, 2 / 5)
-    assert [record["parsed"] for record in run.records()] == ["dial", "fan", None, None, None, None]
+    assert (result["n"], result["left_out"], result["metrics"]["accuracy"]["value"]) == (5, 1, 1 / 5)
+    assert [record["parsed"] for record in run.records()] == ["dial", None, None, None, None, None]
     assert not run.summary["complete"]
     assert run.settings["model_notes"] == {"learned": "something"}
     assert dolab.score(run) == run.summary
@@ -228,4 +226,4 @@ def test_unchanged_is_read_only_where_the_prompt_stated_the_labels(toy):
         return f"dial: unchanged\nfan: unchanged\nflag: {item.answer['flag']}"
 
     scores = [row_scores(toy, "counterfactual", reply, 4, protocol) for protocol in ("paper", "strict")]
-    assert [score["accuracy"] for score in scores] == [1, 1 / 3]
+    assert [score["accuracy"] for score in scores] == [1, 0]

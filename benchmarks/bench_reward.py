@@ -28,6 +28,7 @@ FORMS = {
     "answer alone": "{answer}",
     "30 words first": "Case {number}. " + SENTENCE * 2 + "\n\nFinal answer:\n{answer}",
     "500 words first": "Case {number}. " + SENTENCE * 31 + "\n\nFinal answer:\n{answer}",
+    "500 words, no answer": "Case {number}. " + SENTENCE * 31,
     "500 words in <think>": "<think>" + SENTENCE * 31 + "Case {number}.</think>\n{answer}",
 }
 
@@ -59,7 +60,7 @@ def main():
             for form in FORMS.values():
                 cases = [(form.format(number=n, answer=row["answer"]), row) for n, row in enumerate(rows)]
                 taken = mean_microseconds(dolab.reward, cases)
-                assert all(dolab.reward(*case) == 1 for case in cases)
+                assert all((dolab.reward(*case) > 0) == ("{answer}" in form) for case in cases)
                 line += f"{taken:13.0f} ({taken / floor:5.1f}×)"
             print(line)
 

@@ -70,5 +70,15 @@ def open_thought(prompt: str) -> str:
     return next((opening for opening, _ in THOUGHT_MARKERS if end.endswith(opening)), "")
 
 
+def closes_thought(reply: str) -> bool:
+    return any(marker["close"] for marker in _MARKER.finditer(reply))
+
+
+def starts_in_thought(reply: str) -> bool:
+    """Whether the reply closes a thought that it did not open."""
+    first = _MARKER.search(reply)
+    return bool(first and first["close"])
+
+
 def _joined(parts: list[str]) -> str:
     return "\n".join(part.strip() for part in parts if part.strip())

@@ -28,6 +28,8 @@ class AnswerKey:
     facts: FileFacts
     record: Record
     seeds: Sequence[int]
+    weight: float = 1.0
+    """What the default reward pays for a right reply."""
 
     @staticmethod
     def parse(text: str) -> "AnswerKey":
@@ -35,7 +37,9 @@ class AnswerKey:
         try:
             shared, own = text.split("\n")
             question = json.loads(own)
-            return AnswerKey(*_parse_shared(shared), question["record"], question["seeds"])
+            return AnswerKey(
+                *_parse_shared(shared), question["record"], question["seeds"], question.get("weight", 1.0)
+            )
         except InputError:
             raise
         except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -52,7 +56,7 @@ class AnswerKey:
         return AnswerKey.parse(row[COLUMN][FIELD])
 
     def to_text(self) -> str:
-        own = json.dumps({"record": self.record, "seeds": self.seeds})
+        own = json.dumps({"record": self.record, "seeds": self.seeds, "weight": self.weight})
         return f"{_shared_line(self.task, self.facts)}\n{own}"
 
     def with_code(self, tasks: Iterable[Task]) -> "AnswerKey":

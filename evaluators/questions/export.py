@@ -25,6 +25,7 @@ from ..vlm.settings import Settings
 from .answer_key import COLUMN, FIELD, AnswerKey
 from .lmms_eval import write_task_file
 from .stored import LAYOUT, QUESTIONS_FILE
+from .weights import weigher
 
 HUB_SPLITS = {"query": "test", "support": "train"}
 
@@ -112,15 +113,16 @@ def _rows(questions: QuestionSet, progress: Callable[[int, int], None] | None) -
     seeded = {cell: questions.seeded(cell) for cell in questions.cells()}
     total = len(questions.settings.seeds) * sum(questions.queries[cell.task].questions for cell in seeded)
     png = lru_cache(maxsize=64)(Picture.png)  # a row's questions share their pictures
+    weights = {name: weigher(questions, task) for name, task in questions.tasks.items()}
     nothing_answered, done = Gatherer(Plan({}, {}, [], seeded, {})), 0
     for job in pending_jobs([questions], nothing_answered, seeded):
-        yield _row(job, png)
+        yield _row(job, png, weights[job.item.task.name](job.item))
         done += len(job.seeds)
         if progress:
             progress(done, total)
 
 
-def _row(job: Job, png: Callable[[Picture], bytes]) -> dict[str, Any]:
+def _row(job: Job, png: Callable[[Picture], bytes], weight: float) -> dict[str, Any]:
     questions, item, record = job.questions, job.item, job.record
     first = last = questions.request(item)
     answer, follow_up = questions.write(item, item.answer), None
@@ -132,6 +134,7 @@ def _row(job: Job, png: Callable[[Picture], bytes]) -> dict[str, Any]:
     asked = [record["question"], record.get("demonstrations"), prompt, follow_up]
     naming = json.dumps([record["file"], item.seed, *asked])
     digest = hashlib.sha256(naming.encode()).hexdigest()[:12]
+    key = AnswerKey(item.task, questions.facts, record, job.seeds, weight)
     return {
         "id": f"{item.task.name}-{record['index']}-{digest}",
         "prompt": prompt,
@@ -144,7 +147,7 @@ def _row(job: Job, png: Callable[[Picture], bytes]) -> dict[str, Any]:
         "shots": record["shots"],
         "index": record["index"],
         "data_source": f"dolab/{record['scene']}/{item.task.name}",
-        COLUMN: {"style": "rule", FIELD: AnswerKey(item.task, questions.facts, record, job.seeds).to_text()},
+        COLUMN: {"style": "rule", FIELD: key.to_text()},
     }
 
 

@@ -43,7 +43,7 @@ def test_datasets_loads_it_with_pictures(split, name, toy, tmp_path):
             (row["index"], 0),
             (row["index"], 1),
         ]
-        assert dolab.reward(row["completion"], row) == 1
+        assert dolab.reward(row["completion"], row, metric="accuracy") == 1
 
 
 @pytest.mark.parametrize(("format", "split"), [("questions", "test"), ("parquet", "query")])

@@ -1,5 +1,7 @@
 import json
 import pickle
+from collections import Counter
+from itertools import islice
 
 import pytest
 from exporting import count, rows_of
@@ -38,7 +40,8 @@ def test_trl_calls_it_with_a_batch_and_every_column(rows):
 def test_verl_calls_it_with_one_reply_and_its_ground_truth(rows):
     row = of_task(rows, "counterfactual")[0]
     given = {"data_source": row["data_source"], "ground_truth": row["reward_model"]["ground_truth"]}
-    assert [dolab.reward(solution_str=text, extra_info={}, **given) for text in (row["answer"], "")] == [1, 0]
+    right, wrong = (dolab.reward(solution_str=text, extra_info={}, **given) for text in (row["answer"], ""))
+    assert right == dolab.reward(row["answer"], row) > wrong == 0
 
 
 def test_another_metric_can_be_rewarded(rows):
@@ -78,6 +81,69 @@ def listings(row):
 def test_a_reply_that_lists_every_answer_earns_nothing(task, rows):
     paid = {reply for row in of_task(rows, task)[:6] for reply in listings(row) if dolab.reward(reply, row)}
     assert paid == set()
+
+
+def shortcuts(row):
+    """Replies that need no solving, by the name of the strategy. A strategy is followed on every row."""
+    key = AnswerKey.of(row)
+    record, kind = key.record, key.task.kind.from_record(key.record, key.facts)
+    prompt = "".join(part["text"] or "" for message in row["prompt"] for part in message["content"])
+    replies = {text: text for text in ("", "No", "Yes", "1", "Everything stays the same.", "All are off.")}
+    replies |= {"echo": prompt, "instruction": kind.instruction, "marked echo": f"Answer: {prompt}"}
+    replies["every answer"] = "\n".join(f"Answer: {kind.write(each)}" for each in islice(kind.answers(), 40))
+    if isinstance(kind, dolab.Labels):
+        entries = [f"Answer: {name}: {label}" for name, labels in kind.labels.items() for label in labels]
+        replies["every label"] = "\n".join(entries)
+        replies["unchanged"] = kind.write(dict.fromkeys(kind.labels, "unchanged"))
+        replies["present labels"] = kind.write(kind.factual)
+    replies["copy"] = kind.write(record["baselines"].get("copy"))
+    return replies
+
+
+@pytest.mark.parametrize(
+    "scene", ["pendulum", "flow", "circuit", "ramp", "rewired", "mirrors", "gates", "pucks"]
+)
+def test_no_constant_copied_or_echoed_reply_beats_guessing(scene, tmp_path):
+    rows = {"rewired": 20, "mirrors": 20, "gates": 20, "pucks": 6}.get(scene, 25)
+    pictures = {"size": 0} if scene in ("mirrors", "gates", "pucks") else {"size": 64, "style": "flat"}
+    with dolab.generate(scene, n=rows, out=tmp_path / "data.h5", **pictures) as pairs:
+        exported = rows_of(dolab.export(pairs, format="questions", out=tmp_path / "q", state="text"))
+    for task in {row["task"] for row in exported}:
+        own, earned, guess = of_task(exported, task), Counter(), 0
+        constants = [text for text, _ in Counter(row["answer"] for row in own).most_common(5)]
+        for row in own:
+            key, right = AnswerKey.of(row), dolab.reward(row["answer"], row)
+            assert 0 < right <= 1
+            guess += right / key.task.kind.from_record(key.record, key.facts).count()
+            replies = shortcuts(row) | {text: text for text in constants}
+            earned.update({name: dolab.reward(reply, row) for name, reply in replies.items()})
+        # The luckiest constant is picked with hindsight, which a file with no bias rewards too.
+        luck = 1e-9 if task.startswith("structure") else 4 * max(guess, 1) ** 0.5
+        assert max(earned.values()) <= guess + luck, (task, earned.most_common(1), guess)
+        assert earned["copy"] <= guess + 1 or scene == "gates"
+        assert earned["echo"] == earned["present labels"] == earned["unchanged"] == 0
+
+
+def test_the_commonest_labels_of_a_large_file_earn_no_more_than_chance(tmp_path):
+    toy = write_toy(tmp_path / "toy.h5", n=300)
+    rows = rows_of(
+        dolab.export(toy, format="questions", out=tmp_path / "q", tasks="counterfactual", images=False)
+    )
+    ((commonest, times),) = Counter(row["answer"] for row in rows).most_common(1)
+    assert sum(dolab.reward(commonest, row) for row in rows) <= len(rows) / 8 + 1e-9 < times / 2
+
+
+def test_a_thought_that_the_template_opened_and_that_was_cut_earns_nothing(rows):
+    row = of_task(rows, "target")[0]
+    lucky = f"Let me look. The answer is {row['answer']}."
+    finished = f"{lucky}\nLet me check.</think>Answer: {row['answer']}\n\nIt moved."
+    assert [dolab.reward(lucky + more, row) for more in (" Let me", "\n\nLet me check.", "")] == [0, 0, 1]
+    assert [dolab.reward(text, row, thinking=True) for text in (lucky, finished)] == [0, 1]
+    keys = [row["reward_model"]] * 2
+    assert dolab.reward(completions=[lucky, finished], reward_model=keys) == [0, 1]
+    assert dolab.reward(completions=[lucky] * 2, prompts=["Which?<think>\n"] * 2, reward_model=keys) == [0, 0]
+    split = [{"role": "assistant", "reasoning_content": "Hmm.", "content": row["answer"]}]
+    assert dolab.reward(split, row, thinking=True) == 1
 
 
 @pytest.mark.parametrize(

@@ -82,14 +82,14 @@ def test_rows_that_share_a_state_get_the_intervals_of_evaluate(tmp_path):
     assert dolab.score_replies(replies, export, tmp_path / "scored", name="m").summary == evaluated.summary
 
 
-def test_the_reward_is_the_runs_score_and_the_right_answer_earns_1(case):
+def test_the_reward_of_a_metric_is_the_runs_score_and_the_right_answer_earns_1(case):
     run, records = case["scored"], {each["id"]: each for each in case["scored"].records()}
     for row, line in zip(case["rows"], case["lines"], strict=True):
         headline = next(each["headline"] for each in run.summary["results"] if each["task"] == row["task"])
         score = records[row["id"]]["scores"][run.tasks[row["task"]].metric(headline).of]
         expected = 1 - score / 3 if row["task"] == "count" else score
-        assert dolab.reward(line["reply"], row, tasks=[count]) == expected
-        assert dolab.reward(row["answer"], row, tasks=[count]) == 1
+        assert dolab.reward(line["reply"], row, metric=headline, tasks=[count]) == expected
+        assert dolab.reward(row["answer"], row, metric=headline, tasks=[count]) == 1
 
 
 def test_the_lmms_eval_task_gives_the_runs_metrics(case):

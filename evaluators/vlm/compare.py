@@ -25,7 +25,7 @@ _SETTINGS = (
     "state",
     "seeds",
     "scoring",
-    "decoding",
+    "requested_decoding",
     "own_templates",
     "trials",
 )
@@ -85,8 +85,10 @@ def compare_vlm(runs: Sequence[Run]) -> Json:
 
 def settings_that_differ(runs: Sequence[Run]) -> list[str]:
     """The ways in which the runs were not asked alike."""
-    differing = (key for key in _SETTINGS if any(run.settings[key] != runs[0].settings[key] for run in runs))
-    return [key.removeprefix("own_") for key in differing]
+    differing = {key for key in _SETTINGS if any(run.settings[key] != runs[0].settings[key] for run in runs)}
+    if len({run.settings["decoding"].get("temperature") == 0 for run in runs}) > 1:  # a server refused it
+        differing.add("requested_decoding")
+    return [key.removeprefix("own_").removeprefix("requested_") for key in _SETTINGS if key in differing]
 
 
 def check_same_tasks(first: Run, second: Run) -> None:

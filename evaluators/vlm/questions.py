@@ -19,7 +19,7 @@ from ...datasets.store.pairs import Pair, PairsFile, open_pairs
 from ...scm import stream
 from ...scm.noise import permutation
 from ..backends.messages import Decoding, Message, Request
-from ..parsing import strip_reasoning
+from ..parsing import split_thought
 from ..tasks.answers import OneOf
 from ..tasks.loading import BUILT_IN
 from ..tasks.question import Question
@@ -284,7 +284,8 @@ class QuestionSet:
 
 def said(reply: str, thought: str) -> Message:
     """The model's own turn, as it is sent back. Servers refuse an empty one."""
-    return Message("assistant", (strip_reasoning(reply) or "...",), thought)
+    marked, text = split_thought(reply)
+    return Message("assistant", (text or "...",), thought or marked)
 
 
 def _count_changed(pair: Pair) -> int:

@@ -12,6 +12,7 @@ from ...core.errors import InputError, unknown
 from ...core.files import StrPath
 from ..parsing import PARSER_VERSION
 from ..runs import folder as runs
+from ..runs.usage import add_usage
 from ..tasks.loading import BUILT_IN
 from ..tasks.records import FileFacts, Record, describe_counts, read_last_reply, with_cuts
 from ..tasks.task import TaskSpec
@@ -20,6 +21,7 @@ from .horizons import with_horizons, write_horizon
 from .prompts import own_templates
 from .rows import Cell, Gatherer, Plan, Row
 from .summary import Summarizer
+from .unfinished import read_unfinished
 
 if TYPE_CHECKING:
     import pandas
@@ -106,7 +108,10 @@ class Run(runs.RunFolder):
     def summarize(self, records: Iterable[Record]) -> dict[str, Any]:
         """The summary of these records of the run. Rows that lack a record are counted as left out."""
         with self.reading():
-            return with_horizons(Summarizer(plan_of(self), records).summary(self.model), self.settings)
+            summarizer = Summarizer(plan_of(self), records)
+            for question in read_unfinished(self.folder, summarizer.gatherer).values():
+                add_usage(summarizer.usage, question.usage)
+            return with_horizons(summarizer.summary(self.model), self.settings)
 
     def records(self, *, reread: bool = False) -> Iterator[Record]:
         """Stream records.jsonl, one record for each question and seed.

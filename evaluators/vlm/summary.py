@@ -115,7 +115,7 @@ class _CellSummary:
             self.marks[key] += 1
         for key in USAGE_KEYS & stored.keys():
             self.marks["output_tokens"] += stored[key]["output"]
-        if error := record.get("error"):
+        if record["status"] == "failed" and (error := record.get("error")):
             self.failures.setdefault("first_error", error)
         if record.get("permanent"):
             self.failures["permanent_failures"] = self.failures.get("permanent_failures", 0) + 1

@@ -12,6 +12,7 @@ import numpy as np
 from sealing import seal
 
 from dolab.datasets.store.layout import PAIRS, Layout, rank_in_split, split_of
+from dolab.evaluators.vlm.questions import RESTATE
 from dolab.scm import VariableSpec
 from dolab.simulators.words import Words
 
@@ -75,6 +76,10 @@ def text_of(messages):
     return "".join(part.get("text", "") for message in messages for part in message["content"])
 
 
+def is_second_turn(messages):
+    return text_of(messages[-1:]).startswith(RESTATE)
+
+
 def images_of(message):
     """The (row, side) of each image in a message."""
     return [part["image"].getpixel((0, 0))[:2] for part in message["content"] if part["type"] == "image"]
@@ -94,11 +99,12 @@ def values_of(metrics):
 
 
 def recording(reply="No"):
-    """A model that always gives this reply, and the list of the conversations that it was sent."""
+    """A model that always gives this reply, and the conversations that it was sent, but for second turns."""
     seen = []
 
     def model(messages):
-        seen.append(messages)
+        if not is_second_turn(messages):
+            seen.append(messages)
         return reply
 
     return model, seen

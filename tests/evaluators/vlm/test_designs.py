@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+import vlm_toy
 
 import dolab
 from dolab.evaluators.runs.statistics import estimate
@@ -92,3 +93,12 @@ def test_only_the_files_own_targets_are_offered(tmp_path):
     run = dolab.evaluate(pairs, "baseline:random", tmp_path / "run", tasks="target")
     assert {tuple(record["options"]) for record in run.records()} == {("robot arm", "red light")}
     assert run.summary["results"][0]["baselines"]["chance"]["accuracy"]["value"] == 0.5
+
+
+def test_rows_whose_target_has_no_labels_are_skipped_with_a_remark(tmp_path, monkeypatch):
+    draught, dial, *others = vlm_toy.VARIABLES
+    monkeypatch.setattr(vlm_toy, "VARIABLES", [draught, replace(dial, labels=(), boundaries=()), *others])
+    toy = vlm_toy.write_toy(tmp_path / "toy.h5")
+    summary = dolab.score(dolab.evaluate(toy, "baseline:oracle", tmp_path / "run", tasks="target"))
+    assert summary["results"][0]["n"] == 12
+    assert summary["warnings"] == ["In toy.h5, 6 query rows have a target with no labels, and are skipped."]

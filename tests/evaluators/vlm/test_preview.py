@@ -16,8 +16,12 @@ def toy(tmp_path):
 
 @pytest.mark.parametrize("settings", [{}, {"cot": True}, {"images": False}])
 def test_the_uncached_requests_are_those_that_are_then_sent(toy, tmp_path, settings):
-    with MockOpenAI() as server:
-        asked = {"options": dolab.ModelOptions(base_url=server.url), "shots": [0, 1], "seeds": [0, 1]}
+    with MockOpenAI(lambda call: "No" if "Yes or No" in call.text else "fan") as server:
+        asked = {
+            "options": dolab.ModelOptions(base_url=server.url, revision="1"),
+            "shots": [0, 1],
+            "seeds": [0, 1],
+        }
         asked |= {"tasks": ["structure", "target"], **settings}
         dolab.evaluate(toy, "openai:m", tmp_path / "first", limit=1, **asked)
         earlier = len(server.calls)
@@ -30,7 +34,19 @@ def test_the_uncached_requests_are_those_that_are_then_sent(toy, tmp_path, setti
 
 
 def test_a_dry_run_prices_its_tokens_and_says_how(toy, cli):
-    flags = ("eval", toy, "--task", "target", "--limit", 1, "--dry-run", "--price", "2,10")
+    flags = (
+        "eval",
+        toy,
+        "--task",
+        "target",
+        "--limit",
+        1,
+        "--dry-run",
+        "--price",
+        "2,10",
+        "--max-tokens",
+        256,
+    )
     found = json.loads(cli(*flags, "--json").out)
     text = found["cells"][0]["messages"][0]["text"].replace("[image]\n", "")
     tokens = -(-len(text) // 4) + 4 + 2  # one message, and two pictures of one patch

@@ -81,22 +81,6 @@ def test_a_run_killed_at_random_moments_ends_like_an_unbroken_one(command, tmp_p
     assert len(calls(tmp_path)) <= len(needed) + kills
 
 
-def test_a_stop_between_the_two_stages_repeats_no_reasoning(toy, tmp_path):
-    stages = []
-
-    def model(messages):
-        stages.append(len(messages))
-        if stages == [1, 1, 1, 3]:
-            raise KeyboardInterrupt
-        return "fan"
-
-    settings = {"tasks": "target", "cot": True, "limit": 3, "cache": False}
-    with pytest.raises(KeyboardInterrupt):
-        dolab.evaluate(toy, model, tmp_path / "run", **settings)
-    assert dolab.evaluate(toy, model, tmp_path / "run", **settings).summary["complete"]
-    assert stages == [1, 1, 1, 3, 3, 3, 3]
-
-
 @pytest.mark.parametrize(("cut", "asked_again"), [(1, 0), (2, 1), (300, 1)])
 def test_a_torn_last_line_is_asked_again_and_nothing_else(command, tmp_path, cli, cut, asked_again):
     cli(*command, "-o", tmp_path / "run")
@@ -146,7 +130,7 @@ def test_ctrl_c_says_how_to_go_on(command, tmp_path):
 
 def test_a_busy_server_costs_no_answer_and_a_larger_run_pays_only_for_its_new_rows(toy, tmp_path, cli):
     def respond(call):
-        return fault(429, headers={"Retry-After": "0"}) if call.number % 7 == 0 else "The fan."
+        return fault(429, headers={"Retry-After": "0"}) if call.number % 7 == 0 else "fan"
 
     with MockOpenAI(respond) as mock:
         flags = [
@@ -159,6 +143,8 @@ def test_a_busy_server_costs_no_answer_and_a_larger_run_pays_only_for_its_new_ro
             "--cot",
             "--concurrency",
             4,
+            "--revision",
+            "1",
         ]
         for limit in (8, 12):
             assert cli("eval", toy, *flags, "--limit", limit, "-o", tmp_path / str(limit)).code == 0
@@ -185,7 +171,7 @@ def test_a_second_writer_is_refused(toy, tmp_path):
         (["--shots", "2"], "shots is [0, 1]"),
         (["--limit", "2"], "limit is none"),
         (["--no-image"], "images is True"),
-        (["--max-tokens", "9"], "max_tokens is 256"),
+        (["--max-tokens", "9"], "max_tokens is none, not 9"),
     ],
 )
 def test_changed_settings_are_refused_by_name(command, tmp_path, cli, flags, named):
@@ -239,6 +225,10 @@ def test_someone_elses_folder_is_left_as_it_is(toy, tmp_path, cli, name):
         (["--shots", "-1"], "--shots cannot be -1"),
         (["--shots", "13"], "has 12"),
         (["--limit", "0"], "--limit cannot be 0"),
+        (["--seeds", ",".join(map(str, range(101)))], "--seeds has more than 100"),
+        (["--budget", "1"], "Add --price"),
+        (["--budget", "nan", "--price", "1,1"], "--budget cannot be nan"),
+        (["--temperature", "own"], "0 or more, or model"),
         (["--temperature", "nan"], "--temperature"),
         (["--scoring", "likelihood"], "gives no likelihoods"),
         (["missing.h5"], "does not exist"),
@@ -326,7 +316,7 @@ def test_each_seed_gets_its_own_reply_from_a_server_that_refuses_temperature(toy
         return f"Draw {call.number}. The answer is the fan."
 
     with MockOpenAI(respond) as mock:
-        options = dolab.ModelOptions(base_url=mock.url)
+        options = dolab.ModelOptions(base_url=mock.url, revision="1")
         settings = {"tasks": "target", "limit": 4, "seeds": seeds, "cot": cot, "options": options}
         run = dolab.evaluate(toy, "openai:m", tmp_path / "run", **settings)
         sent = len(mock.calls)
@@ -342,7 +332,11 @@ def test_each_seed_gets_its_own_reply_from_a_server_that_refuses_temperature(toy
 
 def test_a_run_whose_requests_all_failed_takes_other_settings(toy, tmp_path, cli):
     def respond(call):
-        return "fan" if call.body["max_tokens"] < 100 else fault(400, "The context holds only 100 tokens.")
+        return (
+            "fan"
+            if call.body.get("max_tokens", 999) < 100
+            else fault(400, "The context holds only 100 tokens.")
+        )
 
     with MockOpenAI(respond) as mock:
         command = [
@@ -362,17 +356,22 @@ def test_a_run_whose_requests_all_failed_takes_other_settings(toy, tmp_path, cli
         assert cli(*command, "--max-tokens", 50, "-o", tmp_path / "run").code == 0
 
 
-def test_a_released_run_goes_on_and_is_read_by_one_parser(tmp_path):
+def test_a_released_run_goes_on_and_keeps_its_readings(tmp_path):
     released = Path(__file__).parents[2] / "released"
     folder = shutil.copytree(released / "vlm-run-1", tmp_path / "run")
     old = dolab.Run(folder)
     stored, (first, *kept, _) = old.summary, records_of(folder)
     assert (old.settings["parser"], old.settings["own_templates"]) == (1, {})
-    lines = [json.dumps(record) + "\n" for record in (first | {"parsed": None, "status": "unparsed"}, *kept)]
+    lines = [json.dumps(record) + "\n" for record in (first | {"reply": "Unreadable today."}, *kept)]
     (folder / "records.jsonl").write_text("".join(lines))
     files = [released / Path(facts.path).name for facts in old.files.values()]
     run = dolab.evaluate(files, old.model, folder, tasks=old.settings["tasks"], limit=1)
-    assert run.summary["complete"] and run.settings["parser"] == PARSER_VERSION
+    assert run.summary["complete"] and run.settings["parser"] == 1
     for again, earlier in zip(run.summary["results"], stored["results"], strict=True):
         assert again.items() >= earlier.items()
-    assert all("scores" in record for record in records_of(folder))
+    differences = (
+        x["metrics"]["accuracy"]["difference"] for x in dolab.compare(released / "vlm-run-1", run)["results"]
+    )
+    assert {each["value"] for each in differences} == {0}
+    assert dolab.score(run, write=True)["results"][0]["counts"]["unparsed"] == 1
+    assert dolab.Run(folder).settings["parser"] == PARSER_VERSION

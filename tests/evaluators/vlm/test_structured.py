@@ -79,4 +79,8 @@ def test_a_model_with_random_weights_gives_no_unparsed_reply(data, tmp_path):
     model = f"hf:{save_tiny_vlm(tmp_path / 'model')}"
     settings = {"tasks": TASKS, "limit": 1, "max_tokens": 2, "scoring": "structured", "cot": True}
     run = dolab.evaluate(data("flow"), model, tmp_path / "run", **settings)
+    assert {(record["status"], record["reasoning_status"]) for record in run.records()} == {
+        ("truncated",) * 2
+    }
+    run = dolab.evaluate(data("flow"), model, tmp_path / "direct", tasks=TASKS, limit=1, scoring="structured")
     assert [record["status"] for record in run.records()] == ["ok"] * 15

@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import product
 from typing import NamedTuple
 
-STEPS = (1, 2, 3, 4, 8, 16, 32, 64)
+STEPS = (1, 2, 3, 4, 8, 16, 32, 64, 256, 1024)
 ON_COUNTS = {"AND": {2}, "OR": {1, 2}, "XOR": {1}, "NOT": {0}}
 """How many of the lamps that a gate reads must be on for its own to be on."""
 
@@ -28,14 +28,12 @@ class Question(NamedTuple):
     def outcome(self, given):
         """The asked lamps' labels, with these lamps set."""
         known = dict(given)
-
-        def is_on(lamp):
+        for lamp, drawn in sorted(self.drawn.items()):  # a gate reads only lamps with lower numbers
             if lamp not in known and lamp in self.gates:
                 kind, sources = self.gates[lamp]
-                known[lamp] = sum(map(is_on, sources)) in ON_COUNTS[kind]
-            return known.get(lamp, self.drawn[lamp])
-
-        return tuple("on" if is_on(lamp) else "off" for lamp in self.asked)
+                known[lamp] = sum(known[source] for source in sources) in ON_COUNTS[kind]
+            known.setdefault(lamp, drawn)
+        return tuple("on" if known[lamp] else "off" for lamp in self.asked)
 
 
 def from_text(prompt):

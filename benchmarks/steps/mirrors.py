@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-STEPS = (1, 2, 3, 4, 8, 16, 64, 256, 1024)
+STEPS = (1, 2, 3, 4, 8, 16, 64, 256, 1024, 4096)
 MOVES = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 GATE_COLOURS = {
     "B": (116, 198, 157), "C": (255, 217, 102), "F": (242, 143, 173), "H": (142, 202, 230),

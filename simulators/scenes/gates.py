@@ -44,6 +44,7 @@ Pattern = tuple[int, ...]
 """Which lamps of a column are on, from the top."""
 
 TRACKS, ASKED = 4, 3  # lamps in a column, and in the last one
+PICTURE_STEPS = 64
 LABELS = ("off", "on")
 LABEL_ALIASES = {"on": ("lit", "glowing"), "off": ("unlit", "dark")}
 LOGIC: dict[str, Callable[..., float]] = {
@@ -142,6 +143,14 @@ def gates_of(circuit: Circuit) -> Iterator[tuple[str, str, list[str]]]:
             yield name_of(column, track), gate.kind, [name_of(column - 1, source) for source in gate.inputs]
 
 
+def lit(circuit: Circuit, first: Iterable[float]) -> dict[str, float]:
+    """Whether each lamp is on, given those of the first column."""
+    on = {name_of(0, track): value for track, value in enumerate(first)}
+    for name, kind, parents in gates_of(circuit):
+        on[name] = float(LOGIC[kind](*map(on.get, parents)))
+    return on
+
+
 class Chip(NamedTuple):
     """Where a lamp and its gate stand."""
 
@@ -171,14 +180,16 @@ class SharedParameters(Parameters):
 
 
 class GatesParameters(SharedParameters):
-    steps: int = parameter(8, "gates from the held lamp to the lamps that are asked about", 1, 64)
+    steps: int = parameter(8, "gates from the held lamp to the asked ones; pictures end at 64", 1, 1024)
 
     @model_validator(mode="after")
     def _has_graphs_to_split(self) -> Self:
         # Only one graph lets a single step change all three lamps, so one side would lack that answer.
-        if self.graphs != "all" and self.steps == 1:
+        # Past the pictures, every row has the same graph.
+        if self.graphs != "all" and not 2 <= self.steps <= PICTURE_STEPS:
             raise ValueError(
-                f"Parameter steps cannot be 1 with graphs={self.graphs}. Allowed: from 2 up to 64."
+                f"Parameter steps cannot be {self.steps} with graphs={self.graphs}. "
+                f"Allowed: from 2 up to {PICTURE_STEPS}."
             )
         return self
 
@@ -186,6 +197,7 @@ class GatesParameters(SharedParameters):
 class Gates(PuzzleScene):
     name = "gates"
     resolution = 68  # makes letters 11 px tall, and keeps wires 11 px apart
+    max_picture_steps = PICTURE_STEPS
     shadows = False  # they would fall across the wires
     Parameters = GatesParameters
     parameters: GatesParameters
@@ -214,17 +226,24 @@ class Gates(PuzzleScene):
                 y = self._strip_middle(strip) + (TRACKS - 1) / 2 - track
                 self.chips[name_of(column, track)] = Chip(x, y, heading, track)
         self.camera = Camera(centre=(0, 0), width=1.045 * max(self.size), elevation=90)
-        self.mask_names = {name: [name] for name in self.chips} | {"wires": []}
+        names = list(self.chips)
+        self.lamps = names if self.picture_size else names[:TRACKS] + names[-ASKED:]
+        """The variables. Past the pictures only the two ends, as a stored graph grows with their square."""
+        self.mask_names = {name: [name] for name in self.lamps} | {"wires": []}
 
     def _strip_middle(self, strip: int) -> float:
         return ((self.strips - 1) / 2 - strip) * STRIP_PITCH
 
     def steps_range(self, *, pictures: bool = True) -> range:
-        return super().steps_range(pictures=pictures)[self.parameters.graphs != "all" :]
+        return (
+            super().steps_range(pictures=pictures)
+            if self.parameters.graphs == "all"
+            else range(2, PICTURE_STEPS + 1)
+        )
 
     def model(self) -> SCM:
         return SCM(
-            Variable(name, LABELS, kind="ordered", target=k < TRACKS) for k, name in enumerate(self.chips)
+            Variable(name, LABELS, kind="ordered", target=k < TRACKS) for k, name in enumerate(self.lamps)
         )
 
     def draw_puzzle(self, rng: random.Random) -> Puzzle:
@@ -235,9 +254,15 @@ class Gates(PuzzleScene):
             if self.parameters.allows(self.chips, edges):
                 break
         noise = {name_of(0, track): float(on) for track, on in enumerate(drawn)}
+        asked, lamps = self.lamps[-ASKED:], cache(lambda *first: lit(circuit, first))
+        mechanisms: list[tuple[str, Callable[..., float], list[str]]]
+        if self.picture_size:
+            mechanisms = [(name, LOGIC[kind], parents) for name, kind, parents in gates_of(circuit)]
+        else:
+            mechanisms = [(x, lambda *first, name=x: lamps(*first)[name], list(noise)) for x in asked]
         driven = [
-            Variable(name, LABELS, kind="ordered", target=False, mechanism=LOGIC[kind], parents=parents)
-            for name, kind, parents in gates_of(circuit)
+            Variable(name, LABELS, kind="ordered", target=False, mechanism=mechanism, parents=parents)
+            for name, mechanism, parents in mechanisms
         ]
         model = SCM([*(self.scm[name] for name in noise), *driven])
         target, value = name_of(0, held), 1 - drawn[held]
@@ -247,17 +272,17 @@ class Gates(PuzzleScene):
             target=target,
             value=value,
             intervention=f"{target} had been held {LABELS[value]}",
-            asked=[name_of(steps, track) for track in range(ASKED)],
-            readings=self._readings(circuit, model, noise, target, rng),
+            asked=asked,
+            readings=self._readings(circuit, noise, target, rng),
             layout=circuit,
         )
 
     def _readings(
-        self, circuit: Circuit, model: SCM, noise: Mapping[str, float], target: str, rng: random.Random
+        self, circuit: Circuit, noise: Mapping[str, float], target: str, rng: random.Random
     ) -> list[Reading]:
-        before = model.solve(noise)
-        after = model.counterfactual(before, {target: 1 - noise[target]})
-        changed = {name for name in model.names if before.values[name] != after.values[name]}
+        before, after = (lit(circuit, x.values()) for x in (noise, {**noise, target: 1 - noise[target]}))
+        names, upper = list(before), {name: parents[0] for name, _, parents in gates_of(circuit)}
+        changed = {name for name in names if before[name] != after[name]}
         reached = [(name, kind) for name, kind, parents in gates_of(circuit) if changed & set(parents)]
         readings = []
         for ordinal, source in zip(("first", "second"), shuffled(list(noise), rng), strict=False):
@@ -265,7 +290,7 @@ class Gates(PuzzleScene):
             kinds = shuffled(list(LOGIC), rng)
             name, kind = min(shuffled(reached, rng), key=lambda gate: kinds.index(gate[1]))
             reached = [gate for gate in reached if gate[0] != name] or reached
-            top = model.names.index(name) // TRACKS * TRACKS - TRACKS
+            top = names.index(name) // TRACKS * TRACKS - TRACKS
             readings += [
                 Reading(
                     f"{ordinal} kind",
@@ -276,14 +301,16 @@ class Gates(PuzzleScene):
                 Reading(
                     f"{ordinal} wire",
                     f"the number of the lamp that the upper, or only, wire into {name} comes from",
-                    [other.split()[1] for other in model.names[top : top + TRACKS]],
-                    model.parents(name)[0].split()[1],
+                    [other.split()[1] for other in names[top : top + TRACKS]],
+                    upper[name].split()[1],
                 ),
                 Reading(f"{ordinal} lamp", f"whether {source} is on", LABELS, LABELS[int(noise[source])]),
             ]
         return readings
 
     def build(self, world: World) -> None:
+        if not self.picture_size:
+            return
         world.mark(box((0, 0, -0.2), (*self.size, 0.3), BOARD))
         for strip in range(self.strips):
             size = (self.size[0] - 0.2, STRIP_PITCH - 0.15, 0.05)
@@ -294,12 +321,13 @@ class Gates(PuzzleScene):
         kinds, pins = {}, {name: list[tuple[Chip, int]]() for name in self.chips}
         for name, kind, parents in gates_of(state.layout):
             kinds[name] = kind
-            world.mark(_header(self.chips[name], kind))
             for pin, parent in enumerate(parents):
                 pins[parent].append((self.chips[name], pin))
-        wires = [_wire(self.chips[name], *ends) for name, ends in pins.items() if ends]
-        world.mark(*(shapes for shapes, _ in wires))
-        joints = [joint for _, joints in wires for joint in joints]
+        wires = [(self.chips[name], *ends) for name, ends in pins.items() if ends]
+        if self.picture_size:
+            world.mark(*(_header(self.chips[name], kind) for name, kind in kinds.items()))
+            world.mark(*(_wire(*wire) for wire in wires))
+        joints = [joint for wire in wires for joint in _joints(*wire)]
         for start in range(0, len(joints), BODY_SHAPES):
             world.fix(joints[start : start + BODY_SHAPES])
         wiring = self._trace(world)
@@ -312,13 +340,15 @@ class Gates(PuzzleScene):
             return on
 
         drawn, on = lamps({}), lamps({name: state[name] for name in state.forced})
-        world.mark(*(_bulb(chip, name, on=bool(on[name])) for name, chip in self.chips.items()))
-        world.mark(*(_frame(self.chips[name]) for name in state.forced))
+        if self.picture_size:
+            world.mark(*(_bulb(chip, name, on=bool(on[name])) for name, chip in self.chips.items()))
+            world.mark(*(_frame(self.chips[name]) for name in state.forced))
         links = dict.fromkeys(state.forced, 0)  # for each lamp that changes, the longest chain to it
         for name, sources in wiring.items():
             if on[name] != drawn[name] and name not in links:
                 links[name] = 1 + max(links.get(source, 0) for source in sources)
-        return on | {STEPS: max(links.get(name, 0) for name in list(self.chips)[-ASKED:])}
+        steps = max(links.get(name, 0) for name in self.lamps[-ASKED:])
+        return {name: on[name] for name in self.lamps} | {STEPS: steps}
 
     def _trace(self, world: World) -> dict[str, list[str]]:
         """The lamps that each gate reads, found by casting a ray from each pin to the joint on its trunk."""
@@ -341,13 +371,14 @@ class Gates(PuzzleScene):
 
     def describe(self, state: State) -> str:
         driven = {name: f"{kind}({', '.join(parents)})" for name, kind, parents in gates_of(state.layout)}
+        on = lit(state.layout, (state[name] for name in self.lamps[:TRACKS])) | dict(state.values)
         return "\n".join(
             [
                 "Each line gives a lamp, its gate with the lamps that the gate reads (the upper wire's "
                 "first), and whether it is on.",
                 *(
                     f"{name} = {driven.get(name, 'no gate')}: {'held ' * (name in state.forced)}"
-                    f"{LABELS[int(state[name])]}"
+                    f"{LABELS[int(on[name])]}"
                     for name in self.chips
                 ),
             ]
@@ -361,11 +392,11 @@ class Gates(PuzzleScene):
             "and ends in an arrowhead at each gate that reads it. A wire branches only at a dot and keeps "
             "its colour, and wires that cross are not joined. The columns of chips run from left to right, "
             "and on a large board they turn at the edge and run back along the strip below.",
-            {name: f"the lamp on chip {name.split()[1]}" for name in self.chips},
+            {name: f"the lamp on chip {name.split()[1]}" for name in self.lamps},
             laws="AND turns its lamp on when both lamps that it reads are on, OR when at least one is, XOR "
             "when exactly one is, and NOT when the one lamp that it reads is off. A lamp with no gate stays "
             "as it is unless it is held. Holding a lamp sets it, and the gates after it follow.",
-            label_aliases=dict.fromkeys(self.chips, LABEL_ALIASES),
+            label_aliases=dict.fromkeys(self.lamps, LABEL_ALIASES),
         )
 
 
@@ -518,8 +549,8 @@ def _frame(chip: Chip) -> Shape:
 
 
 @lru_cache(maxsize=4096)
-def _wire(source: Chip, *ends: tuple[Chip, int]) -> tuple[list[Shape], list[Shape]]:
-    """A lamp's wire, which runs to a trunk of its own and from there to each pin, and its joints."""
+def _wire(source: Chip, *ends: tuple[Chip, int]) -> list[Shape]:
+    """A lamp's wire, which runs to a trunk of its own and from there to each pin."""
     colour, x = WIRES[source.track], source.output(TRUNKS[source.track])[0]
     runs = [source.output(), *(chip.input(pin) for chip, pin in ends)]
     lowest, *branches, highest = sorted(y for _, y, _ in runs)
@@ -533,5 +564,16 @@ def _wire(source: Chip, *ends: tuple[Chip, int]) -> tuple[list[Shape], list[Shap
     for chip, pin in ends:
         (back, y, z), tip = chip.input(pin, 0.12), chip.input(pin, 0.025)
         shapes += path([(back, y + 0.07, z), tip, (back, y - 0.07, z)], WIRE_RADIUS, colour, finish="paint")
-    joints = [sphere((x, y, HIGH), WIRE_RADIUS, colour) for _, y, _ in runs]
-    return named("wires", shapes), named("wires", joints)
+    return named("wires", shapes)
+
+
+def _joints(source: Chip, *ends: tuple[Chip, int]) -> list[Shape]:
+    """Where that wire meets its trunk."""
+    runs = [source.output(), *(chip.input(pin) for chip, pin in ends)]
+    return [_joint(source, y) for _, y, _ in runs]
+
+
+@lru_cache(maxsize=2**16)
+def _joint(source: Chip, y: float) -> Shape:
+    centre = (source.output(TRUNKS[source.track])[0], y, HIGH)
+    return named("wires", sphere(centre, WIRE_RADIUS, WIRES[source.track]))[0]

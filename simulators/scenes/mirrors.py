@@ -96,7 +96,7 @@ def follow(grid: Grid, start: Cell, heading: Heading) -> Iterator[tuple[Cell, He
 
 
 class MirrorsParameters(Parameters):
-    steps: int = parameter(8, "reflections from the ringed mirror to the exit; pictures end at 256", 1, 1024)
+    steps: int = parameter(8, "reflections from the ringed mirror to the exit; pictures end at 256", 1, 4096)
 
 
 class Mirrors(PuzzleScene):
@@ -241,6 +241,8 @@ class Mirrors(PuzzleScene):
         ]
 
     def build(self, world: World) -> None:
+        if not self.picture_size:
+            return
         middle, width = self.side / 2 + 0.1, self.side + 3.2
         world.mark(box((middle, -middle, -0.2), (width, width, 0.3), BOARD))
         for k in self.lines:
@@ -275,10 +277,10 @@ class Mirrors(PuzzleScene):
         while True:
             # Each ray starts on the cells' centre line, so that the mirrors' thickness does not add up.
             column, row = corners[-1]
-            start, end = (
-                (column + far * across, -row - far * down, BEAM_HEIGHT) for far in (0.5, self.side + 1)
+            start, near, end = (
+                (column + far * across, -row - far * down, BEAM_HEIGHT) for far in (0.5, 4.5, self.side + 1)
             )
-            if not (hit := world.hit(start, end)):
+            if not (hit := world.hit(start, near) or world.hit(start, end)):  # a short ray is much quicker
                 edge = self.side + 1
                 return [*corners, (min(max(round(end[0]), 0), edge), min(max(round(-end[1]), 0), edge))]
             corners.append((round(hit.point[0]), round(-hit.point[1])))
@@ -329,6 +331,7 @@ class Mirrors(PuzzleScene):
         return built_in_laws("mirrors")
 
 
+@lru_cache(maxsize=2**16)
 def _mirror(cell: Cell, slant: int, name: str) -> Shape:
     centre, turn = (cell[0], -cell[1], MIRROR_SIZE[2] / 2), 45 if slant == SLASH else -45
     return named(name, box(centre, MIRROR_SIZE, SILVER, turn=turn, finish="gloss"))[0]

@@ -19,7 +19,7 @@ def prompt_of(scene, puzzle):
     return "\n".join([text, puzzle.intervention, *(words.variables[name] for name in puzzle.asked)])
 
 
-@pytest.mark.parametrize(("steps", "rows"), [(1, 10), (2, 5), (13, 3), (64, 1)])
+@pytest.mark.parametrize(("steps", "rows"), [(1, 10), (2, 5), (13, 3), (64, 1), (65, 1)])
 def test_the_text_gives_the_answer_and_every_column_changes_without_going_dark(steps, rows):
     scene = dl.load_scene("gates", {"steps": steps})
     for row in (scene.draw_row(stream(steps, index)) for index in range(rows)):
@@ -30,6 +30,14 @@ def test_the_text_gives_the_answer_and_every_column_changes_without_going_dark(s
         for column in question.columns[:-1]:
             before, after = (question._replace(asked=column).outcome(held) for held in ({}, question.held))
             assert before != after and "on" in before and "on" in after
+
+
+def test_the_longest_circuit_is_a_small_row_whose_text_gives_the_answer(tmp_path):
+    pairs = dl.generate("gates", 1, parameters={"steps": 1024}, out=tmp_path / "gates.h5")
+    (pair,) = pairs
+    prompt = "\n".join([pair.before.text, pair.intervention, *map(pairs.words.variables.get, pair.asked)])
+    assert SOLVER["solve"](prompt) == tuple(pair.after.labels[name] for name in pair.asked)
+    assert len(SOLVER["from_text"](prompt).columns) == 1025 and pairs.path.stat().st_size < 2**20
 
 
 def test_working_back_through_all_but_the_first_gates_leaves_every_answer_open():
@@ -58,7 +66,7 @@ def test_wires_never_come_within_six_pixels_except_to_cross_at_a_right_angle():
                 np.abs(shape.axes[6:8]),
             )
             for name in filter(ends.get, ends)
-            for shape in gates._wire(scene.chips[name], *ends[name])[0]
+            for shape in gates._wire(scene.chips[name], *ends[name])
             if shape.half[0] == gates.WIRE_RADIUS and max(np.abs(shape.axes[6:8])) > 0.999
         ]
         room = 6 / scene.resolution + 2 * gates.WIRE_RADIUS
@@ -90,10 +98,10 @@ def test_readings_are_what_the_text_says():
 
 
 def test_it_is_the_wires_in_the_world_that_are_traced(monkeypatch):
-    def from_the_neighbour(chip, *ends, wire=gates._wire):
+    def from_the_neighbour(chip, *ends, wire=gates._joints):
         return wire(chip._replace(y=chip.y + (1 if chip.track % 2 else -1)), *ends)
 
-    monkeypatch.setattr(gates, "_wire", from_the_neighbour)
+    monkeypatch.setattr(gates, "_joints", from_the_neighbour)
     with pytest.raises(dl.CheckFailed, match="simulator"):
         dl.load_scene("gates").draw_row(stream(0))
 

@@ -10,7 +10,7 @@ from dolab.simulators.scenes import mirrors
 SOLVER = runpy.run_path(str(ROOT / "benchmarks" / "steps" / "mirrors.py"))
 
 
-@pytest.mark.parametrize(("steps", "rows"), [(1, 8), (2, 8), (20, 4), (256, 1), (1024, 1)])
+@pytest.mark.parametrize(("steps", "rows"), [(1, 8), (2, 8), (20, 4), (256, 1), (4096, 1)])
 def test_the_text_alone_and_the_pixels_alone_give_the_answer(steps, rows):
     scene = dl.load_scene("mirrors", {"steps": steps})
     for row in (scene.draw_row(stream(steps, index)) for index in range(rows)):

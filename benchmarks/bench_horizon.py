@@ -14,9 +14,8 @@ from collections import Counter
 from dolab.evaluators.baselines.slip import Slip
 from dolab.evaluators.horizon.data import query_index
 from dolab.evaluators.horizon.rounds import next_round
-from dolab.evaluators.runs.horizon_curve import Point
 from dolab.evaluators.tasks.answers import Labels
-from dolab.evaluators.vlm.horizons import estimate_horizon
+from dolab.evaluators.vlm.horizons import Outcome, estimate_horizon
 from dolab.scm import stream
 
 SCALE = (1, 256)
@@ -36,16 +35,29 @@ SHAPES = {
 }
 
 
-def simulate(is_right, questions, scale=SCALE):
+# Whether a question is limited, from steps / horizon, whether it would be right, and a uniform draw.
+LIMITS = {
+    "every chain over half the horizon": lambda x, right, draw: x > 0.5,
+    "wherever it would be wrong": lambda x, right, draw: not right,
+    "a third of its right answers": lambda x, right, draw: right and draw < 1 / 3,
+    "every chain over 4 times the horizon": lambda x, right, draw: x > 4,
+    "2% of questions": lambda x, right, draw: draw < 0.02,
+    "5% of questions": lambda x, right, draw: draw < 0.05,
+}
+
+
+def simulate(is_right, questions, scale=SCALE, is_limited=lambda steps, index: False):
     """The horizon of a model, given whether it is right about the row with some steps and index."""
-    asked, right, points = Counter(), Counter(), []
-    while more := next_round(points, asked, *scale, questions):
+    asked, outcomes = Counter(), []
+    while more := next_round(outcomes, *scale, questions):
         for steps, count in more.items():
-            places = range(asked[steps], asked[steps] + count)
-            right[steps] += sum(is_right(steps, query_index(place)) for place in places)
+            for index in map(query_index, range(asked[steps], asked[steps] + count)):
+                limit = "time" if is_limited(steps, index) else None
+                outcomes.append(
+                    Outcome("mirrors", steps, CHANCE, not limit and is_right(steps, index), limit)
+                )
         asked += more
-        points = [Point(steps, n, right[steps], CHANCE) for steps, n in sorted(asked.items())]
-    return estimate_horizon(points, *scale)
+    return estimate_horizon(outcomes, *scale)
 
 
 def slipping(risk, seed, truth=lambda steps, index: {"exit gate": "B"}):
@@ -82,6 +94,26 @@ def measure(shape, horizon, seeds, questions):
     )
 
 
+def measure_limited(limit, horizon, seeds, questions):
+    """Of `slip` under a limit: the shares that get a bound and that hold the truth, and medians of
+    the bound or value over the truth, and of the questions asked."""
+    found = []
+    for seed in range(seeds):
+        is_right = slipping(1 - 0.5 ** (1 / horizon), seed)
+
+        def is_limited(steps, index, seed=seed, is_right=is_right):
+            draw = stream(limit, seed, steps, index).random()
+            return LIMITS[limit](steps / horizon, is_right(steps, index), draw)
+
+        found.append(simulate(is_right, questions, SCALE, is_limited))
+    return (
+        statistics.fmean(bool(each["limited_by"]) for each in found),
+        statistics.fmean((x["ci"][0] or 0) <= horizon <= (x["ci"][1] or math.inf) for x in found),
+        statistics.median(each["value"] or each["at_least"] or 0 for each in found) / horizon,
+        statistics.median(sum(x["n"] for x in each["points"] + each["limited_points"]) for each in found),
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seeds", type=int, default=100)
@@ -93,6 +125,12 @@ def main():
             error, bias, covered, span = measure(shape, horizon, arguments.seeds, arguments.questions)
             print(f"{shape:32}{horizon:8}{error:14.1%}{bias:+8.1%}{covered:9.0%}{span:12.2f}", flush=True)
             met &= shape != "slip" or (error < MOST_ERROR and covered >= LEAST_COVERED)
+    print(f"\n{'slip, limited on':40}{'horizon':>8}{'bounds':>8}{'true':>7}{'/ truth':>9}{'asked':>7}")
+    for limit in LIMITS:
+        for horizon in HORIZONS:
+            bounds, true, share, asked = measure_limited(limit, horizon, arguments.seeds, arguments.questions)
+            print(f"{limit:40}{horizon:8}{bounds:8.0%}{true:7.0%}{share:9.2f}{asked:7.0f}", flush=True)
+            met &= true >= LEAST_COVERED
     target = f"a median error under {MOST_ERROR:.0%}, and {LEAST_COVERED:.0%} of intervals covering"
     print(f"Target for slip, {target}: {'met' if met else 'MISSED'}")
     raise SystemExit(not met)

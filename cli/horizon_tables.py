@@ -13,19 +13,21 @@ def print_horizons(summary: Json) -> None:
     """Print each scene's answers by steps, then its horizon and what a reader must know about it."""
     from ..evaluators.runs.formatting import PERCENT
     from ..evaluators.runs.usage import describe_usage
-    from ..evaluators.vlm.horizons import cautions
+    from ..evaluators.tasks.records import describe_counts
+    from ..evaluators.vlm.horizons import accuracy, cautions
 
     for horizon in summary["horizons"]:
+        right = {point["steps"]: PERCENT.estimate(accuracy(point)) for point in horizon["points"]}
+        chance = {point["steps"]: point["chance"] for point in horizon["points"]}
         rows = [
             [
-                *(result["steps"], result["n"], PERCENT.estimate(result["metrics"]["exact"])),
-                PERCENT.write(result["baselines"]["chance"]["exact"]["value"]),
-                ", ".join(f"{n} {status}" for status, n in result["counts"].items() if n),
+                *(steps := result["steps"], sum(result["counts"].values()), right.get(steps, "-")),
+                *(PERCENT.write(chance.get(steps)), describe_counts(result)),
             ]
             for result in summary["results"]
             if result["scene"] == horizon["scene"]
         ]
-        print_table(["steps", "n", "right, %", "chance", "replies"], rows, horizon["scene"])
+        print_table(["steps", "asked", "right, %", "chance", "replies"], rows, horizon["scene"])
         say()
     print_horizon_table([summary])
     remarks = [caution for each in summary["horizons"] for caution in cautions(each)]
@@ -35,19 +37,22 @@ def print_horizons(summary: Json) -> None:
 
 def print_horizon_table(summaries: Sequence[Json]) -> None:
     """Print a line for each horizon of these runs."""
-    from ..evaluators.vlm.horizons import write_horizon
+    from ..evaluators.vlm.horizons import write_horizon, write_number
 
     rows = [
-        [run["model"], x["scene"], x["state"], write_horizon(x), x["n"], "{:,} to {:,}".format(*x["scale"])]
+        [
+            *(run["model"], each["scene"], each["state"], write_horizon(each)),
+            *(write_number(each["tokens_per_step"]), each["n"], "{:,} to {:,}".format(*each["scale"])),
+        ]
         for run in summaries
-        for x in run["horizons"]
+        for each in run["horizons"]
     ]
-    print_table(["model", "scene", "state", "horizon", "n", "scale"], rows, DEFINITION)
+    print_table(["model", "scene", "state", "horizon", "tokens a step", "n", "scale"], rows, DEFINITION)
 
 
 def print_horizon_comparison(comparison: Json) -> None:
     from ..evaluators.runs.formatting import COUNT, write_p
-    from ..evaluators.vlm.horizons import write_horizon
+    from ..evaluators.vlm.horizons import write_horizon, write_number
 
     runs = comparison["runs"]
     for run in runs:
@@ -59,11 +64,12 @@ def print_horizon_comparison(comparison: Json) -> None:
             *(f"{write_horizon(side)} by {side['state']}" for side in reversed(each["horizons"])),
             COUNT.estimate(each["ratio"]),
             write_p(each["ratio"]["p_adjusted"]),
+            " / ".join(write_number(side["tokens_per_step"]) for side in reversed(each["horizons"])),
         ]
         for each in comparison["horizons"]
     ]
     title = "Horizons in steps and their ratio, [95% interval]. p has Holm's correction.\n"
-    print_table(["scene", "runs", "horizon", "against", "ratio", "p"], rows, title)
+    print_table(["scene", "runs", "horizon", "against", "ratio", "p", "tokens a step"], rows, title)
     for run in runs:
         if run["left_out"]:
             say(f"{run['label']} is incomplete: {run['left_out']:,} of its questions have no answer.")

@@ -7,10 +7,10 @@ import numpy as np
 
 from ...core.errors import InputError
 from ..runs.folder import Json
-from ..runs.horizon_curve import SPACING, Posterior
+from ..runs.horizon_curve import SPACING, Point, Posterior
 from ..runs.statistics import holm
 from ..vlm.compare import settings_that_differ
-from ..vlm.horizons import cautions, points_of
+from ..vlm.horizons import cautions
 from ..vlm.run import Run
 
 
@@ -23,20 +23,18 @@ def scene_key(run: Run, scene: str) -> str:
 def compare_horizons(runs: Sequence[Run]) -> Json:
     """For each two runs and each scene that they share, both horizons and the later one's `ratio`.
 
-    Replies are parsed again. The two estimates are taken as independent, which errs on the side of caution
-    where the runs share rows.
+    The two estimates are taken as independent, which errs on the side of caution where the runs share rows.
 
     Raises:
         InputError: No two runs have answers about one scene with the same parameters.
     """
-    found: list[dict[str, tuple[Json, Posterior]]] = [{} for _ in runs]
-    summaries = [run.summarize(run.records(reread=True)) for run in runs]
-    for own, run, summary in zip(found, runs, summaries, strict=True):
-        for each in summary["horizons"]:
-            if points := points_of(summary, each["scene"]):
-                own[scene_key(run, each["scene"])] = each, Posterior(points, *each["scale"])
+    summaries = [run.summary for run in runs]
+    found = [
+        {scene_key(run, x["scene"]): x for x in run.summary["horizons"] if x["points"] or x["limited_by"]}
+        for run in runs
+    ]
     compared = [
-        {"first": first, "second": second, **_ratio(*found[first][key], *found[second][key])}
+        {"first": first, "second": second, **_ratio(found[first][key], found[second][key])}
         for first, second in combinations(range(len(runs)), 2)
         for key in found[first]
         if key in found[second]
@@ -45,6 +43,11 @@ def compare_horizons(runs: Sequence[Run]) -> Json:
         raise InputError(
             "Comparing horizons takes two runs that have answers about one scene, with the same parameters."
         )
+    differing = settings_that_differ(runs)
+    stored = [run.settings["horizon"]["scenes"] for run in runs]
+    for scene in dict.fromkeys(each["scene"] for each in compared):
+        if len({own[scene].get("code") for own in stored if scene in own} - {None}) > 1:
+            differing.append(f"the file of the scene {scene}")
     holm(each["ratio"] for each in compared)
     return {
         "kind": "horizon",
@@ -58,19 +61,29 @@ def compare_horizons(runs: Sequence[Run]) -> Json:
             }
             for number, (run, summary) in enumerate(zip(runs, summaries, strict=True), 1)
         ],
-        "settings_that_differ": settings_that_differ(runs),
+        "settings_that_differ": differing,
         "horizons": compared,
     }
 
 
-def _ratio(first: Json, ours: Posterior, second: Json, theirs: Posterior) -> Json:
+def _posterior(horizon: Json) -> Posterior:
+    """Where the horizon is a lower bound, limited questions count as wrong, as they do in that bound."""
+    limited = horizon["limited_points"] if horizon["limited_by"] or horizon["bound"] == "above" else []
+    return Posterior([Point(**point) for point in horizon["points"] + limited], *horizon["scale"])
+
+
+def _ratio(first: Json, second: Json) -> Json:
+    ours, theirs = _posterior(first), _posterior(second)
     density = np.convolve(theirs.density, ours.density[::-1])
     log_ratios = theirs.log_horizons[0] - ours.log_horizons[-1] + SPACING * np.arange(len(density))
     cumulative = np.cumsum(density) - density / 2
     low, value, high = np.exp(np.interp([0.025, 0.5, 0.975], cumulative, log_ratios)).tolist()
     lower = float(np.interp(0.0, log_ratios, cumulative))
     ratio = {"value": value, "ci": [low, high], "p": max(0.0, 2 * min(lower, 1 - lower))}
-    # Off the scale, the answers say on which side a horizon lies and nothing of how far.
-    if first["bound"] or second["bound"]:
-        ratio |= {"value": None, "ci": None} | ({"p": None} if first["bound"] == second["bound"] else {})
+    # A bound says on which side a horizon lies and not how far, so it shows a difference only that way.
+    shorter, longer = (first, second) if value > 1 else (second, first)
+    if any(each["value"] is None for each in (first, second)):
+        ratio |= {"value": None, "ci": None}
+    if shorter["limited_by"] or shorter["bound"] == "above" or longer["bound"] == "below":
+        ratio["p"] = None
     return {"scene": first["scene"], "horizons": [first, second], "ratio": ratio}

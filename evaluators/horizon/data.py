@@ -13,7 +13,7 @@ from ...datasets.generation.request import Request
 from ...datasets.store.layout import QUERY, split_of
 from ...datasets.store.pairs import PairsFile
 from ...datasets.store.writer import read_blocks, write_file
-from ...simulators.loading import SceneSource, load_scene
+from ...simulators.loading import BUILT_IN, SceneSource, load_scene
 from ...simulators.puzzles import PuzzleScene
 from ...simulators.scene import STEPS
 from ...simulators.shapes import Style
@@ -49,12 +49,13 @@ class SceneFiles:
         self._source, self._parameters = source, parameters
         self._settings = {"seed": seed, "style": style, "size": None if pictures else 0}
         self._written: set[Path] = set()
-        self._request(Path(), scale[0], 1)  # checks the seed and the style
+        self._config = self._request(Path(), scale[0], 1).config  # which checks the seed and the style
 
     def to_json(self) -> Json:
-        """What decides the rows, besides the seed and the style."""
+        """What decides the rows, besides the seed and the style. For built-in code, the version does."""
         parameters = self.scene.parameters.model_dump(mode="json", exclude={STEPS})
-        return {"version": self.scene.version, "parameters": parameters, "scale": self.scale}
+        found = {"version": self.scene.version, "parameters": parameters, "scale": self.scale}
+        return found if self._config.source in BUILT_IN else found | {"code": self._config.code}
 
     def file(self, folder: Path, steps: int, queries: int, *, keep: bool) -> Path:
         """The file of rows with these steps, grown if it has fewer query rows than `queries`.
@@ -67,6 +68,11 @@ class SceneFiles:
             if old and len(old) >= rows:
                 return path
             request = self._request(path, steps, rows)
+            if "code" in self.to_json() and request.config.code != self._config.code:
+                raise InputError(
+                    f"The scene {self.scene.name} was edited during the run. Undo the edit to go on, or "
+                    "choose another folder."
+                )
             if old and path not in self._written:
                 # It refuses if the scene or the renderer has changed, but makes rows again to find out.
                 Request.to_extend(path, self._source, request.config.parameters, {"n": rows})

@@ -1,19 +1,20 @@
 """Choosing the steps to ask about next."""
 
+import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..backends import early_stop
-from ..runs.horizon_curve import Point, Posterior
+from ..runs.horizon_curve import Posterior
+from ..vlm.horizons import Outcome, hopeless_steps, points_of, stopped_by_limit
 
 LEAST_ROUND = early_stop.LIMIT  # questions, so that the first round stops a run whose requests all fail
 SPREAD = 0.4  # of questions around the horizon, in log steps, so that they show the slope too
 # Beyond the most steps that have an answer, a prompt may be too long for the model. A round goes at most
 # REACH times as far, with too few questions there to stop the run.
 REACH, MOST_UNTRIED = 8, LEAST_ROUND - 4
-HOPELESS = 4  # failed requests, with none answered, after which so many steps are not asked about again
 
 
 def ladder(lowest: int, highest: int) -> list[int]:
@@ -25,32 +26,32 @@ def ladder(lowest: int, highest: int) -> list[int]:
     return sorted({lowest, highest, *(steps for steps in powers if lowest < steps < highest)})
 
 
-def next_round(
-    points: Sequence[Point], asked: Mapping[int, int], lowest: int, highest: int, questions: int
-) -> Counter[int]:
-    """How many further questions to ask at each number of steps. Empty once `questions` have been asked.
+def next_round(outcomes: Sequence[Outcome], lowest: int, highest: int, questions: int) -> Counter[int]:
+    """How many further questions to ask at each number of steps. Empty once the run is over.
 
     The first round starts at the foot of the scale, where rows are cheap. Later ones follow the posterior.
 
     Args:
-        points: The answers so far.
-        asked: How many questions have been asked at each number of steps, failed requests included.
+        outcomes: Of the questions so far.
         lowest, highest: The scale's ends.
-        questions: How many to ask in all.
+        questions: How many to ask in all, unless a limit decides the horizon first.
     """
-    spent = sum(asked.values())
-    size = min(max(LEAST_ROUND, spent // 2), questions - spent)
-    if size <= 0:
+    size = min(max(LEAST_ROUND, len(outcomes) // 2), questions - len(outcomes))
+    if size <= 0 or stopped_by_limit(outcomes, lowest, highest):
         return Counter()
-    if not points:
+    if not (answered := max((each.steps for each in outcomes if not each.limit), default=0)):
         return Counter(_nearest(ladder(lowest, highest), lowest * 2 ** (turn % 4)) for turn in range(size))
-    answered = max(point.steps for point in points)
-    too_long = [steps for steps, count in asked.items() if steps > answered and count >= HOPELESS]
-    most = min([REACH * answered, *(steps - 1 for steps in too_long)])
+    most = min(REACH * answered, hopeless_steps(outcomes) - 1)
     rungs = [steps for steps in ladder(lowest, highest) if steps <= most]
-    wanted = Posterior(points, lowest, highest).quantiles((np.arange(size) + 0.5) / size, SPREAD)
+    wanted = Posterior(points_of(outcomes), lowest, highest).quantiles((np.arange(size) + 0.5) / size, SPREAD)
     chosen = [_nearest(rungs, steps) for steps in wanted]
     return Counter(chosen[: sum(steps <= answered for steps in chosen) + MOST_UNTRIED])
+
+
+def most_steps(place: int, lowest: int, highest: int) -> int:
+    """The most steps that a run's first, second, ... question can have, counting from 0."""
+    later_rounds = math.ceil((place + 1 - LEAST_ROUND) / MOST_UNTRIED)
+    return min(highest, lowest * REACH ** (1 + min(max(later_rounds, 0), highest.bit_length())))
 
 
 def _nearest(rungs: Sequence[int], steps: float) -> int:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,13 +16,13 @@ from ...simulators.scene import Scene
 from ...simulators.shapes import Style
 from ..backends.options import ModelOptions
 from ..runs import folder as runs
-from ..runs.usage import Price, labels
+from ..runs.usage import Budget, Price, labels
 from ..vlm.checks import open_question_sets
-from ..vlm.horizons import points_of, with_horizons
+from ..vlm.horizons import Outcome, with_horizons, write_horizon
 from ..vlm.questions import QuestionSet
 from ..vlm.run import FORMAT, Run
 from ..vlm.runner import NOTES, Progress, Runner, describe_files, describe_settings, finish
-from ..vlm.settings import Settings
+from ..vlm.settings import OWN_SAMPLING, Settings
 from .data import TASK, SceneFiles
 from .rounds import next_round
 
@@ -43,74 +43,78 @@ def horizon(
     parameters: Mapping[str, Any] | None = None,
     cot: bool = False,
     scoring: str = "generate",
-    temperature: float = 0.0,
+    temperature: float | str | None = None,
     max_tokens: int | None = None,
     options: ModelOptions | None = None,
     name: str | None = None,
     price: Price | None = None,
+    budget: float | Budget | None = None,
     cache: bool = True,
     progress: Progress | None = None,
 ) -> Run:
     """Find how many causal steps a model follows before it is right only half the time, beyond chance.
 
     Rows are generated as they are needed, near the model's limit, and kept in `out`. The same call goes on
-    with a stopped run, and one with more `questions` narrows the interval of a finished one.
+    with a stopped run. More `questions` narrow the interval of a finished one, and a higher `max_tokens`
+    asks again only what was cut.
 
     Args:
         scenes: A scene with steps, or several. Each is a name, a .py file, a class or an instance.
         model: As for `evaluate`. `baseline:slip:P` has a known horizon.
         out: The run's folder.
-        questions: How many to ask about each scene.
+        questions: How many to ask about each scene. Fewer are asked once a limit has decided its horizon.
         state: "image" shows each row as a picture, and "text" says in words what the picture would show.
         seed: With the scene and the steps, it decides every row, whatever the model.
         style: Of the pictures: "studio" or "flat".
         parameters: Values for the scenes' parameters other than steps, by name.
-        cot, scoring, temperature, max_tokens, options, name, price, cache, progress: As for `evaluate`.
+        temperature: By default, sampling is left to the model.
+        cot, scoring, max_tokens, options, name, price, budget, cache, progress: As for `evaluate`.
 
     Returns:
         The run. Its `summary["horizons"]` has an entry for each scene, with the `value` and its 95% interval
-        `ci`, or with the `bound` "above" or "below". A failed request is left out, and `summary["complete"]`
-        is then false.
+        `ci`, or the `bound` "above" or "below", or `at_least` if it is `limited_by` something other than the
+        model. If a request failed, `summary["complete"]` is false.
 
     Raises:
         InputError: If an argument is bad, a scene has no steps, or `out` holds a run with other settings.
-        CheckFailed: If a round's requests all fail in the same way, or a scene cannot make a row.
+        CheckFailed: If the budget is spent, the first requests all fail alike, or a scene cannot make a row.
     """
     questions = whole_number("`questions`", questions, 1, MOST_QUESTIONS)
-    settings = Settings(
-        tasks=TASK, state=state, cot=cot, scoring=scoring, temperature=temperature, max_tokens=max_tokens
-    ).for_model(model)
-    given = labels(name=name, price=price)
+    settings = settings_for(
+        model, state=state, cot=cot, scoring=scoring, temperature=temperature, max_tokens=max_tokens
+    )
+    given, budget = labels(name=name, price=price), Budget.of(budget, price)
     data = open_scenes(scenes, parameters or {}, seed, style, pictures=state == "image")
+    asked = _resume(Path(out).expanduser(), data, questions)
+    resumed = any(asked.values())
     rows = {"seed": int(seed), "style": style, "scenes": {key: data[key].to_json() for key in data}}
     with ExitStack() as stack:
-        runner = stack.enter_context(Runner(model, settings, options, name=name, cache=cache))
+        runner = stack.enter_context(Runner(model, settings, options, name=name, cache=cache, budget=budget))
         fixed, details = runner.with_model(describe_settings(settings, settings.asked))
         stage = runs.Stage({"horizon": rows} | fixed, notes=NOTES)
-        asked = _asked_before(Path(out).expanduser(), stage, data, questions)
-        resumed = any(asked.values())
         details |= {"questions": questions} | ({} if resumed else describe_files([]))
         folder = stack.enter_context(runs.writing_run(out, FORMAT, stage, details=details | given))
         if not resumed:
             (folder / runs.RECORDS_FILE).unlink(missing_ok=True)  # it holds only failed requests
 
-        def ask(more: Asked, *, retry: bool) -> runs.Json:
-            with _grown(folder, data, asked, more, runner) as sets:
-                run = Run(folder)
-                summary = runner.answer(run, sets, progress, total=questions * len(data), retry=retry)
-                return with_horizons(summary, run.settings)
-
-        def choose(summary: runs.Json) -> Asked:
-            return {
-                scene: next_round(points_of(summary, scene), asked[scene], *files.scale, questions)
-                for scene, files in data.items()
-            }
-
         # A round is chosen only when the last one is over, so the order of replies changes nothing.
-        summary = ask({}, retry=True) if resumed else {"results": []}
-        while any((more := choose(summary)).values()):
-            summary = ask(more, retry=False)
-        return finish(folder, summary)
+        more, score = ({} if resumed else _choose([], data, questions)), ""
+        while True:
+            with _grown(folder, data, asked, more, runner) as sets:
+                run, total = Run(folder), questions * len(data)
+                summary = runner.answer(run, sets, progress, total=total, retry=not more)
+            with run.reading():
+                outcomes = list(map(Outcome.of, run.records()))
+            summary = with_horizons(summary, run.settings, outcomes)
+            if not any((more := _choose(outcomes, data, questions)).values()):
+                return finish(folder, summary)
+            score = ", ".join(f"{each['scene']} {write_horizon(each)}" for each in summary["horizons"])
+
+
+def settings_for(model: object, *, temperature: float | str | None = None, **asking: Any) -> Settings:
+    """How a horizon's questions are put to this model. Some that reason do worse at temperature 0."""
+    temperature = OWN_SAMPLING if temperature is None else temperature
+    return Settings(tasks=TASK, temperature=temperature, **asking).for_model(model)
 
 
 def open_scenes(
@@ -132,15 +136,23 @@ def open_scenes(
     return found
 
 
-def _asked_before(folder: Path, stage: runs.Stage, scenes: Iterable[str], questions: int) -> Asked:
-    """What an earlier start set out to ask. One that got no answer counts for nothing."""
-    asked: Asked = {scene: Counter() for scene in scenes}
-    if (folder / runs.RUN_FILE).exists() and runs.has_answers(folder, stage):
+def _choose(outcomes: Sequence[Outcome], data: Mapping[str, SceneFiles], questions: int) -> Asked:
+    return {
+        scene: next_round([each for each in outcomes if each.scene == scene], *files.scale, questions)
+        for scene, files in data.items()
+    }
+
+
+def _resume(folder: Path, data: Mapping[str, SceneFiles], questions: int) -> Asked:
+    """What an earlier start set out to ask, whose scales the scenes then keep. One with no answer is void."""
+    asked: Asked = {scene: Counter() for scene in data}
+    if (folder / runs.RUN_FILE).exists() and runs.has_answers(folder, runs.Stage({})):
         run = Run(folder)
         with run.reading():
             for file in run.settings["files"]:
-                if "horizon" in run.settings and file["scene"] in asked:
-                    asked[file["scene"]][file["steps"]] = file["rows"]
+                if run.is_horizon and (scene := file["scene"]) in asked:
+                    asked[scene][file["steps"]] = file["rows"]
+                    data[scene].scale = tuple(run.settings["horizon"]["scenes"][scene]["scale"])
     if (most := max(each.total() for each in asked.values())) > questions:
         raise InputError(
             f"{folder} holds a run that has come to {most:,} questions, and `questions` is only "

@@ -17,7 +17,7 @@ from ..tasks.loading import BUILT_IN
 from ..tasks.records import FileFacts, Record, describe_counts, read_last_reply, with_cuts
 from ..tasks.task import TaskSpec
 from . import tidy
-from .horizons import with_horizons, write_horizon
+from .horizons import Outcome, with_horizons, write_horizon
 from .prompts import own_templates
 from .rows import Cell, Gatherer, Plan, Row
 from .summary import Summarizer
@@ -88,7 +88,8 @@ class Run(runs.RunFolder):
             summed = len(self.seeds) > 1 and any(
                 "confusion" in x and "by_changes" not in x for x in stored["results"]
             )
-        if summed or self._count_lines() != counted:
+            limits_unknown = any("limited_by" not in each for each in stored.get("horizons", ()))
+        if summed or limits_unknown or self._count_lines() != counted:
             summary = self.summarize(self.records())
             if (found := _count_records(summary)) != counted:
                 _log.warning(
@@ -107,11 +108,15 @@ class Run(runs.RunFolder):
 
     def summarize(self, records: Iterable[Record]) -> dict[str, Any]:
         """The summary of these records of the run. Rows that lack a record are counted as left out."""
+        summarizer, outcomes = Summarizer(plan_of(self)), []
         with self.reading():
-            summarizer = Summarizer(plan_of(self), records)
+            for record in records:
+                summarizer.add(record)
+                if self.is_horizon:
+                    outcomes.append(Outcome.of(record))
             for question in read_unfinished(self.folder, summarizer.gatherer).values():
                 add_usage(summarizer.usage, question.usage)
-            return with_horizons(summarizer.summary(self.model), self.settings)
+            return with_horizons(summarizer.summary(self.model), self.settings, outcomes)
 
     def records(self, *, reread: bool = False) -> Iterator[Record]:
         """Stream records.jsonl, one record for each question and seed.

@@ -102,7 +102,7 @@ def horizon(
         while True:
             with _grown(folder, data, asked, more, runner) as sets:
                 run, total = Run(folder), questions * len(data)
-                summary = runner.answer(run, sets, progress, total=total, retry=not more)
+                summary = runner.answer(run, sets, progress, total=total, retry=not more, score=score)
             with run.reading():
                 outcomes = list(map(Outcome.of, run.records()))
             summary = with_horizons(summary, run.settings, outcomes)

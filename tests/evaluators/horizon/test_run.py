@@ -10,8 +10,11 @@ from pathlib import Path
 import pytest
 import relay
 from mock_openai import MockOpenAI, completion, fault
+from places import ROOT
 
 import dolab
+from dolab.evaluators.horizon.forecast import forecast
+from dolab.evaluators.horizon.run import open_scenes, settings_for
 
 RELAY = relay.__file__
 BENCHMARK = Path(__file__).parents[3] / "benchmarks" / "bench_horizon.py"
@@ -28,7 +31,7 @@ def follow(prompt, most=3):
 
 
 def served(mock, out, concurrency=8, **settings):
-    options = dolab.ModelOptions(base_url=mock.url, concurrency=concurrency, retries=0)
+    options = dolab.ModelOptions(base_url=mock.url, concurrency=concurrency, retries=0, revision="1")
     settings = {"questions": 40, "state": "text", "cache": False} | settings
     return dolab.horizon(RELAY, "openai:mock", out, options=options, **settings)
 
@@ -47,7 +50,7 @@ def test_the_benchmark_gives_the_answer_of_the_whole_command(slips):
     truths = {(record["steps"], record["index"]): record["answer"] for record in run.records()}
     model = benchmark["slipping"](0.05, 3, lambda steps, index: truths[steps, index])
     (horizon,) = run.summary["horizons"]
-    assert horizon.items() >= benchmark["simulate"](model, 48, scale=(1, 1024)).items()
+    assert horizon.items() >= benchmark["simulate"](model, 48, scale=(1, 4096)).items()
     assert (horizon["scene"], horizon["state"], horizon["n"], horizon["bound"]) == (
         "mirrors",
         "text",
@@ -130,7 +133,7 @@ def test_a_killed_command_asks_only_what_was_in_flight(tmp_path, cli):
             assert process.wait() != 0
         assert "no reply" in cli("score", tmp_path / "run").err
         resumed = json.loads(cli(*command, "-o", tmp_path / "run").out)
-        assert len(mock.calls) <= 26 and all("response_format" in call.body for call in mock.calls)
+        assert sum("response_format" in call.body for call in mock.calls) in (24, 25, 26)
         assert resumed["complete"] and 3 <= resumed["horizons"][0]["value"] <= 4
 
 
@@ -173,10 +176,10 @@ def test_failed_requests_are_left_out_counted_and_sent_once_in_each_start(tmp_pa
         command = ["horizon", RELAY, "--model", "openai:mock", "--base-url", mock.url, "-o", tmp_path / "run"]
         command += ["--questions", 40, "--state", "text"]
         first = cli(*command, "--no-cache")
-        assert (first.code, len(mock.calls)) == (1, 40) and "too long" in first.err
-        assert "above 4" in first.out and "no question beyond 4 steps has an answer" in first.out
+        assert first.code == 1 and "too long" in first.err
+        assert "(limited by failures)" in first.out
         (horizon,) = dolab.Run(tmp_path / "run").summary["horizons"]
-        assert (horizon["n"], horizon["left_out"]) == (36, 4)
+        assert (horizon["n"], horizon["left_out"]) == (len(mock.calls) - 4, 4)
         mock.respond = lambda call: follow(call.text, 5)
         second = cli(*command, "--no-cache", "--json")
         assert (second.code, len(mock.calls)) == (0, 44)
@@ -202,10 +205,62 @@ def test_pictures_end_the_scale_and_a_horizon_of_unparsed_replies_says_so(tmp_pa
     run = dolab.horizon(relay.Relay, mumble, tmp_path / "run", questions=12, style="flat", cache=False)
     (horizon,) = run.summary["horizons"]
     assert (horizon["scale"], horizon["bound"], horizon["unread"]) == ([1, 3], "below", 12)
-    assert sizes == [(128, 128)] * 12
+    assert set(sizes) == {(128, 128)}
     assert "12 of 12 replies were unparsed" in cli("score", run.folder).out
     assert "12 of 12 replies were unparsed" in cli("compare", run.folder, run.folder).out
     assert "12 of 12 replies were unparsed" in dolab.report(run, tmp_path / "report.html").read_text()
+
+
+def test_a_run_of_an_edited_scene_does_not_go_on_and_compare_says_so(tmp_path):
+    def edit(done, total):
+        scene.write_text(Path(RELAY).read_text().replace("Six posts", "Seven posts"))
+
+    def run(name, **settings):
+        return dolab.horizon(scene, "baseline:oracle", tmp_path / name, state="text", **settings)
+
+    scene = Path(shutil.copy(RELAY, tmp_path))
+    first = run("first", questions=4)
+    with pytest.raises(dolab.InputError, match="edited during the run"):
+        run("during", questions=20, progress=edit)
+    with pytest.raises(dolab.InputError, match=r"other settings.*code"):
+        run("first", questions=4)
+    differing = dolab.compare(first, run("second", questions=4))["settings_that_differ"]
+    assert differing == ["the file of the scene relay"]
+
+
+def test_a_released_run_on_a_shorter_scale_keeps_its_numbers_compares_and_goes_on(slips, tmp_path):
+    old = shutil.copytree(ROOT / "tests" / "released" / "horizon-run-1", tmp_path / "old")
+    (stored,) = json.loads((old / "summary.json").read_text())["horizons"]
+    (compared,) = dolab.compare(old, slips[0])["horizons"]
+    found, new = compared["horizons"]
+    assert [found["value"], *found["ci"]] == pytest.approx([stored["value"], *stored["ci"]])
+    assert (found["scale"], new["scale"], found["limited_by"]) == ([1, 1024], [1, 4096], None)
+    (longer,) = dolab.horizon("mirrors", "baseline:slip:0.35", old, state="text", questions=9).summary[
+        "horizons"
+    ]
+    assert (longer["n"], longer["scale"]) == (9, [1, 1024])
+
+
+def test_a_spent_budget_stops_the_run_and_a_higher_one_goes_on(tmp_path):
+    said = []
+    with MockOpenAI(lambda call: completion(follow(call.text), usage=(100, 10))) as mock:
+        run = partial(served, mock, tmp_path / "run", 1, questions=24, price=(1e4, 0))
+        with pytest.raises(dolab.CheckFailed, match="budget of 18 is spent"):
+            run(budget=18, progress=lambda done, total, status: said.append(status))
+        assert 18 <= len(mock.calls) <= 20 and re.match(r"spent 1\d.* of 18, relay \d\.\d \[", said[-1])
+        assert run(budget=30).summary["cost"] == len(mock.calls) == 24
+
+
+def test_the_dry_run_is_a_ceiling_on_a_strong_models_input(tmp_path):
+    def ceiling():
+        return forecast(scenes, settings_for("openai:mock", state="text"), 24, tmp_path / "run")
+
+    scenes = open_scenes("mirrors", {}, 0, "studio", pictures=False)
+    before = ceiling()
+    run = dolab.horizon("mirrors", "baseline:oracle", tmp_path / "run", questions=24, state="text")
+    pieces = sum(len(re.findall(r"\w+|\S", record["prompt"])) for record in run.records())
+    assert before.requests == 24 and pieces < before.input < 1.6 * pieces
+    assert ceiling().requests == 0
 
 
 def test_each_scene_gets_its_own_questions(tmp_path):

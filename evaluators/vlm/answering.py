@@ -226,7 +226,7 @@ class ModelAsker:
 
         def requests() -> Iterator[tuple[tuple[Job, Request], Request]]:
             for job in jobs:
-                own_draw = self.sampled and job.seeds == [job.item.seed] and job.item.seed != 0
+                own_draw = self.sampled and job.seeds[0] != 0
                 request = job.request(own_draw=own_draw, wants_schema=self.wants_schema)
                 yield (job, request), request
 
@@ -234,8 +234,12 @@ class ModelAsker:
             if reply.sampled and not self.sampled:
                 self.sampled = True
                 self.on_sampled()
-            if reply.sampled and request.decoding.seed is None:
-                job.seeds = [seed for seed in job.seeds if seed == 0]
+            if reply.sampled:
+                job.seeds = job.seeds[:1]
+                if request.decoding.seed is None and job.seeds != [0]:
+                    job.dropped_usage = add_usage({"usage": job.dropped_usage}, reply_usage(reply))["usage"]
+                    yield job, True
+                    continue
             if ignores_schema(request, reply):
                 job.record["schema_ignored"] = True
             if reply.timed_out:
@@ -243,5 +247,4 @@ class ModelAsker:
             job.take(reply, stage := job.stage)
             reasoned = stage == "reasoning" and "reasoning" in job.record
             restating = self.restates and stage == "reply" and job.record["status"] == "unparsed"
-            if job.seeds:
-                yield job, reasoned or restating
+            yield job, reasoned or restating

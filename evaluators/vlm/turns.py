@@ -62,7 +62,7 @@ def ask_in_turns(
         while True:
             for job, needs_more in ask(budget.allow(next_jobs())):
                 if needs_more:
-                    journal.append(journal_entry(job.key, stage=job.turn))
+                    journal.append(journal_entry(job.key, stage=job.turn, dropped_usage=job.dropped_usage))
                     ready.append(job)
                 elif job.item.question.is_move and job.record["status"] != "failed":
                     journal.append(journal_entry(job.key, turn=job.turn))

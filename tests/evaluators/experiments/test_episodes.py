@@ -55,7 +55,7 @@ def each_in_turn(messages, lit=lit_in_text, as_json=False):
 
 
 def play(file, server, out, concurrency=4, **settings):
-    options = dolab.ModelOptions(base_url=server.url, concurrency=concurrency, retries=0)
+    options = dolab.ModelOptions(base_url=server.url, concurrency=concurrency, retries=0, revision="1")
     settings = {"tasks": "experiment", "trials": 4, "state": "text", **settings}
     return dolab.evaluate(file, "openai:player", out, options=options, **settings)
 
@@ -117,11 +117,12 @@ def test_before_its_first_trial_a_model_is_told_nothing_of_the_wiring(tmp_path):
 
 
 def test_an_illegal_or_unreadable_move_uses_up_a_trial_and_is_told_so(boards, tmp_path):
-    replies = iter(["I would look closely.", "Answer: white lamp = on", "Answer: none", "Who knows?"])
+    unread, illegal = ["I would look closely."] * 2, ["Answer: white lamp = on"] * 2  # each has a second turn
+    replies = iter([*unread, *illegal, "Answer: none", *unread])
     with MockOpenAI(lambda call: next(replies)) as server:
         run = play(boards, server, tmp_path / "run", trials=3, limit=1)
     told = ["could not be read, or is not allowed" in call.text for call in server.calls]
-    assert told == [False, True, True, False]
+    assert told == [False, False, True, False, True, False, False]
     assert scores(run) == {"whole_graph": 0, "edge_f1": 0, "exact": 0, "trials": 3, "wasted": 2}
     assert run.summary["results"][0]["counts"]["unparsed"] == 1
 
@@ -199,7 +200,7 @@ def test_a_failed_move_leaves_its_episode_out_until_it_is_sent_again(boards, tmp
 
 def test_the_cache_answers_a_second_run_and_a_dry_run_knows_it(boards, tmp_path):
     with MockOpenAI(lambda call: each_in_turn(call.body["messages"])) as server:
-        options = dolab.ModelOptions(base_url=server.url)
+        options = dolab.ModelOptions(base_url=server.url, revision="1")
         settings = {"tasks": "experiment", "trials": 4, "state": "text", "limit": 2, "options": options}
         assert dolab.preview(boards, "openai:player", **settings)["requests"] == 2 * 5
         first, count = play(boards, server, tmp_path / "first", limit=2), len(server.calls)

@@ -11,7 +11,7 @@ import tracemalloc
 from pathlib import Path
 
 import pytest
-from mock_openai import MockOpenAI, fault
+from mock_openai import MockOpenAI, completion, fault
 from vlm_toy import recording, records_of, write_toy
 
 import dolab
@@ -313,7 +313,7 @@ def test_each_seed_gets_its_own_reply_from_a_server_that_refuses_temperature(toy
     def respond(call):
         if "temperature" in call.body:
             return fault(400, "Unsupported value: 'temperature' does not support 0.", param="temperature")
-        return f"Draw {call.number}. The answer is the fan."
+        return completion(f"Draw {call.number}. The answer is the fan.", usage=(1, 1))
 
     with MockOpenAI(respond) as mock:
         options = dolab.ModelOptions(base_url=mock.url, revision="1")
@@ -321,8 +321,10 @@ def test_each_seed_gets_its_own_reply_from_a_server_that_refuses_temperature(toy
         run = dolab.evaluate(toy, "openai:m", tmp_path / "run", **settings)
         sent = len(mock.calls)
         again = dolab.evaluate(toy, "openai:m", tmp_path / "run", **settings)
+        assert len(mock.calls) == sent
+        assert run.summary["usage"]["input"] == sum("temperature" not in call.body for call in mock.calls)
         cached = dolab.evaluate(toy, "openai:m", tmp_path / "cached", **settings)
-    assert len(mock.calls) == sent
+    assert {record["reply"] for record in cached.records()} == {record["reply"] for record in run.records()}
     for each in (run, again, cached):
         drawn = [record["reasoning" if cot else "reply"] for record in each.records()]
         assert len(set(drawn)) == len(drawn) == 4 * len(seeds)

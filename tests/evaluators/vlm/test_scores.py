@@ -115,7 +115,7 @@ def test_each_status_counts_as_the_manual_says(toy, tmp_path):
         Reply("fan", "truncated"),
         Reply("Let me think about", "truncated"),
         Reply("dial", "refused"),
-        Reply("Hmm."),
+        *[Reply("Hmm.")] * 2,
         Reply("", "failed", error="boom"),
     )
     run = dolab.evaluate(toy, model, tmp_path / "run", tasks="target", limit=6, cache=False)
@@ -129,7 +129,7 @@ def test_each_status_counts_as_the_manual_says(toy, tmp_path):
 
 
 def test_a_failure_under_one_seed_takes_the_row_out_for_the_baselines_too(toy, tmp_path):
-    model = Scripted(Reply("", "failed"), *[Reply("?")] * 5)
+    model = Scripted(Reply("", "failed"), *[Reply("?")] * 10)
     settings = {"tasks": "counterfactual", "limit": 3, "shots": 1, "seeds": [0, 1], "cache": False}
     (result,) = dolab.evaluate(toy, model, tmp_path / "run", **settings).summary["results"]
     assert (result["n"], list(result["by_target"])) == (2, ["fan", "flag"])

@@ -85,7 +85,7 @@ def print_summary(summary: Json) -> None:
     for line in filter(None, [describe_usage(summary), *summary.get("warnings", ())]):
         say(line)
     if counts["truncated"]:
-        say("A truncated reply with no readable answer counts as wrong. A larger --max-tokens asks it again.")
+        say("A truncated reply with no answer counts as wrong. If --max-tokens cut it, raise that and go on.")
     for remark in dict.fromkeys(result["note"] for result in results if "note" in result):
         say(remark)
     if any("copy-true-state" in result["baselines"] for result in results):

@@ -170,7 +170,7 @@ class Runner:
         stock = _Stock(run, partial(self._spoiled, run) if retry else lambda turn: False)
         summarizer, answered = stock.summarizer, stock.kept
         self._kept = answered if self._kept is None else self._kept
-        if retry:
+        if retry or not answered:
             update_settings(run, asked_under=run.settings[runs.DECODING])
         if not answered:
             update_settings(run, parser=PARSER_VERSION)

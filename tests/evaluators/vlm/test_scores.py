@@ -124,7 +124,7 @@ def test_each_status_counts_as_the_manual_says(toy, tmp_path):
     assert (result["n"], result["left_out"], result["metrics"]["accuracy"]["value"]) == (5, 1, 1 / 5)
     assert [record["parsed"] for record in run.records()] == ["dial", None, None, None, None, None]
     assert not run.summary["complete"]
-    assert run.settings["model_notes"] == {"learned": "something"}
+    assert run.settings["model_notes"]["learned"] == "something"
     assert dolab.score(run) == run.summary
 
 

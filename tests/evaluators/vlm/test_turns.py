@@ -255,7 +255,9 @@ def test_only_experiments_default_to_the_models_own_sampling(run):
     target, experiment = {x.decoding for x in model.requests[:2]}, {x.decoding for x in model.requests[2:]}
     assert [(x.temperature, x.seed) for x in target] == [(0, None)]
     assert 0 not in {x.temperature for x in experiment} and len({x.seed for x in experiment}) == 6
-    assert done.settings["decoding"] == {"temperature": 0, "max_tokens": None, "own_sampling": ["experiment"]}
+    asked = {"temperature": 0, "max_tokens": None, "own_sampling": ["experiment"]}
+    assert done.settings["requested_decoding"] == asked
+    assert done.settings["decoding"]["max_tokens"] == model.requests[0].decoding.max_tokens
     assert [x["metrics"][x["headline"]]["sd"] for x in done.summary["results"]] == [None, 0]
 
 

@@ -57,7 +57,7 @@ def asking(*requests, name="Rater 1"):
 
 
 def send(url, question=None, headers=None, **entries):
-    with httpx2.Client(trust_env=False) as client:
+    with httpx2.Client(trust_env=False, timeout=30) as client:
         question = question or re.search(r'name="question" value="(\w+)"', client.get(url).text)[1]
         return client.post(url, data={"question": question, **entries}, headers=headers)
 
@@ -197,6 +197,7 @@ def test_a_move_holds_only_what_the_person_chose(page, start, data, tmp_path):
     page.locator("fieldset").nth(1).get_by_role("radio", name="on").check()
     with page.expect_navigation():
         page.click("#send")
+    ready(page)
     answer_everything(url)
     (record,) = finished.result(30).records()
     assert record["turns"][0]["parsed"] == {name: "on"}
@@ -226,7 +227,7 @@ def test_a_restart_keeps_the_address_and_the_count(page, start, data, tmp_path):
 
 def test_only_the_page_itself_can_answer_and_only_its_own_question(start):
     url, replies = start(asking(ask("First?", schema=YES_OR_NO), ask("Second?", schema=YES_OR_NO)))
-    with httpx2.Client(trust_env=False) as client:
+    with httpx2.Client(trust_env=False, timeout=30) as client:
         first = re.search(r'name="question" value="(\w+)"', client.get(url).text)[1]
         for wrong in (url.partition("?")[0], url[:-1], f"{url}é"):
             assert client.get(wrong).status_code == send(wrong, first, **{"answer-0": 0}).status_code == 403
@@ -250,7 +251,7 @@ def test_raters_are_told_apart_and_never_share_answers(start):
 
 def answer_everything(url):
     """Take the first choice of every control, and return the pages that were shown."""
-    with httpx2.Client(trust_env=False) as client:
+    with httpx2.Client(trust_env=False, timeout=30) as client:
         pages = [client.get(url).text]
         while "last question" not in pages[-1]:
             assert "<textarea" not in pages[-1]

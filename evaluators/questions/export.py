@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -113,10 +113,10 @@ def _rows(questions: QuestionSet, progress: Callable[[int, int], None] | None) -
     seeded = {cell: questions.seeded(cell) for cell in questions.cells()}
     total = len(questions.settings.seeds) * sum(questions.queries[cell.task].questions for cell in seeded)
     png = lru_cache(maxsize=64)(Picture.png)  # a row's questions share their pictures
-    weights = {name: weigher(questions, task) for name, task in questions.tasks.items()}
+    weights = cache(lambda task: weigher(questions, task))
     nothing_answered, done = Gatherer(Plan({}, {}, [], seeded, {})), 0
     for job in pending_jobs([questions], nothing_answered, seeded):
-        yield _row(job, png, weights[job.item.task.name](job.item))
+        yield _row(job, png, weights(job.item.task)(job.item))
         done += len(job.seeds)
         if progress:
             progress(done, total)

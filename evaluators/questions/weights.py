@@ -15,7 +15,7 @@ from ..tasks.records import Answer
 from ..tasks.task import Task
 from ..vlm.questions import Item, QuestionSet
 
-NOISE = 4  # standard deviations by which an answer's count may pass its share, in a file with no bias
+NOISE = 4  # standard deviations that a test statistic may be above its mean
 
 
 def weigher(questions: QuestionSet, task: Task) -> Callable[[Item], float]:
@@ -28,14 +28,16 @@ def weigher(questions: QuestionSet, task: Task) -> Callable[[Item], float]:
             copies += _is_copy(pair, question, answer)
             guessed += 1 / question.kind.count()
             two_answers = two_answers and question.kind.count() == 2
-    fair = min(median_low(counts.values() or [0]), max(guessed, 1))
-    most = fair if two_answers else guessed + NOISE * math.sqrt(max(guessed, 1))
+    fair = min(median_low(counts.values()), max(guessed, 1))
+    # Pearson's test of equally likely answers, so that a fair file's chance repeats keep their full worth.
+    chi_square = sum(count**2 for count in counts.values()) / guessed - counts.total()
+    freedom = counts.total() / guessed - 1
+    biased = two_answers or chi_square > freedom + NOISE * math.sqrt(2 * freedom)
 
     def weight(item: Item) -> float:
-        count = counts[_labels(item.answer)]
-        as_constant = fair / count if count > most else 1.0
+        as_constant = fair / counts[_labels(item.answer)] if biased else 1.0
         as_copy = guessed / copies if _is_copy(item.pair, item.question, item.answer) else 1.0
-        return min(as_constant, as_copy)
+        return min(1.0, as_constant, as_copy)
 
     return weight
 

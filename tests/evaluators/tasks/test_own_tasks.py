@@ -6,7 +6,6 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-import exporting
 import pytest
 from vlm_toy import images_of, recording, records_of, text_of, values_of, write_toy
 
@@ -215,6 +214,6 @@ def test_a_faulty_task_gets_one_message_before_anything_is_written(toy, tmp_path
 
 @pytest.mark.parametrize("key", [1, None, ("dial", "fan")])
 def test_a_score_whose_key_is_no_name_is_refused(key, tmp_path):
-    task = replace(exporting.count, score=lambda *_: {key: 1})
+    task = replace(COUNT, score=lambda *_: {key: 1})
     with pytest.raises(dolab.InputError, match="gave a score the key"):
         dolab.evaluate(write_toy(tmp_path / "toy.h5", 5), "baseline:oracle", tmp_path / "run", tasks=task)

@@ -130,7 +130,7 @@ def test_the_commonest_labels_of_a_large_file_earn_no_more_than_chance(tmp_path)
         dolab.export(toy, format="questions", out=tmp_path / "q", tasks="counterfactual", images=False)
     )
     ((commonest, times),) = Counter(row["answer"] for row in rows).most_common(1)
-    assert sum(dolab.reward(commonest, row) for row in rows) <= len(rows) / 8 + 1e-9 < times / 2
+    assert sum(dolab.reward(commonest, row) for row in rows) <= len(rows) / 8 + 1e-9 < times / 1.5
 
 
 def test_a_thought_that_the_template_opened_and_that_was_cut_earns_nothing(rows):

@@ -1,6 +1,8 @@
 """A dolab task as an inspect_ai task. One sample is one row, which is what `dolab eval` scores."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 
 from inspect_ai import Task
 from inspect_ai.dataset import MemoryDataset, Sample
@@ -22,14 +24,14 @@ from inspect_ai.util import JSONSchema
 
 from ..core.errors import InputError
 from ..core.files import StrPath
-from .backends.messages import Message, Picture
+from .backends.messages import Message, Picture, Request
 from .runs.statistics import estimate
 from .tasks.loading import BUILT_IN
 from .tasks.metrics import combined
-from .tasks.records import FileFacts, Record
+from .tasks.records import FileFacts, Record, read_last_reply, with_cuts
 from .tasks.task import TaskSpec
 from .vlm.checks import open_question_sets
-from .vlm.questions import Item, QuestionSet
+from .vlm.questions import RESTATE, Item, QuestionSet, said
 from .vlm.rows import Cell
 from .vlm.settings import Settings
 
@@ -88,19 +90,29 @@ def _by_subject(answers: Iterable[tuple[Sequence[str] | None, str]]) -> str:
 
 
 async def _answer(questions: QuestionSet, item: Item, state: TaskState, generate: Generate) -> Record:
-    async def reply(reasoning: str | None) -> ModelOutput:
-        request = questions.request(item, reasoning)
+    async def send(request: Request) -> ModelOutput:
         state.messages = list(_chat(request.messages))
         if request.schema is None:
             return (await generate(state)).output
         schema = ResponseSchema(name="answer", json_schema=JSONSchema(**request.schema), strict=True)
         return (await generate(state, response_schema=schema)).output
 
-    record, output = questions.record(item), await reply(None)
+    record, request = questions.record(item), questions.request(item)
+    output = await send(request)
     if questions.settings.cot and _status(output) != "refused":
         record["reasoning"] = output.completion if output.completion.strip() else _thoughts(output)
-        output = await reply(record["reasoning"])
-    return item.task.read(record | {"reply": output.completion, "status": _status(output)}, questions.facts)
+        record["reasoning_status"] = _status(output)
+        output = await send(request := questions.request(item, record["reasoning"]))
+    record = item.task.read(record | {"reply": output.completion, "status": _status(output)}, questions.facts)
+    if record["status"] == "unparsed":
+        asking = Message("user", (f"{RESTATE}\n{item.question.kind.json_instruction}",))
+        output = await send(replace(request, messages=(*request.messages, said(record["reply"], ""), asking)))
+        record |= {"restatement": output.completion, "status": _status(output)}
+    return _read(item.task, record, questions.facts)
+
+
+def _read(task: TaskSpec, record: Record, facts: FileFacts) -> Record:
+    return with_cuts(read_last_reply(record, partial(task.read, facts=facts)))
 
 
 def _status(output: ModelOutput) -> str:
@@ -134,7 +146,7 @@ def score_sample(state: TaskState) -> Score:
     facts = FileFacts.from_json(state.store.get(FACTS))
     stored: list[Record] = state.store.get(RECORDS)
     task = BUILT_IN.get(stored[0]["task"]) or TaskSpec.from_json(state.store.get(TASK))
-    records = [task.read(record, facts) if task.can_score else record for record in stored]
+    records = [_read(task, record, facts) if task.can_score else record for record in stored]
     return Score(
         value=combined(task.metrics, records, [record["scores"] for record in records]),
         answer=_by_subject(

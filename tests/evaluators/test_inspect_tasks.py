@@ -4,6 +4,7 @@ import base64
 import hashlib
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -23,7 +24,8 @@ REPLIES = {
     "structure": ["Yes.", "**No**", "no", "It depends."],
     "target": ["1. ball size", "The hole moved.", "water level", "ball or hole"],
     "counterfactual": [
-        "ball size: large, water level: high\nred: on\ngreen: off",
+        "ball size: large, hole: top, water level: high\nflow: left",
+        "{lamps}",
         "Water flow: left -> right. Everything else stays the same.",
         "I cannot tell.",
     ],
@@ -42,7 +44,9 @@ def respond(task, conversation, asked):
     digest = hashlib.sha256(json.dumps(parts).encode()).digest()
     asked.append(digest)
     replies = REPLIES[task.removesuffix("-paired")]
-    return replies[digest[0] % len(replies)], ("refused", "truncated", *["ok"] * 5)[digest[1] % 7]
+    names = re.findall(r"its label: ([^.]*)", json.dumps(parts)) or [""]
+    reply = replies[digest[0] % len(replies)].replace("{lamps}", names[-1].replace("lamp", "lamp: off"))
+    return reply, ("refused", "truncated", *["ok"] * 5)[digest[1] % 7]
 
 
 class Ours:

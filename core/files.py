@@ -88,16 +88,16 @@ def sole_writer(lock_file: Path, output: StrPath) -> Iterator[None]:
 
     Some network file systems have no locks, and each fails in its own way. There it warns and goes on.
     """
-    from filelock import FileLock, Timeout
+    from filelock import FileLock
 
     lock = FileLock(lock_file, timeout=0)
     try:
         lock.acquire()
-    except Exception as error:
+    except Exception:
         if _has_locks(lock_file.parent):
-            stuck = "" if isinstance(error, Timeout) else f" If none is, delete {lock_file} ({error})."
             raise InputError(
-                f"Another dolab process is writing {output}. Wait for it, or choose another output.{stuck}"
+                f"Another dolab process is writing {output}. Wait for it, or choose another output. If none "
+                f"is, delete {lock_file}."
             ) from None
         _log.warning("This file system has no locks. Start no second writer of %s.", output)
     try:

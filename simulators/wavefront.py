@@ -96,7 +96,7 @@ def _face(corners: Iterable[list[int]], textured: bool) -> str:
 
 def _materials(libraries: Iterable[Path]) -> dict[str, bytes]:
     """The files' colours as one file, and its textures. A texture's scale and offset become `-s` and `-o`."""
-    lines, images = [], {}
+    lines, images = [], dict[str, bytes]()
     for file in libraries:
         for _, keyword, rest in _statements(file):
             if keyword == "newmtl":

@@ -48,7 +48,7 @@ class RowHashes:
                 continue
             if sides:
                 self.pictures[position] = _hash(*(image.data for image in sides))
-                if row["clear"] and design.intervention == "hard" and np.array_equal(*sides):
+                if row["clear"] and design.intervention == "hard" and np.array_equal(sides[0], sides[1]):
                     self.findings.rows("images", named)
             if (states[offset] != row["digest/state"]).any() or (content != row["digest/content"]).any():
                 self.findings.rows("digests", named)

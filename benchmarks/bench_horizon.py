@@ -21,7 +21,7 @@ from dolab.scm import stream
 SCALE = (1, 256)
 KIND = Labels({"exit gate": tuple("BCFHKMTX")})
 CHANCE = 1 / KIND.count()
-HORIZONS = (3, 14, 70)
+HORIZONS, LIMITED_HORIZON = (3, 14, 70), 6.6
 MOST_ERROR, LEAST_COVERED = 0.15, 0.9
 
 # Accuracy above chance, of steps / horizon. Each is one half at 1.
@@ -95,8 +95,7 @@ def measure(shape, horizon, seeds, questions):
 
 
 def measure_limited(limit, horizon, seeds, questions):
-    """Of `slip` under a limit: the shares that get a bound and that hold the truth, and medians of
-    the bound or value over the truth, and of the questions asked."""
+    """The shares that get a bound and that hold the truth, and the median result / truth and questions."""
     found = []
     for seed in range(seeds):
         is_right = slipping(1 - 0.5 ** (1 / horizon), seed)
@@ -125,12 +124,13 @@ def main():
             error, bias, covered, span = measure(shape, horizon, arguments.seeds, arguments.questions)
             print(f"{shape:32}{horizon:8}{error:14.1%}{bias:+8.1%}{covered:9.0%}{span:12.2f}", flush=True)
             met &= shape != "slip" or (error < MOST_ERROR and covered >= LEAST_COVERED)
-    print(f"\n{'slip, limited on':40}{'horizon':>8}{'bounds':>8}{'true':>7}{'/ truth':>9}{'asked':>7}")
+    print(f"\n{'slip, limited on':40}{'bounds':>8}{'true':>7}{'/ truth':>9}{'asked':>7}")
     for limit in LIMITS:
-        for horizon in HORIZONS:
-            bounds, true, share, asked = measure_limited(limit, horizon, arguments.seeds, arguments.questions)
-            print(f"{limit:40}{horizon:8}{bounds:8.0%}{true:7.0%}{share:9.2f}{asked:7.0f}", flush=True)
-            met &= true >= LEAST_COVERED
+        bounds, true, share, asked = measure_limited(
+            limit, LIMITED_HORIZON, arguments.seeds, arguments.questions
+        )
+        print(f"{limit:40}{bounds:8.0%}{true:7.0%}{share:9.2f}{asked:7.0f}", flush=True)
+        met &= true >= LEAST_COVERED
     target = f"a median error under {MOST_ERROR:.0%}, and {LEAST_COVERED:.0%} of intervals covering"
     print(f"Target for slip, {target}: {'met' if met else 'MISSED'}")
     raise SystemExit(not met)

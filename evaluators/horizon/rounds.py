@@ -12,6 +12,7 @@ from ..vlm.horizons import Outcome, hopeless_steps, points_of, stopped_by_limit
 
 LEAST_ROUND = early_stop.LIMIT  # questions, so that the first round stops a run whose requests all fail
 SPREAD = 0.4  # of questions around the horizon, in log steps, so that they show the slope too
+SURELY = 0.001  # the posterior probability of the contrary
 # Beyond the most steps that have an answer, a prompt may be too long for the model. A round goes at most
 # REACH times as far, with too few questions there to stop the run.
 REACH, MOST_UNTRIED = 8, LEAST_ROUND - 4
@@ -30,6 +31,7 @@ def next_round(outcomes: Sequence[Outcome], lowest: int, highest: int, questions
     """How many further questions to ask at each number of steps. Empty once the run is over.
 
     The first round starts at the foot of the scale, where rows are cheap. Later ones follow the posterior.
+    Once the horizon is surely above the scale they go over all of it, to show what each length costs.
 
     Args:
         outcomes: Of the questions so far.
@@ -43,7 +45,10 @@ def next_round(outcomes: Sequence[Outcome], lowest: int, highest: int, questions
         return Counter(_nearest(ladder(lowest, highest), lowest * 2 ** (turn % 4)) for turn in range(size))
     most = min(REACH * answered, hopeless_steps(outcomes) - 1)
     rungs = [steps for steps in ladder(lowest, highest) if steps <= most]
-    wanted = Posterior(points_of(outcomes), lowest, highest).quantiles((np.arange(size) + 0.5) / size, SPREAD)
+    posterior = Posterior(points_of(outcomes), lowest, highest)
+    if answered == highest < posterior.quantiles(SURELY):
+        return Counter(rungs[(len(outcomes) + turn) % len(rungs)] for turn in range(size))
+    wanted = posterior.quantiles((np.arange(size) + 0.5) / size, SPREAD)
     chosen = [_nearest(rungs, steps) for steps in wanted]
     return Counter(chosen[: sum(steps <= answered for steps in chosen) + MOST_UNTRIED])
 

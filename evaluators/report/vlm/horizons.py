@@ -166,21 +166,17 @@ def _axes(canvas: Canvas, xlabel: str, ylabel: str) -> Axes:
 def _log_axis(axes: Axes, name: str, lowest: int, highest: int) -> None:
     """Give the "x" or "y" axis a log scale, with ticks at powers of 2."""
     ticks = [2**power for power in range(highest.bit_length()) if 2**power >= lowest]
-    ticks = ticks[:: 1 + len(ticks) // 10]
+    ticks = ticks[:: 1 + len(ticks) * len(f"{highest:,}") // 45]  # so that their labels stay apart
     labels = [f"{tick:,}" for tick in ticks]
     properties = {"scale": "log", "lim": (lowest / 1.4, highest * 1.4), "ticks": ticks, "ticklabels": labels}
     axes.set(**{name + key: value for key, value in properties.items()})
     axes.minorticks_off()
 
 
-def _whole_scale(curves: Sequence[_Curve]) -> tuple[int, int]:
-    scales = [curve.horizon["scale"] for curve in curves]
-    return min(lowest for lowest, _ in scales), max(highest for _, highest in scales)
-
-
 def _draw(curves: Sequence[_Curve], canvas: Canvas) -> list[Artist]:
     axes = _axes(canvas, "causal steps", "right beyond chance, %")
-    _log_axis(axes, "x", *_whole_scale(curves))
+    ends = [end for curve in curves for end in curve.horizon["scale"]]
+    _log_axis(axes, "x", min(ends), max(ends))
     axes.set_yticks([0, 25, 50, 75, 100])
     axes.axhline(50, color=QUIET, linewidth=0.7)
     for curve in curves:
@@ -213,7 +209,8 @@ def _draw_budgets(curves: Sequence[_Curve], canvas: Canvas) -> list[Artist]:
     axes = _axes(canvas, "budget of output tokens for a question", "horizon, steps")
     budgets = [each["tokens"] for curve in curves for each in curve.horizon["by_tokens"]]
     _log_axis(axes, "x", min(budgets), max(budgets))
-    _log_axis(axes, "y", *_whole_scale(curves))
+    asked = [point["steps"] for curve in curves for point in curve.horizon["points"]]
+    _log_axis(axes, "y", min(asked), max(asked))
     for curve in curves:
         points, line = curve.horizon["points"], []
         ends = {"above": (points[-1]["steps"], "^"), "below": (points[0]["steps"], "v")}

@@ -82,11 +82,12 @@ def test_prompts_that_outgrow_the_context_do_not_stop_the_run():
     assert min(chosen) > 8 and 0 < chosen.total() < early_stop.LIMIT
 
 
-def test_no_question_has_more_steps_than_the_dry_run_allows_for():
+def test_a_faultless_model_is_asked_over_the_whole_scale_and_no_higher_than_the_dry_run_allows_for():
     so_far = []
     while more := next_round(so_far, 1, 4096, 100):
         so_far += outcomes(Point(steps, n, n, 0.125) for steps, n in sorted(more.items()))
     assert all(each.steps <= most_steps(place, 1, 4096) for place, each in enumerate(so_far))
+    assert {each.steps for each in so_far} == set(ladder(1, 4096))
     assert [most_steps(place, 1, 4096) for place in (15, 16, 27, 28, 99_999)] == [8, 64, 64, 512, 4096]
 
 

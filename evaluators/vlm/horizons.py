@@ -104,7 +104,7 @@ def estimate_horizon(outcomes: Sequence[Outcome], lowest: int, highest: int) -> 
         worst = fit([*points, *limited], lowest, highest)
         near = [point for point in limited if point.steps <= FAR * (worst["ci"][1] or math.inf)]
         best = fit([*points, *(replace(point, right=point.n) for point in near)], lowest, highest)
-        if worst["bound"] == "above":
+        if worst["bound"] == "above" and points and points[-1].steps >= limited[-1].steps:
             found |= worst
         elif best["bound"] == "below":
             found |= best

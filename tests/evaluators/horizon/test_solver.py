@@ -119,7 +119,7 @@ def test_a_token_limit_gives_a_bound_everywhere_and_raising_it_asks_only_what_wa
         assert dolab.compare(run, run)["horizons"][0]["ratio"]["p"] is None
         page = dolab.report([run, other], tmp_path / "report.html", figures=tmp_path).read_text()
         plot = (tmp_path / "horizon-mirrors-1.svg").read_text()
-        for text in (cut.out, cli("compare", other, run).out, page, plot):
+        for text in (cut.out, cli("compare", other.folder, run).out, page, plot):
             assert "(limited by tokens)" in text
         assert "tokens a step" in (tmp_path / "horizon-tokens-mirrors-1.svg").read_text()
 

@@ -27,7 +27,7 @@ Scoring = Annotated[
     str | None,
     typer.Option(metavar="generate|likelihood", help="How the judge scores. [default: likelihood for hf:]"),
 ]
-MaxTokens = Annotated[int | None, typer.Option(help="A model's longest reply. [default: 2048]")]
+MaxTokens = Annotated[int | None, typer.Option(help="A model's longest reply. [default: no limit]")]
 Price = Annotated[
     str | None, typer.Option(metavar="IN,OUT", help="The judge's price per million tokens, as in 2.5,10.")
 ]

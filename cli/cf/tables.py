@@ -38,6 +38,8 @@ def print_cf_summary(summary: Json, *, details: bool = True) -> None:
         say(f"{summary['counts']['images']['ok']} images from {summary['generator']}. None is judged yet.")
     else:
         _print_scores(summary, details)
+    if restated := summary.get("counts", {}).get("restated"):
+        say(f"\nThe judge gave {restated:,} of its scores only when it was asked again.")
     if tokens := describe_usage(summary):
         say(f"\n{tokens}")
     for warning in summary["warnings"]:

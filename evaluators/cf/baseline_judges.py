@@ -31,7 +31,7 @@ class BaselineJudge:
     def notes(self) -> Json:
         return {}
 
-    def judge(self, cases: Sequence[OpenQuestions]) -> Verdicts:
+    def judge(self, cases: Sequence[OpenQuestions], done: int) -> Verdicts:
         for case in cases:
             if self._name == "oracle":
                 yield case, self._truth(case)

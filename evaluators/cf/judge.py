@@ -13,11 +13,10 @@ from ..backends.cache import answer_all
 from ..backends.messages import Backend, Decoding, Message, Picture, Reply, Request
 from ..runs.folder import Json
 from ..runs.usage import reply_usage
-from .records import Drawing, PromptEntry, Verdict
+from .records import Drawing, PromptEntry, Verdict, reply_fields
 from .score_reader import Unreadable, read_reply
 
 SCORINGS = ("generate", "likelihood")
-MAX_TOKENS = 2048
 RETRY_TEMPERATURE = 0.7
 RUBRIC_SCORES = ("0", "0.5", "1")
 
@@ -35,6 +34,7 @@ JSON_REQUEST = (
 )
 REMINDER = "Give exactly {count} entries, each with a score from 0 to 1, and write nothing outside the JSON."
 SCORE_REQUEST = "Which score does the rubric give this image? Reply with 0, 0.5 or 1 alone."
+RAISE_LIMIT = "Raise `max_tokens` or the model's context, and only what was cut is asked again."
 _REMEDY = "Check the `judge`, its `base_url` and `max_tokens`. The images are kept."
 
 
@@ -69,8 +69,8 @@ class Judge(Protocol):
     def notes(self) -> Json:
         """Facts found while judging, as JSON for run.json."""
 
-    def judge(self, cases: Sequence[OpenQuestions]) -> Verdicts:
-        """Yield verdicts as they arrive. Those on one image may come in several parts."""
+    def judge(self, cases: Sequence[OpenQuestions], done: int) -> Verdicts:
+        """Yield verdicts as they arrive, perhaps in parts for one image. `done` questions have a score."""
 
     def close(self) -> None:
         """Free its memory and connections."""
@@ -85,11 +85,11 @@ def _ranking_request(picture: Picture, question: Question) -> Request:
     return replace(_request(picture, [question], SCORE_REQUEST), options=RUBRIC_SCORES)
 
 
-def token_limit(max_tokens: int | None) -> int:
-    """The longest reply of a judge or a rewriter."""
+def token_limit(max_tokens: int | None) -> int | None:
+    """The longest reply of a judge or a rewriter. None leaves it to the model."""
     if max_tokens is not None and max_tokens < 1:
         raise InputError(f"`max_tokens` must be 1 or more, not {max_tokens}.")
-    return max_tokens or MAX_TOKENS
+    return max_tokens
 
 
 class ModelJudge:
@@ -105,12 +105,10 @@ class ModelJudge:
             )
 
     def identity(self) -> Json:
-        if self._scoring == "likelihood":
-            method: Json = {"wording": [INSTRUCTION, QUESTION, SCORE_REQUEST]}
-        else:
-            wording = [INSTRUCTION, QUESTION, JSON_REQUEST, REMINDER]
-            method = {"wording": wording, "max_tokens": self._max_tokens}
-        return self._backend.identity() | {"scoring": self._scoring} | method
+        """The token limit is not part of it, since a reply that was cut short is never read."""
+        asking = [SCORE_REQUEST] if self._scoring == "likelihood" else [JSON_REQUEST, REMINDER]
+        wording = [INSTRUCTION, QUESTION, *asking]
+        return self._backend.identity() | {"scoring": self._scoring, "wording": wording}
 
     def notes(self) -> Json:
         return self._backend.notes()
@@ -118,14 +116,14 @@ class ModelJudge:
     def close(self) -> None:
         self._backend.close()
 
-    def judge(self, cases: Sequence[OpenQuestions]) -> Verdicts:
+    def judge(self, cases: Sequence[OpenQuestions], done: int) -> Verdicts:
         show_progress = getattr(self._backend, "show_progress", None)
         if show_progress is None:
             yield from self._ask(cases)
             return
         # A person remembers, and in order the images would tell them which is the right one of a pair.
         shuffled = random.Random(0).sample(cases, len(cases))
-        done, total = 0, sum(len(case.numbers) for case in cases)
+        total = done + sum(len(case.numbers) for case in cases)
         show_progress(done, total)
         for case, verdicts in self._ask(shuffled):
             done += len(verdicts)
@@ -158,23 +156,25 @@ class ModelJudge:
             yield case, {number: replace(_expected_score(reply), **reply_usage(reply))}
 
     def _written(self, cases: Sequence[OpenQuestions], cache: bool) -> Verdicts:
-        parts = (replace(case, numbers=numbers) for case in cases for numbers in _asked_together(case))
-        requests = ((part, self._json_request(part)) for part in parts)
+        requests = ((part, self._json_request(part)) for case in cases for part in _parts(case))
         retried = sum(1 for case in cases if case.last)
         for part, reply in answer_all(self._backend, requests, cache=cache, retried=retried, remedy=_REMEDY):
             first, *others = _read_verdicts(part, reply)
             yield part, dict(zip(part.numbers, [replace(first, **reply_usage(reply)), *others], strict=True))
 
     def _json_request(self, case: OpenQuestions) -> Request:
-        """A first retry adds a reminder. Later ones also sample, or a greedy judge would repeat itself."""
-        questions, tries = case.questions, case.unreadable_replies
-        closing = f"{JSON_REQUEST}\n{REMINDER.format(count=len(questions))}" if tries else JSON_REQUEST
-        tokens = self._max_tokens * (2 if case.last and case.last.status == "truncated" else 1)
-        decoding = Decoding(tokens, RETRY_TEMPERATURE, seed=tries) if tries > 1 else Decoding(tokens)
-        request = _request(case.picture, questions, closing)
-        return replace(
-            request, decoding=decoding, schema=_reply_schema(len(questions)), schema_required=False
-        )
+        """A first retry goes on with the conversation. Later ones start afresh, and sample."""
+        questions, tries, last = case.questions, case.unreadable_replies, case.last
+        reminder = f"{JSON_REQUEST}\n{REMINDER.format(count=len(questions))}"
+        if tries == 1 and last and last.status == "unparsed" and last.reply.strip():
+            turns = Message("assistant", (last.reply,)), Message("user", (reminder,))
+            messages = _request(case.picture, questions, JSON_REQUEST).messages + turns
+        else:
+            messages = _request(case.picture, questions, reminder if tries else JSON_REQUEST).messages
+        decoding = Decoding(self._max_tokens)
+        if tries > 1:
+            decoding = replace(decoding, temperature=RETRY_TEMPERATURE, seed=tries)
+        return Request(messages, decoding, schema=_reply_schema(len(questions)), schema_required=False)
 
 
 def _reply_schema(count: int) -> Json:
@@ -196,45 +196,38 @@ def _reply_schema(count: int) -> Json:
     return strict_object(scores={"type": "array", "items": entry, "minItems": count, "maxItems": count})
 
 
-def _asked_together(case: OpenQuestions) -> list[tuple[int, ...]]:
+def _parts(case: OpenQuestions) -> list[OpenQuestions]:
     """One score for several questions answers none of them, so such a judge is asked each by itself."""
     if case.last and case.last.status == "unparsed":
         with suppress(Unreadable):
-            read_reply(case.last.reply, [case.questions[0].text])
-            return [(number,) for number in case.numbers]
-    return [case.numbers]
+            read_reply(case.last.reply, 1)
+            afresh = replace(case.last, reply="")
+            return [replace(case, numbers=(number,), last=afresh) for number in case.numbers]
+    return [case]
 
 
 def _expected_score(reply: Reply) -> Verdict:
     likelihoods = reply.log_likelihoods
     if reply.status != "ok" or len(likelihoods) != len(RUBRIC_SCORES) or not math.isfinite(sum(likelihoods)):
-        return Verdict("failed", error=reply.error or "The judge gave no likelihood for each score.")
+        error = reply.error or "The judge gave no likelihood for each score."
+        return Verdict("failed", error=error, **reply_fields(reply))
     odds = [math.exp(value - max(likelihoods)) for value in likelihoods]
     chances = {score: weight / sum(odds) for score, weight in zip(RUBRIC_SCORES, odds, strict=True)}
     score = min(1.0, sum(float(score) * chance for score, chance in chances.items()))
-    return Verdict("ok", score, probabilities=chances, reply=reply.text, served_by=reply.served_by)
+    return Verdict("ok", score, probabilities=chances, **reply_fields(reply))
 
 
 def _read_verdicts(case: OpenQuestions, reply: Reply) -> list[Verdict]:
-    texts = [question.text for question in case.questions]
-    verdict = Verdict(
-        reply.status,
-        reply=reply.text,
-        error=reply.error,
-        served_by=reply.served_by,
-        unreadable_replies=case.unreadable_replies,
-    )
-    if reply.status == "failed":
-        return [verdict] * len(texts)
-    cause = "The judge refused to answer."
-    if reply.status != "refused":
+    count, tries = len(case.numbers), case.unreadable_replies
+    verdict = Verdict(reply.status, error=reply.error, unreadable_replies=tries, **reply_fields(reply))
+    if reply.status == "truncated":
+        verdict = replace(verdict, error=f"The judge's reply was cut short. {RAISE_LIMIT}")
+    elif reply.status == "refused":
+        verdict = replace(verdict, error="The judge refused to answer.", unreadable_replies=tries + 1)
+    elif reply.status == "ok":
         try:
-            scores = read_reply(reply.text, texts, whole=reply.status == "ok")
-            return [replace(verdict, status="ok", score=score, reason=reason) for score, reason in scores]
+            return [replace(verdict, score=score, reason=why) for score, why in read_reply(reply.text, count)]
         except Unreadable as error:
             cause = f"In the judge's reply, {error}."
-            if reply.status == "truncated":
-                cause += " It was cut short by `max_tokens`."
-    status = "unparsed" if reply.status == "ok" else reply.status
-    failure = replace(verdict, status=status, error=cause, unreadable_replies=case.unreadable_replies + 1)
-    return [failure] * len(texts)
+            verdict = replace(verdict, status="unparsed", error=cause, unreadable_replies=tries + 1)
+    return [verdict] * count

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from ...core.errors import InputError
 from ...datasets.suites.groups import Question
+from ..backends.messages import Reply
 from ..runs.folder import RECORDS_FILE, Json, read_journal
 from ..runs.usage import USAGE_KEYS, add_usage
 from .metrics import Mark, image_score
@@ -46,18 +47,38 @@ class PromptEntry:
     """The altered law, where several groups share it. Intervals then resample laws."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Replied:
+    """What a record keeps of a model's reply."""
+
+    reply: str = ""
+    error: str = ""
+    served_by: str = ""
+    system_fingerprint: str = ""
+    cached: bool = False
+    timed_out: bool = False
+    seconds: float | None = None
+    """The time that a person took to answer."""
+    usage: Json | None = None
+    """The tokens of all tries. A request about several questions is counted with the first of them."""
+    cached_usage: Json | None = None
+
+
+_COPIED = ("served_by", "system_fingerprint", "cached", "timed_out", "seconds")
+
+
+def reply_fields(reply: Reply) -> Json:
+    """The fields that a `Rewrite` or a `Verdict` takes from its reply as they are."""
+    return {"reply": reply.text, **{key: getattr(reply, key) for key in _COPIED}}
+
+
 @dataclass(frozen=True)
-class Rewrite:
+class Rewrite(_Replied):
     """The rewriter's description of the picture that a prompt asks for. A line of rewrites.jsonl."""
 
     name: str
     status: AnswerStatus
     text: str = ""
-    reply: str = ""
-    error: str = ""
-    served_by: str = ""
-    usage: Json | None = None
-    cached_usage: Json | None = None
 
 
 @dataclass(frozen=True)
@@ -85,7 +106,7 @@ class Drawing:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verdict(_Replied):
     """The judge's answer to one question about one image. A line of records.jsonl."""
 
     status: AnswerStatus
@@ -93,14 +114,8 @@ class Verdict:
     reason: str = ""
     probabilities: dict[str, float] = field(default_factory=dict)
     """Of each score, when the judge scores by likelihood."""
-    reply: str = ""
-    error: str = ""
-    served_by: str = ""
     unreadable_replies: int = 0
     """How many of the judge's replies about this image could not be read, over all starts of the run."""
-    usage: Json | None = None
-    """The tokens of all tries. A request about several questions is counted with the first of them."""
-    cached_usage: Json | None = None
 
 
 Answer = TypeVar("Answer", Rewrite, Verdict)
@@ -159,17 +174,18 @@ def stored_image(folder: Path, drawing: Drawing) -> bytes:
 
 
 def as_record(answer: Rewrite | Verdict) -> Json:
-    """Its fields, without the token counts that the back end does not know."""
-    return {key: value for key, value in asdict(answer).items() if value or key not in USAGE_KEYS}
+    """Its fields, without the optional ones that are empty."""
+    optional = (*USAGE_KEYS, "system_fingerprint", "cached", "timed_out", "seconds")
+    return {key: value for key, value in asdict(answer).items() if value or key not in optional}
 
 
 def verdict_record(entry: PromptEntry, drawing: Drawing, number: int, verdict: Verdict) -> Json:
     """A line of records.jsonl. It repeats what a reader of that file alone would want."""
     question = entry.questions[number]
-    about = {key: getattr(entry, key) for key in ("name", "group", "discipline", "level", "diagnostic")}
+    prompt = {key: getattr(entry, key) for key in ("name", "group", "discipline", "level", "diagnostic")}
     image = {"sample": drawing.sample, "sha256": drawing.sha256}
     asked = {"question": number, "dimension": question.dimension, "weight": question.weight}
-    return about | image | asked | as_record(verdict)
+    return prompt | image | asked | as_record(verdict)
 
 
 def read_entries(folder: Path) -> list[PromptEntry]:

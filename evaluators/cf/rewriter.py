@@ -1,5 +1,6 @@
 """A language model that turns each prompt into a plain description of the picture. It sees no question."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..backends.cache import answer_all
@@ -7,7 +8,8 @@ from ..backends.messages import Backend, Decoding, Message, Reply, Request
 from ..parsing import strip_reasoning
 from ..runs.folder import Json
 from ..runs.usage import reply_usage
-from .records import PromptEntry, Rewrite
+from .judge import RAISE_LIMIT
+from .records import AnswerStatus, PromptEntry, Rewrite, reply_fields
 
 # The same words serve every level. Fifty words fit the 77 tokens of a CLIP text encoder.
 INSTRUCTION = (
@@ -17,11 +19,14 @@ INSTRUCTION = (
     "Give results, not rules or reasons, and keep any style that is asked for. Reply with the description "
     "alone, in at most 50 words.\n\nRequest: {prompt}"
 )
+# A description speaks of the picture. A refusal speaks of its writer or of the request.
+_NOT_DESCRIBING = re.compile(r"\bI(?:['’][a-z]| [a-z])|\b(?i:sorry|(?:this|that|your) request)\b")
+_QUOTED = re.compile(r'["“][^"“”]*["”]')
 _REMEDY = "Check the `rewriter`, its server and `max_tokens`."
 
 
 class Rewriter:
-    def __init__(self, backend: Backend, max_tokens: int, cache: bool) -> None:
+    def __init__(self, backend: Backend, max_tokens: int | None, cache: bool) -> None:
         self._backend, self._max_tokens, self._cache = backend, max_tokens, cache
 
     def identity(self) -> Json:
@@ -39,29 +44,33 @@ class Rewriter:
         # A retry goes round the cache, which would only give back the reply that was of no use.
         for retry in (False, True):
             chosen = [entry for entry in entries if (entry.name in earlier) == retry]
-            requests = [(entry.name, self.request(entry, earlier.get(entry.name))) for entry in chosen]
+            requests = [(entry, self.request(entry)) for entry in chosen]
             cache, retried = self._cache and not retry, len(chosen) if retry else 0
-            for name, reply in answer_all(
+            for entry, reply in answer_all(
                 self._backend, requests, cache=cache, retried=retried, remedy=_REMEDY
             ):
-                yield _read(name, reply)
+                yield _read(entry, reply)
 
-    def request(self, entry: PromptEntry, last: Rewrite | None) -> Request:
-        tokens = self._max_tokens * (2 if last and last.status == "truncated" else 1)
-        return Request((Message("user", (INSTRUCTION.format(prompt=entry.prompt),)),), Decoding(tokens))
+    def request(self, entry: PromptEntry) -> Request:
+        message = Message("user", (INSTRUCTION.format(prompt=entry.prompt),))
+        return Request((message,), Decoding(self._max_tokens))
 
 
-def _read(name: str, reply: Reply) -> Rewrite:
-    text = strip_reasoning(reply.text).strip()
-    about = {"reply": reply.text, "served_by": reply.served_by, **reply_usage(reply)}
-    if reply.status == "ok" and text:
-        return Rewrite(name, "ok", text, **about)
+def _read(entry: PromptEntry, reply: Reply) -> Rewrite:
+    text = "" if reply.answer_in_reasoning else strip_reasoning(reply.text).strip()
+    status: AnswerStatus = reply.status
+    if status == "ok" and not text:
+        status = "unparsed"
+    elif status == "ok" and any(
+        x not in entry.prompt for x in _NOT_DESCRIBING.findall(_QUOTED.sub("", text))
+    ):
+        status = "refused"
     causes = {
-        "ok": "The rewriter's reply is empty.",
-        "truncated": "The rewriter's reply was cut short by `max_tokens`.",
-        "refused": "The rewriter refused to answer.",
+        "ok": "",
+        "unparsed": "The rewriter's reply is empty, but for any thought.",
+        "truncated": f"The rewriter's reply was cut short. {RAISE_LIMIT}",
+        "refused": "The rewriter refused to describe the picture.",
         "failed": f"The rewriter failed: {reply.error}",
     }
-    return Rewrite(
-        name, "unparsed" if reply.status == "ok" else reply.status, error=causes[reply.status], **about
-    )
+    kept = reply_fields(reply) | reply_usage(reply)
+    return Rewrite(entry.name, status, text if status == "ok" else "", error=causes[status], **kept)

@@ -74,7 +74,7 @@ def run_suite(
         rewriter_options: How the rewriter is reached, if not as `options` say.
         options: How the judge is reached.
         scoring: "generate" or "likelihood". The default is likelihood where the judge can give it.
-        max_tokens: The longest reply of the judge and the rewriter. The default is 2,048.
+        max_tokens: The longest reply of the judge and the rewriter. By default there is no limit.
         cache: Whether to use the reply cache.
         name: The generator's label in summaries, comparisons and reports. With the judge "human" and no
             `judge_name`, it names the person.
@@ -140,7 +140,7 @@ def run_suite(
         rewriter=describer,
         settings={"limit": limit, "samples": samples, "seed": seed, "rewriter": rewritten_by},
         additions={"diagnostics": diagnostics},
-        details={"unjudgeable": chosen.unjudgeable, **details},
+        details={"unjudgeable": chosen.unjudgeable, "max_tokens": max_tokens, **details},
     )
     return carry_out(plan, out, progress)
 
@@ -174,7 +174,7 @@ def calibrate_judge(
             outcome is right but whose causes were changed. That makes up to 9 pictures for each group.
         options: How the judge is reached.
         scoring: "generate" or "likelihood". The default is likelihood where the judge can give it.
-        max_tokens: The judge's longest reply. The default is 2,048.
+        max_tokens: The judge's longest reply. By default there is no limit.
         cache: Whether to use the reply cache.
         name: The judge's label in summaries, comparisons and reports.
         price: The judge's price per million input and output tokens, as (2.5, 10).
@@ -203,7 +203,7 @@ def calibrate_judge(
         judge=load_judge(judge, name, chosen.groups, options or ModelOptions(), scoring, max_tokens, cache),
         settings={"limit": limit, "seed": 0},
         additions={"near_misses": near_misses},
-        details={"unjudgeable": chosen.unjudgeable, **details},
+        details={"unjudgeable": chosen.unjudgeable, "max_tokens": max_tokens, **details},
     )
     return carry_out(plan, out, progress)
 

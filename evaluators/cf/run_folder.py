@@ -18,8 +18,15 @@ from .records import (
 )
 from .summary import summarize, summarize_costs
 
-CF_RUN = RunFormat("dolab-cf-run", 1)
-CALIBRATION = RunFormat("dolab-cf-calibration", 1)
+
+def _upgraded(settings: Json) -> Json:
+    """Earlier versions counted the token limit as part of the judge."""
+    (settings.get("judge") or {}).pop("max_tokens", None)
+    return settings
+
+
+CF_RUN = RunFormat("dolab-cf-run", 1, _upgraded)
+CALIBRATION = RunFormat("dolab-cf-calibration", 1, _upgraded)
 
 
 class CFRun(RunFolder):

@@ -155,8 +155,8 @@ def _rewrite_prompts(
 
 
 def _worth_asking_again(status: str) -> bool:
-    """A back end has retried a failed request already."""
-    return status not in ("ok", "failed")
+    """A back end has retried a failed request already, and a cut reply would only be cut again."""
+    return status in ("unparsed", "refused")
 
 
 def _draw_images(folder: Path, plan: Plan, rewrites: Mapping[str, Rewrite], advance: Advance) -> None:
@@ -259,11 +259,12 @@ def _judge_images(folder: Path, judge: Judge, advance: Advance) -> None:
     advance(len(run.images) - len(cases))
     if not cases:
         return
+    questions = sum(len(image.verdicts) for image in run.images if image.drawing and image.drawing.path)
     waiting = Counter({(case.entry.name, case.drawing.sample): len(case.numbers) for case in cases})
     with runs.Journal(folder / runs.RECORDS_FILE, durable=not isinstance(judge, BaselineJudge)) as journal:
         for _ in range(JUDGE_ATTEMPTS):
             again = []
-            for case, verdicts in judge.judge(cases):
+            for case, verdicts in judge.judge(cases, questions - sum(len(case.numbers) for case in cases)):
                 journal.append(
                     *(verdict_record(case.entry, case.drawing, *item) for item in verdicts.items())
                 )

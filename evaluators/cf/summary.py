@@ -111,17 +111,16 @@ def _scores(whole: Sequence[list[JudgedImage]]) -> Json:
 
 def _counts(images: Sequence[JudgedImage]) -> Json:
     drawn = Counter(image.drawing.status if image.drawing else "pending" for image in images)
-    verdicts = Counter(
-        verdict.status if verdict else "pending"
-        for image in images
-        if image.drawing and image.drawing.status == "ok"
-        for verdict in image.verdicts
-    )
+    asked = [v for image in images if image.drawing and image.drawing.status == "ok" for v in image.verdicts]
+    verdicts = Counter(verdict.status if verdict else "pending" for verdict in asked)
     return {
         "images": {status: drawn[status] for status in ("ok", "missing", "refused", "failed", "pending")},
         "questions": {
             s: verdicts[s] for s in ("ok", "unparsed", "truncated", "refused", "failed", "pending")
         },
+        "restated": sum(v.status == "ok" and v.unreadable_replies > 0 for v in asked if v),
+        "timed_out": sum(v.timed_out for v in asked if v),
+        "cached": sum(v.cached for v in asked if v),
     }
 
 

@@ -16,8 +16,8 @@ COMMONEST = 5  # unread replies listed for each run and task
 UNREAD_CHARACTERS = 200_000  # beyond which fewer are listed, since the page holds a table in four formats
 MONEY = Scale(1, 4)
 # A server's address and a user's paths stay out of a file that is made to be shared.
-_IDENTITY = ("model", "revision", "dtype", "scoring", "max_tokens", "arguments")
-_SETTINGS = ("seeds", "shots", "limit", "samples", "seed", "authorship")
+_IDENTITY = ("model", "revision", "dtype", "scoring", "arguments")
+_SETTINGS = ("seeds", "shots", "limit", "samples", "seed", "max_tokens", "authorship")
 
 
 def subtitle(runs: ReportedRuns) -> str:

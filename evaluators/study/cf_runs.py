@@ -119,7 +119,7 @@ class ImagesRun(Planned):
         forecast, own = Forecast(), self._own.rewriter
         if own and self._rewriter:
             for entry in {image.entry.name: image.entry for image in self._undrawn()}.values():
-                request = self._rewriter.request(entry, None)
+                request = self._rewriter.request(entry)
                 dry_runs(own.model, own.options).ask(request, _DESCRIPTION, (0, 0), forecast)
         return forecast
 

@@ -53,6 +53,10 @@ def test_the_generator_draws_the_rewrite_and_the_run_records_both(suite, tmp_pat
     [
         (dolab.Reply("<think>So"), "is empty"),
         (dolab.Reply("A picture of", "truncated"), "cut short"),
+        (dolab.Reply("So a frog falls up.", answer_in_reasoning=True), "is empty"),
+        (dolab.Reply("I’m afraid that goes against my guidelines."), "refused"),
+        (dolab.Reply("As a language model, I cannot draw Biology 1 L3."), "refused"),
+        (dolab.Reply("Sorry, no."), "refused"),
         (dolab.Reply("", "failed", "No route."), "No route"),
     ],
 )
@@ -66,3 +70,10 @@ def test_a_prompt_without_a_whole_rewrite_is_not_drawn_and_is_tried_again(suite,
     rewriter.function = spell_out
     summary = dolab.run_suite(suite, by_level, by_shade, rewriter=rewriter, out=tmp_path / "run").summary
     assert (summary["complete"], summary["usage"]["input"]) == (True, 100 * len(rewriter.requests))
+
+
+def test_words_in_the_picture_are_no_refusal(suite, tmp_path):
+    run = dolab.run_suite(
+        suite, by_level, rewriter=lambda _: 'A sign reads "I am sorry".', out=tmp_path / "run"
+    )
+    assert run.summary["counts"]["images"]["ok"] == 9

@@ -100,6 +100,33 @@ def test_an_unreadable_score_is_retried_then_fails_and_is_asked_again_next_time(
     assert (summary["n"], summary["complete"], len(lines(out / "records.jsonl"))) == (3, True, 27)
 
 
+def test_a_judge_that_reasons_aloud_is_asked_for_its_scores_in_the_same_conversation(suite, out):
+    aloud = "Question 1: at first sight a score of 1. But no: 0.\nQuestion 2: likewise."
+    judge = Counted(lambda messages: by_shade(messages[:1]) if len(messages) > 1 else aloud)
+    summary = dolab.run_suite(suite, by_level, judge, out=out).summary
+    assert values(summary) == pytest.approx(EXPECTED) and summary["counts"]["restated"] == 27
+    assert (len(judge.calls), judge.calls[-1][1]["content"][0]["text"]) == (18, aloud)
+
+
+def test_a_cut_reply_is_never_read_and_a_higher_limit_pays_only_for_it(suite, out):
+    hard = by_level("Biology 2 L3")
+
+    def thinker(messages):
+        limit = judge.requests[-1].decoding.max_tokens
+        if limit and np.array_equal(shown(messages)[1], hard):
+            return dolab.Reply(f"A draft: {reply([1, 1, 1])} But", "truncated")
+        return by_shade(messages)
+
+    judge = Metered(thinker)
+    summary = dolab.run_suite(suite, by_level, judge, out=out, max_tokens=500, cache=False).summary
+    assert (len(judge.requests), summary["n"], "Raise `max_tokens`" in summary["warnings"][0]) == (9, 2, True)
+    # As a released run holds it.
+    settings = json.loads((out / "run.json").read_text())
+    (out / "run.json").write_text(json.dumps(settings | {"judge": settings["judge"] | {"max_tokens": 500}}))
+    summary = dolab.run_suite(suite, by_level, judge, out=out, cache=False).summary
+    assert (len(judge.requests), summary["n"], values(summary)) == (10, 3, pytest.approx(EXPECTED))
+
+
 @pytest.mark.parametrize("form", ["{}", '{{"score": {}}}'])
 def test_a_judge_that_gives_one_score_is_asked_each_question_alone(suite, out, form):
     by_question = {question.text: score for question, score in zip(QUESTIONS, (1, 0.5, 0.25), strict=True)}

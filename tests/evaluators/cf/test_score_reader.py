@@ -4,24 +4,18 @@ from hypothesis import strategies as st
 
 from dolab.evaluators.cf.score_reader import Unreadable, read_reply
 
-QUESTIONS = ["Is it sharp?", "Does it float?"]
 PLAIN = (
     '{"scores": [{"question": 1, "reason": "a", "score": 1}, {"question": 2, "reason": "b", "score": 0.5}]}'
 )
 
 
-def scores(reply, questions=QUESTIONS, **options):
-    return [score for score, _ in read_reply(reply, questions, **options)]
+def scores(reply, count=2):
+    return [score for score, _ in read_reply(reply, count)]
 
 
 def test_reasons_are_kept_as_written():
     reply = PLAIN.replace('"a"', '"it lists [1, 2, ] in ```code```"')
-    assert read_reply(reply, QUESTIONS) == [(1, "it lists [1, 2, ] in ```code```"), (0.5, "b")]
-
-
-def test_damaged_json_keeps_its_reasons():
-    reply = PLAIN.replace('"a"', '"it says "sharp" on it"').replace("}]}", "},]}")
-    assert read_reply(reply, QUESTIONS) == [(1, 'it says "sharp" on it'), (0.5, "b")]
+    assert read_reply(reply, 2) == [(1, "it lists [1, 2, ] in ```code```"), (0.5, "b")]
 
 
 @pytest.mark.parametrize(
@@ -30,66 +24,23 @@ def test_damaged_json_keeps_its_reasons():
         f"Scores lie in [0, 1].\n```json\n{PLAIN}\n```\nI hope that helps {{:",
         f'<think>Perhaps {{"scores": [0, 0]}}</think>{PLAIN}',
         f'A draft: {{"scores": [0, 0]}}. On reflection: {PLAIN}',
-        f'{PLAIN}\nOverall: {{"score": 0.75}}',
-        PLAIN.replace('"', "'"),
-        PLAIN.replace("}]}", "},],}"),
-        PLAIN.replace("}]}", "}"),
-        PLAIN.replace('"scores"', '"scores'),
-        PLAIN.replace('"', "“"),
-        PLAIN.replace('"a"', '"it says "sharp" on it"'),
+        f"1. Score: 0\n2. Score: 0\nWait, on a scale of 1 to 10 that is harsh.\n\nAnswer: {PLAIN}",
+        f"<answer>{PLAIN}</answer>",
         PLAIN.replace('"b"', '"two\nlines"'),
-        PLAIN.replace('"scores"', '"score": 0.75, "results"'),
-        '[{"Score": "1.0"}, {"SCORE": "0,5"}]',
-        '[{"id": "Q2", "score": 0.5}, {"id": "Q1", "score": 1}]',
-        '[{"id": 0, "score": 1}, {"id": 1, "score": 0.5}]',
-        '[{"question": "Does it float?", "score": 0.5}, {"question": "is it sharp", "score": 1}]',
-        '{"question_2": {"score": 0.5}, "question_1": {"score": 1}}',
-        '{"2": 0.5, "1": 1}',
-        '{"question": 1, "score": 1}\n{"question": 2, "score": 0.5}',
+        '{"scores": [{"question": 2, "score": 0.5}, {"question": "1", "score": "1.0"}]}',
         '{"scores": [1, 0.5]}',
         "```\n[1, 0.5]\n```",
-        "{“scores”: [1, 0.5]}",
-        "{scores: [{question: 1, score: 1}, {question: 2, score: .5}]}",
         "1. 1\n2. 0.5",
-        "Q1: 1/1 - sharp\nQ2: 50% - half",
-        "**Question 1:** It has 2 moons.\n**Score:** 1.0\n\n**Question 2:** Partly.\n**Score:** 0.5.",
-        '[{"id": 1, "question": 2, "score": 0.5}, {"id": 2, "question": 1, "score": 1}]',
-        "1. Score: 1\n2. It is unclear, so it should be 0.5. Score: 0.5",
-        '[{"question_no": 2, "score": 0.5}, {"question_no": 1, "score": 1}]',
-        '[{"question": "<2>", "score": 0.5}, {"question": "Question 1 - sharpness", "score": 1}]',
-        '[{"question": "Does...", "score": 0.5}, {"question": "Is...", "score": 1}]',
-        '{"questions": [2, 1], "scores": [0.5, 1]}',
-        "1. 1: It is sharp.\n2. 0.5: It is unclear.",
-        f"I rate questions 1-5 of a scale with 10 marks.\n{PLAIN}\nIt should be afloat for a score of 1.",
-        '[{"question":"Does the thing float?","score":0.5},{"question":"Is the image sharp?","score":1}]',
-        '[{"question":1,"score":1},{"question":2,"score":0.5},{"question":"overall","score":0.75}]',
-        "1. Score: 1\n2. Score: 0.5\n\nOverall score: 0.75",
-        "1. Sharp. Score: 1\n2. It does not deserve a score of 1. Score: 0.5",
-        "1. It is sharp, so the score is 1.\n2. Unclear. I give it a score of 0.5.",
-        "1. It is not blurry. The score is 1.\n2. It is not clear, so the score is 0.5.",
-        "Scores on a scale of 0 to 1:\n" + PLAIN,
-        PLAIN + "\nQuestion 1 got a score of 1 because it is sharp.",
-        "### Question 2\nScore: 0.5\n### Question 1\nScore: 1",
-        "<answer>" + PLAIN + "</answer>",
-        "<|begin_of_box|>" + PLAIN + "<|end_of_box|>",
-        '{"q1_reason":"x","q1_score":1,"q2_reason":"y","q2_score":0.5}',
-        "| Q | Score | Reason |\n|--|--|--|\n| 1 | 1 | ok |\n| 2 | 0.5 | meh |",
-        "1. Score: 1 (out of 1)\n2. Score: 0.5 (hard to tell)",
-        "1. 2 out of 5 edges are soft. Score: 1\n2. Score: 0.5",
-        '{"scores":[{"question":1,"score":1},{"question":2,"score":0.5}],"overall":{"score":0.7}}',
-        '[{"id": 1, "score": 1, "confidence": {"score": 0.9}}, {"id": 2, "score": 0.5}]',
-        PLAIN.replace('"b"', '"3 out of 5 float, and on a scale of 1 to 10 it is a 5"'),
+        "**Question 2:** 0.5\n\n**Question 1:** Score: 1.",
     ],
 )
 def test_layouts_that_mean_the_same(reply):
     assert scores(reply) == [1, 0.5]
 
 
-@pytest.mark.parametrize(
-    "reply", ["0.5", " 0.5.", "Score: 0.5", '{"score": 0.5}', "The score is 0.5.", "[0.5]"]
-)
+@pytest.mark.parametrize("reply", ["0.5", " 0.5.", "Score: 0.5", '{"score": 0.5}', "[0.5]"])
 def test_one_question_needs_no_numbering(reply):
-    assert scores(reply, QUESTIONS[:1]) == [0.5]
+    assert scores(reply, 1) == [0.5]
 
 
 @pytest.mark.parametrize(
@@ -105,6 +56,8 @@ def test_one_question_needs_no_numbering(reply):
         '{"scores": [1, NaN]}',
         '{"scores": [1, null]}',
         '{"scores": [1, true]}',
+        "Question 1: 0.5\nQuestion 2: 0.5\nLooking again, the first is fully sharp.",
+        f"If it floated I would write {PLAIN}. It sinks, so the second gets 0.",
         '{"scores": [1, "good"]}',
         '{"scores": [1, "1/5"]}',
         '{"scores": [1, 1]} No, rather {"scores": [1, 7]}',
@@ -184,9 +137,9 @@ def test_what_is_unclear_or_out_of_range_is_never_guessed(reply):
 def test_no_cut_of_a_reply_changes_a_score():
     for length in range(len(PLAIN)):
         try:
-            assert scores(PLAIN[:length], whole=False) == [1, 0.5]
+            assert scores(PLAIN[:length]) == [1, 0.5]
         except Unreadable:
-            assert length < PLAIN.rindex("]")
+            assert length < len(PLAIN)
 
 
 @given(st.lists(st.sampled_from([*'{}[]":,.\n -', "score", "scores", "question", "1", "2", "0.5", "9"])))

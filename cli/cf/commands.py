@@ -8,9 +8,11 @@ from typing import Annotated, Any
 import typer
 
 from ...core.errors import CheckFailed
+from ...evaluators.backends.options import ModelOptions
 from .. import model_options as flags
 from ..model_options import DEFAULTS
 from ..output import note, print_json, progress_bar
+from ..question_options import Budget
 from ..score import JsonFlag
 from . import build as cf_build
 from .tables import print_cf_summary
@@ -27,7 +29,6 @@ Scoring = Annotated[
     str | None,
     typer.Option(metavar="generate|likelihood", help="How the judge scores. [default: likelihood for hf:]"),
 ]
-MaxTokens = Annotated[int | None, typer.Option(help="A model's longest reply. [default: no limit]")]
 Price = Annotated[
     str | None, typer.Option(metavar="IN,OUT", help="The judge's price per million tokens, as in 2.5,10.")
 ]
@@ -67,7 +68,10 @@ def run(
         str | None, typer.Option(metavar="URL", help="openai: The generator's server, if not --base-url.")
     ] = None,
     generator_revision: Annotated[
-        str | None, typer.Option(help="diffusers: A branch, tag or commit on the Hub.")
+        str | None, typer.Option(metavar="LABEL", help="As --revision, for the generator.")
+    ] = None,
+    generator_key_variable: Annotated[
+        str | None, typer.Option(metavar="NAME", help="As --key-variable, for the generator.")
     ] = None,
     rewriter: Annotated[
         str | None,
@@ -78,8 +82,14 @@ def run(
     rewriter_base_url: Annotated[
         str | None, typer.Option(metavar="URL", help="openai: The rewriter's server, if not --base-url.")
     ] = None,
+    rewriter_revision: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="As --revision, for the rewriter.")
+    ] = None,
+    rewriter_key_variable: Annotated[
+        str | None, typer.Option(metavar="NAME", help="As --key-variable, for the rewriter.")
+    ] = None,
     scoring: Scoring = None,
-    max_tokens: MaxTokens = None,
+    max_tokens: flags.MaxTokens = None,
     name: Annotated[
         str | None, typer.Option(metavar="LABEL", help="What to call the generator, or a human judge.")
     ] = None,
@@ -88,9 +98,11 @@ def run(
     rewriter_price: Annotated[
         str | None, typer.Option(metavar="IN,OUT", help="The rewriter's price, if not --price.")
     ] = None,
+    budget: Budget = None,
     as_json: JsonFlag = False,
     no_cache: flags.NoCache = False,
     base_url: flags.BaseUrl = DEFAULTS.base_url,
+    key_variable: flags.KeyVariable = DEFAULTS.key_variable,
     concurrency: flags.Concurrency = DEFAULTS.concurrency,
     timeout: flags.Timeout = DEFAULTS.timeout,
     retries: flags.Retries = DEFAULTS.retries,
@@ -121,11 +133,11 @@ def run(
             guidance=guidance,
             size=size,
             generator_args=arguments,
-            generator_options=replace(
-                options, base_url=generator_base_url or base_url, revision=generator_revision
+            generator_options=_beside(
+                options, generator_base_url, generator_key_variable, generator_revision
             ),
             rewriter=rewriter,
-            rewriter_options=replace(options, base_url=rewriter_base_url or base_url, revision=None),
+            rewriter_options=_beside(options, rewriter_base_url, rewriter_key_variable, rewriter_revision),
             options=options,
             scoring=scoring,
             max_tokens=max_tokens,
@@ -134,11 +146,19 @@ def run(
             judge_name=judge_name,
             price=price,
             rewriter_price=rewriter_price,
+            budget=budget,
             progress=progress,
         )
     if judge is None and finished.summary["judge"] is None:
         note(f"To judge these images, add --judge MODEL, or give another run --generator folder:{out}")
     _finish(finished.summary, as_json)
+
+
+def _beside(judge: ModelOptions, url: str | None, key: str | None, revision: str | None) -> ModelOptions:
+    """The options of the generator or the rewriter. The judge's key goes only to the judge's server."""
+    if url in (None, judge.base_url):
+        return replace(judge, key_variable=key or judge.key_variable, revision=revision)
+    return replace(judge, base_url=url, key_variable=key or DEFAULTS.key_variable, revision=revision)
 
 
 def score(
@@ -166,12 +186,13 @@ def calibrate(
         ),
     ] = False,
     scoring: Scoring = None,
-    max_tokens: MaxTokens = None,
+    max_tokens: flags.MaxTokens = None,
     name: Annotated[str | None, typer.Option(metavar="LABEL", help="What to call the judge.")] = None,
     price: Price = None,
     as_json: JsonFlag = False,
     no_cache: flags.NoCache = False,
     base_url: flags.BaseUrl = DEFAULTS.base_url,
+    key_variable: flags.KeyVariable = DEFAULTS.key_variable,
     concurrency: flags.Concurrency = DEFAULTS.concurrency,
     timeout: flags.Timeout = DEFAULTS.timeout,
     retries: flags.Retries = DEFAULTS.retries,

@@ -9,10 +9,10 @@ from typing import Protocol
 
 from ...core.errors import InputError, unknown
 from ...datasets.suites.groups import Question
-from ..backends.cache import answer_all
-from ..backends.messages import Backend, Decoding, Message, Picture, Reply, Request
+from ..backends.messages import Backend, Message, Picture, Reply, Request
 from ..runs.folder import Json
 from ..runs.usage import reply_usage
+from .model_role import RAISE_LIMIT, ModelRole
 from .records import Drawing, PromptEntry, Verdict, reply_fields
 from .score_reader import Unreadable, read_reply
 
@@ -34,8 +34,6 @@ JSON_REQUEST = (
 )
 REMINDER = "Give exactly {count} entries, each with a score from 0 to 1, and write nothing outside the JSON."
 SCORE_REQUEST = "Which score does the rubric give this image? Reply with 0, 0.5 or 1 alone."
-RAISE_LIMIT = "Raise `max_tokens` or the model's context, and only what was cut is asked again."
-_REMEDY = "Check the `judge`, its `base_url` and `max_tokens`. The images are kept."
 
 
 @dataclass(frozen=True)
@@ -85,17 +83,11 @@ def _ranking_request(picture: Picture, question: Question) -> Request:
     return replace(_request(picture, [question], SCORE_REQUEST), options=RUBRIC_SCORES)
 
 
-def token_limit(max_tokens: int | None) -> int | None:
-    """The longest reply of a judge or a rewriter. None leaves it to the model."""
-    if max_tokens is not None and max_tokens < 1:
-        raise InputError(f"`max_tokens` must be 1 or more, not {max_tokens}.")
-    return max_tokens
+class ModelJudge(ModelRole):
+    role = "judge"
 
-
-class ModelJudge:
     def __init__(self, backend: Backend, scoring: str | None, max_tokens: int | None, cache: bool) -> None:
-        self._backend, self._cache = backend, cache
-        self._max_tokens = token_limit(max_tokens)
+        super().__init__(backend, max_tokens, cache)
         self._scoring = scoring or ("likelihood" if backend.ranks_options else "generate")
         if self._scoring not in SCORINGS:
             raise unknown("scoring", scoring, SCORINGS)
@@ -105,19 +97,12 @@ class ModelJudge:
             )
 
     def identity(self) -> Json:
-        """The token limit is not part of it, since a reply that was cut short is never read."""
         asking = [SCORE_REQUEST] if self._scoring == "likelihood" else [JSON_REQUEST, REMINDER]
         wording = [INSTRUCTION, QUESTION, *asking]
-        return self._backend.identity() | {"scoring": self._scoring, "wording": wording}
-
-    def notes(self) -> Json:
-        return self._backend.notes()
-
-    def close(self) -> None:
-        self._backend.close()
+        return self.backend.identity() | {"scoring": self._scoring, "wording": wording}
 
     def judge(self, cases: Sequence[OpenQuestions], done: int) -> Verdicts:
-        show_progress = getattr(self._backend, "show_progress", None)
+        show_progress = getattr(self.backend, "show_progress", None)
         if show_progress is None:
             yield from self._ask(cases)
             return
@@ -138,27 +123,26 @@ class ModelJudge:
         return [self._json_request(OpenQuestions(entry, Drawing(entry.name, 0, "ok"), picture, numbers))]
 
     def _ask(self, cases: Sequence[OpenQuestions]) -> Verdicts:
-        # A retry goes round the cache, which would only give back the reply that could not be read.
         for retry in (False, True):
             chosen = [case for case in cases if bool(case.unreadable_replies) == retry]
             ask = self._ranked if self._scoring == "likelihood" else self._written
-            yield from ask(chosen, self._cache and not retry) if chosen else ()
+            yield from ask(chosen, retry) if chosen else ()
 
-    def _ranked(self, cases: Sequence[OpenQuestions], cache: bool) -> Verdicts:
+    def _ranked(self, cases: Sequence[OpenQuestions], afresh: bool) -> Verdicts:
         ranked = (
             ((case, number), _ranking_request(case.picture, case.entry.questions[number]))
             for case in cases
             for number in case.numbers
         )
         retried = sum(len(case.numbers) for case in cases if case.last)
-        replies = answer_all(self._backend, ranked, cache=cache, retried=retried, remedy=_REMEDY)
+        replies = self._answer(ranked, afresh=afresh, retried=retried)
         for (case, number), reply in replies:
             yield case, {number: replace(_expected_score(reply), **reply_usage(reply))}
 
-    def _written(self, cases: Sequence[OpenQuestions], cache: bool) -> Verdicts:
+    def _written(self, cases: Sequence[OpenQuestions], afresh: bool) -> Verdicts:
         requests = ((part, self._json_request(part)) for case in cases for part in _parts(case))
         retried = sum(1 for case in cases if case.last)
-        for part, reply in answer_all(self._backend, requests, cache=cache, retried=retried, remedy=_REMEDY):
+        for part, reply in self._answer(requests, afresh=afresh, retried=retried):
             first, *others = _read_verdicts(part, reply)
             yield part, dict(zip(part.numbers, [replace(first, **reply_usage(reply)), *others], strict=True))
 
@@ -171,7 +155,7 @@ class ModelJudge:
             messages = _request(case.picture, questions, JSON_REQUEST).messages + turns
         else:
             messages = _request(case.picture, questions, reminder if tries else JSON_REQUEST).messages
-        decoding = Decoding(self._max_tokens)
+        decoding = self.decoding
         if tries > 1:
             decoding = replace(decoding, temperature=RETRY_TEMPERATURE, seed=tries)
         return Request(messages, decoding, schema=_reply_schema(len(questions)), schema_required=False)

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..backends.cache import answer_all
-from ..backends.messages import Backend, Decoding, Message, Reply, Request
+from ..backends.messages import Message, Reply, Request
 from ..parsing import strip_reasoning
 from ..runs.folder import Json
 from ..runs.usage import reply_usage
-from .judge import RAISE_LIMIT
+from .model_role import RAISE_LIMIT, ModelRole
 from .records import AnswerStatus, PromptEntry, Rewrite, reply_fields
 
 # The same words serve every level. Fifty words fit the 77 tokens of a CLIP text encoder.
@@ -22,38 +21,25 @@ INSTRUCTION = (
 # A description speaks of the picture. A refusal speaks of its writer or of the request.
 _NOT_DESCRIBING = re.compile(r"\bI(?:['’][a-z]| [a-z])|\b(?i:sorry|(?:this|that|your) request)\b")
 _QUOTED = re.compile(r'["“][^"“”]*["”]')
-_REMEDY = "Check the `rewriter`, its server and `max_tokens`."
 
 
-class Rewriter:
-    def __init__(self, backend: Backend, max_tokens: int | None, cache: bool) -> None:
-        self._backend, self._max_tokens, self._cache = backend, max_tokens, cache
+class Rewriter(ModelRole):
+    role = "rewriter"
 
     def identity(self) -> Json:
-        """The token limit is not part of it, since a description that was cut short is never used."""
-        return self._backend.identity() | {"wording": INSTRUCTION}
-
-    def notes(self) -> Json:
-        return self._backend.notes()
-
-    def close(self) -> None:
-        self._backend.close()
+        return self.backend.identity() | {"wording": INSTRUCTION}
 
     def rewrite(self, entries: Sequence[PromptEntry], earlier: Mapping[str, Rewrite]) -> Iterator[Rewrite]:
         """Yield each entry's rewrite as it arrives. `earlier` holds the tries that gave none."""
-        # A retry goes round the cache, which would only give back the reply that was of no use.
         for retry in (False, True):
             chosen = [entry for entry in entries if (entry.name in earlier) == retry]
             requests = [(entry, self.request(entry)) for entry in chosen]
-            cache, retried = self._cache and not retry, len(chosen) if retry else 0
-            for entry, reply in answer_all(
-                self._backend, requests, cache=cache, retried=retried, remedy=_REMEDY
-            ):
+            for entry, reply in self._answer(requests, afresh=retry, retried=len(chosen) if retry else 0):
                 yield _read(entry, reply)
 
     def request(self, entry: PromptEntry) -> Request:
         message = Message("user", (INSTRUCTION.format(prompt=entry.prompt),))
-        return Request((message,), Decoding(self._max_tokens))
+        return Request((message,), self.decoding)
 
 
 def _read(entry: PromptEntry, reply: Reply) -> Rewrite:

@@ -1,5 +1,6 @@
 """Starting a CF run or a calibration: from the user's arguments to a checked plan."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,18 +13,20 @@ from ...datasets.suites.groups import Group
 from ...datasets.suites.suite import open_suite
 from ..backends.loading import load_model
 from ..backends.options import ModelOptions
-from ..runs.usage import Price, labels
+from ..runs.usage import Budget, Price, labels
 from .baseline_judges import BaselineJudge
 from .calibration import near_miss_entries, pair_entries, picture_shown
 from .generators.folder import FolderGenerator, RunGenerator, run_at
 from .generators.loading import SimulatorGenerator, load_generator, need_simulated, split_generator
 from .generators.protocol import Generator, ImageSettings, parse_size
-from .judge import Judge, ModelJudge, token_limit
+from .judge import Judge, ModelJudge
 from .records import MAX_SAMPLES, PromptEntry
 from .rewriter import Rewriter
 from .run_folder import CALIBRATION, CF_RUN, CFRun
 from .selection import select
 from .stages import Plan, Progress, carry_out
+
+_log = logging.getLogger(__name__)
 
 
 def run_suite(
@@ -51,6 +54,7 @@ def run_suite(
     judge_name: str | None = None,
     price: Price | None = None,
     rewriter_price: Price | None = None,
+    budget: float | Budget | None = None,
     progress: Progress | None = None,
 ) -> CFRun:
     """Generate images for a suite's prompts, and have a model judge them. The same call resumes.
@@ -81,6 +85,7 @@ def run_suite(
         judge_name: The judge's label.
         price: The judge's price per million input and output tokens, as (2.5, 10).
         rewriter_price: The rewriter's price, if it is not `price`.
+        budget: The most that the judge's and the rewriter's tokens may cost, over all starts of the run.
         progress: Is called with the steps done and their total.
 
     Returns:
@@ -89,10 +94,11 @@ def run_suite(
 
     Raises:
         InputError: An argument is wrong, or `out` holds answers that were made with other settings.
-        CheckFailed: A model's first requests all failed alike.
+        CheckFailed: A model's first requests all failed alike, its server named another model, or the
+            budget is spent.
     """
     opened, options = open_suite(suite), options or ModelOptions()
-    unpinned = replace(options, revision=None)
+    unpinned, spending = replace(options, revision=None), Budget.of(budget, price or rewriter_price)
     if judge == "human" and judge_name is None:
         name, judge_name = None, name
     details = labels(name=name, judge_name=judge_name, price=price, rewriter_price=rewriter_price)
@@ -106,11 +112,11 @@ def run_suite(
     if rewriter is not None:
         if kind in ("folder", "baseline"):
             raise InputError(f"A {kind}: generator reads no prompt, so it takes no `rewriter`. Leave it out.")
-        describer = Rewriter(
-            load_model(rewriter, rewriter_options or unpinned), token_limit(max_tokens), cache
-        )
+        describer = Rewriter(load_model(rewriter, rewriter_options or unpinned), max_tokens, cache)
         rewritten_by = describer.identity()
 
+    if kind == "openai" and spending.amount is not None:
+        _log.warning("Warning: `budget` counts tokens. What the generator's images cost is not in it.")
     source: Generator
     if kind != "folder":
         chosen, samples = select(opened, limit, diagnostics), samples or 1
@@ -138,6 +144,7 @@ def run_suite(
         if judge is None
         else load_judge(judge, judge_name, chosen.groups, options, scoring, max_tokens, cache),
         rewriter=describer,
+        budget=spending,
         settings={"limit": limit, "samples": samples, "seed": seed, "rewriter": rewritten_by},
         additions={"diagnostics": diagnostics},
         details={"unjudgeable": chosen.unjudgeable, "max_tokens": max_tokens, **details},

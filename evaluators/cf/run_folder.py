@@ -10,6 +10,8 @@ from ..runs.formatting import SHARE
 from .records import (
     PROMPTS_FILE,
     JudgedImage,
+    Rewrite,
+    Verdict,
     read_drawings,
     read_entries,
     read_rewrites,
@@ -77,6 +79,17 @@ class CFRun(RunFolder):
         return scoring_units(self.images)
 
     @property
+    def answers(self) -> dict[str, list[Verdict] | list[Rewrite]]:
+        """The latest answers of the "judge" and of the "rewriter"."""
+        verdicts = [verdict for image in self.images for verdict in image.verdicts if verdict]
+        return {"judge": verdicts, "rewriter": list(self.rewrites.values())}
+
+    def price_of(self, role: str) -> list[float] | None:
+        """The price of the "judge", or of the "rewriter", which is the judge's unless it has its own."""
+        price: list[float] | None = self.settings.get(f"{role}_price", self.settings.get("price"))
+        return price
+
+    @property
     def generator_name(self) -> str:
         """The `name` that the run was given, or else its generator, with its rewriter if it has one."""
         model, rewriter = self.settings["generator"]["model"], self.settings.get("rewriter")
@@ -91,7 +104,7 @@ class CFRun(RunFolder):
     @cached_property
     def judge_identity(self) -> Json:
         """The judge's settings, and the versions that served it. Scores compare only where this is equal."""
-        served = {verdict.served_by for image in self.images for verdict in image.verdicts if verdict}
+        served = {verdict.served_by for verdict in self.answers["judge"]}
         return {**(self.settings.get("judge") or {}), "served_by": sorted(served - {""})}
 
     @property
@@ -113,7 +126,7 @@ class CFRun(RunFolder):
                 "suite_version": self.settings.get("suite_version"),
             }
             results = summarize(self.images, self.settings, self.is_calibration)
-            return about | results | summarize_costs(self.images, self.rewrites.values(), self.settings)
+            return about | results | summarize_costs(self.answers, self.price_of)
 
     def _repr_html_(self) -> str:
         summary = self.summary

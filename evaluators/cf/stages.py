@@ -21,11 +21,14 @@ from ...datasets.suites.suite import Suite
 from ..backends.early_stop import EarlyStop
 from ..backends.messages import Picture
 from ..runs import folder as runs
+from ..runs.usage import Budget, say_if_reused, with_status
 from .baseline_judges import BaselineJudge
 from .generators.folder import ExistingImages, RunGenerator
+from .generators.loading import SimulatorGenerator
 from .generators.protocol import Generator, ImageReply, ImageRequest, image_seed
 from .image_files import BLACK, NotAnImage, decode
 from .judge import Judge, OpenQuestions
+from .model_role import ModelRole
 from .records import (
     IMAGES_FILE,
     IMAGES_FOLDER,
@@ -65,6 +68,7 @@ class Plan:
     generator: Generator
     judge: Judge | None
     rewriter: Rewriter | None = None
+    budget: Budget = field(default_factory=Budget)
     settings: Mapping[str, Any]
     """Whatever else decides the images, `seed` among it."""
     additions: Mapping[str, bool]
@@ -76,27 +80,37 @@ class Plan:
 def carry_out(plan: Plan, out: StrPath, progress: Progress | None) -> CFRun:
     images = sum(entry.samples for entry in plan.entries)
     done, total = 0, images * (2 if plan.judge else 1) + (len(plan.entries) if plan.rewriter else 0)
+    show, models = with_status(progress), [x for x in (plan.rewriter, plan.judge) if isinstance(x, ModelRole)]
 
     def advance(count: int) -> None:
         nonlocal done
         done += count
-        if progress:
-            progress(done, total)
+        show(done, total, plan.budget.describe())
 
     with ExitStack() as stack:
         for model in (plan.rewriter, plan.generator, plan.judge):
             if model:
                 stack.callback(model.close)
         folder = _open_folder(plan, Path(out).expanduser(), stack)
+        earlier = CFRun(folder)
+        for each in models:
+            each.resume(earlier, plan.budget)
         rewrites = plan.generator.rewrites if isinstance(plan.generator, RunGenerator) else {}
         if plan.rewriter:
             rewrites = _rewrite_prompts(folder, plan.entries, plan.rewriter, advance)
-        _draw_images(folder, plan, rewrites, advance)
+            plan.budget.check()
+        drawn = _draw_images(folder, plan, rewrites, advance)
         if plan.judge:
             _judge_images(folder, plan.judge, advance)
         run = CFRun(folder)
         _sort_records(run)
         runs.write_json(folder / runs.SUMMARY_FILE, run.summary)
+    plan.budget.check()
+    kept = sum(answer.status == "ok" for each in models for answer in earlier.answers[each.role])
+    asked, cached = sum(each.asked for each in models), sum(each.cached for each in models)
+    if not isinstance(plan.generator, ExistingImages | SimulatorGenerator):
+        asked, kept = asked + drawn, kept + images - drawn
+    say_if_reused(asked, kept, cached, all(each.cache for each in models))
     return run
 
 
@@ -149,7 +163,8 @@ def _rewrite_prompts(
                 journal.append(as_record(rewrite))
                 rewrites[rewrite.name] = rewrite
                 advance(attempt == 0)
-            waiting = [entry for entry in waiting if _worth_asking_again(rewrites[entry.name].status)]
+            again = {name for name, rewrite in rewrites.items() if _worth_asking_again(rewrite.status)}
+            waiting = [entry for entry in waiting if entry.name in again]
         runs.add_notes(folder, "rewriter_notes", rewriter.notes())
     return rewrites
 
@@ -159,8 +174,8 @@ def _worth_asking_again(status: str) -> bool:
     return status in ("unparsed", "refused")
 
 
-def _draw_images(folder: Path, plan: Plan, rewrites: Mapping[str, Rewrite], advance: Advance) -> None:
-    """Get the images that the folder lacks, and free the generator's memory for the judge."""
+def _draw_images(folder: Path, plan: Plan, rewrites: Mapping[str, Rewrite], advance: Advance) -> int:
+    """Get and count the images that the folder lacks, and free the generator's memory for the judge."""
     generator, earlier = plan.generator, read_drawings(folder)
     kept = _keep_current(folder, earlier, generator)
     requests, undescribed = [], []
@@ -195,6 +210,7 @@ def _draw_images(folder: Path, plan: Plan, rewrites: Mapping[str, Rewrite], adva
                 early_stop.succeeded()
             elif not isinstance(generator, ExistingImages):
                 early_stop.failed(drawing.error, permanent=reply.permanent)
+    return len(requests)
 
 
 def _keep_current(

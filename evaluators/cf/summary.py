@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 
 from ..runs.folder import Json
 from ..runs.usage import add_usage, summarize_usage
 from .calibration import summarize_calibration
 from .diagnostics import summarize_diagnostics
 from .metrics import ScoredGroup, summarize_groups
-from .records import Drawing, JudgedImage, Rewrite, scoring_units
+from .records import Drawing, JudgedImage, Rewrite, Verdict, scoring_units
 
 SHOWN_NAMES = 6
 OBSTACLES = ("generator_failed", "judge_failed", "pending")
@@ -73,21 +74,16 @@ def summarize(images: Sequence[JudgedImage], settings: Json, is_calibration: boo
     }
 
 
-def summarize_costs(images: Iterable[JudgedImage], rewrites: Iterable[Rewrite], settings: Json) -> Json:
+def summarize_costs(
+    answers: Mapping[str, Iterable[Verdict | Rewrite]], price_of: Callable[[str], Sequence[float] | None]
+) -> Json:
     """The tokens and cost of the judge and the rewriter, together and apart. Generators count no tokens."""
-    judge: Json = {}
-    rewriter: Json = {}
-    for verdict in (verdict for image in images for verdict in image.verdicts if verdict):
-        add_usage(judge, vars(verdict))
-    for rewrite in rewrites:
-        add_usage(rewriter, vars(rewrite))
-    price = settings.get("price")
     parts = {
-        "judge": summarize_usage(judge, price),
-        "rewriter": summarize_usage(rewriter, settings.get("rewriter_price", price)),
+        role: summarize_usage(reduce(add_usage, map(vars, own), Json()), price_of(role))
+        for role, own in answers.items()
     }
     costs = [part["cost"] for part in parts.values() if part["usage"]]
-    return summarize_usage(add_usage(dict(judge), rewriter), None) | {
+    return summarize_usage(reduce(add_usage, parts.values(), Json()), None) | {
         "cost": sum(costs) if costs and None not in costs else None,
         "usage_by_model": parts,
     }

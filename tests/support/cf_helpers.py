@@ -77,7 +77,7 @@ class Metered:
         self.function, self.served_by, self.requests = function, served_by, []
 
     def identity(self):
-        return {"model": "metered"}
+        return {"model": "metered", "version": "1"}
 
     def notes(self):
         return {}

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -107,14 +108,52 @@ def test_settings_that_the_server_cannot_take_stop_the_run(run):
             assert outcome.code == 2 and flag in outcome.err
 
 
-def test_retries_change_the_request(run, tmp_path):
-    replies = iter([completion('{"scores": [1, 1, 0', "length"), "What a picture!"])
+def test_retries_change_the_request_and_no_token_limit_is_set(run, tmp_path):
     with MockOpenAI(inline) as mock:
         run(mock, "--limit", 1)
         first = base64.b64encode(Picture(lambda: by_level("Optics 1 L1")).png()).decode()
-        mock.respond = lambda call: (first in json.dumps(call.body) and next(replies, "")) or reply([1, 1, 1])
-        assert run(mock, "--limit", 1, "--judge", "openai:judge", "--max-tokens", 100).code == 0
+        mock.respond = lambda call: (
+            "What a picture!"
+            if first in json.dumps(call.body) and not call.body["temperature"]
+            else reply([1, 1, 1])
+        )
+        assert run(mock, "--limit", 1, "--judge", "openai:judge").code == 0
     bodies = [call.body for call in mock.calls if first in json.dumps(call.body)]
-    limits = [body.get("max_tokens") or body["max_completion_tokens"] for body in bodies]
-    assert (limits, [body["temperature"] for body in bodies]) == ([100, 200, 100], [0, 0, 0.7])
+    assert {(len(body["messages"]), body["temperature"]) for body in bodies} == {(1, 0), (3, 0), (1, 0.7)}
+    assert not any(body.get("max_tokens") or body.get("max_completion_tokens") for body in bodies)
     assert {line["score"] for line in lines(tmp_path / "run/records.jsonl")} == {1}
+
+
+def test_each_model_has_its_own_revision_and_key(cli, tmp_path, monkeypatch):
+    for name in ("JUDGE", "REWRITER"):
+        monkeypatch.setenv(name, f"made-up-{name}")
+    with (
+        MockOpenAI(inline) as painter,
+        MockOpenAI(lambda call: "Optics 1 L1") as rewriter,
+        MockOpenAI(lambda call: reply([1, 1, 1])) as judge,
+    ):
+        flags = [
+            "--judge",
+            "openai:j",
+            "--base-url",
+            judge.url,
+            "--key-variable",
+            "JUDGE",
+            "--revision",
+            "j1",
+        ]
+        flags += [
+            "--generator",
+            "openai:g",
+            "--generator-base-url",
+            painter.url,
+            "--generator-revision",
+            "g1",
+        ]
+        flags += ["--rewriter", "openai:r", "--rewriter-base-url", rewriter.url, "--rewriter-revision", "r1"]
+        flags += ["--rewriter-key-variable", "REWRITER", "--limit", 1, "-o", tmp_path / "run"]
+        assert cli("cf", "run", small_suite(tmp_path), *flags).code == 0
+    sent = [" ".join(str(call.headers) for call in server.calls) for server in (judge, rewriter, painter)]
+    assert [re.findall(r"made-up-(\w+)", each)[:1] for each in sent] == [["JUDGE"], ["REWRITER"], []]
+    settings = json.loads((tmp_path / "run/run.json").read_text())
+    assert [settings[role]["revision"] for role in ("judge", "rewriter", "generator")] == ["j1", "r1", "g1"]

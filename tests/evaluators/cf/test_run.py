@@ -294,6 +294,44 @@ def test_every_try_s_tokens_are_counted_once_and_cached_ones_apart(suite, out):
     # The reply that could not be read is in the cache too, so one request is paid for again.
     again = dolab.run_suite(suite, by_level, judge, out=out.with_name("again")).summary
     assert (again["usage"]["input"], again["cached_usage"]["input"]) == (100, 900)
+    assert sum(line.get("cached", 0) for line in lines(out.with_name("again") / "records.jsonl")) == 24
+
+
+def test_a_budget_stops_the_run_and_a_higher_one_goes_on(suite, out):
+    judge, rewriter, seen = Metered(by_shade), Metered(lambda messages: str(len(rewriter.requests))), []
+
+    def spend(budget):
+        settings = {"rewriter": rewriter, "price": (10_000, 0), "cache": False, "budget": budget}
+        settings["progress"] = lambda done, total, status: seen.append(status)
+        return dolab.run_suite(suite, by_level, judge, out=out, **settings)
+
+    # A request costs 1.
+    for budget, rewritten, drawn, judged in [(4, 4, 0, 0), (4, 4, 0, 0), (12, 9, 9, 3)]:
+        with pytest.raises(dolab.CheckFailed, match=f"budget of {budget} is spent"):
+            spend(budget)
+        found = len(rewriter.requests), len(list(out.rglob("*.png"))), len(judge.requests)
+        assert found == (rewritten, drawn, judged)
+    assert (spend(18).summary["cost"], seen[-1]) == (18, "spent 18.0000 of 18")
+    with pytest.raises(dolab.InputError, match="needs the price"):
+        dolab.run_suite(suite, by_level, judge, out=out.with_name("unpriced"), budget=1)
+
+
+def test_a_run_stops_when_its_server_names_another_judge(suite, out):
+    judge = Metered(by_shade, "january")
+    settings = {"out": out, "price": (10_000, 0), "cache": False}
+    with pytest.raises(dolab.CheckFailed, match="budget"):
+        dolab.run_suite(suite, by_level, judge, budget=2, **settings)
+    judge.served_by = "june"
+    with pytest.raises(dolab.CheckFailed, match="now names its model 'june'"):
+        dolab.run_suite(suite, by_level, judge, **settings)
+    assert CFRun(out).judge_identity["served_by"] == ["january"]
+
+
+def test_a_command_that_asked_nothing_says_so(suite, out, caplog):
+    caplog.set_level("INFO")
+    for said in (False, True):
+        dolab.run_suite(suite, by_level, by_shade, out=out)
+        assert ("othing was asked" in caplog.text) == said
 
 
 def test_verdicts_do_not_outlive_their_image(suite, out):

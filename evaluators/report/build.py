@@ -18,7 +18,7 @@ from .cf.samples import cf_browser, every_verdict
 from .formats import files_of
 from .overview import glance_section, runs_section, subtitle
 from .page import Page
-from .runs import ReportedRuns, Runs, open_runs
+from .runs import ReportedRuns, Runs, grouped, open_runs
 from .vlm.data_files import DataFiles
 from .vlm.episodes import episode_sections
 from .vlm.horizons import horizon_sections
@@ -26,6 +26,7 @@ from .vlm.results import Result, read_results
 from .vlm.samples import VlmSamples, every_reply
 from .vlm.seeing import seeing_sections
 from .vlm.tasks import task_sections
+from .written import destinations, remember
 
 PAGE_BYTES = 18_000_000  # mail servers commonly stop at 20 to 25 MB
 LEAST_ROOM = 2_000_000  # for samples, however large the tables are
@@ -54,7 +55,7 @@ def report(
         tables: A folder in which to write each table as CSV, Markdown and LaTeX, and every reply as CSV.
         figures: A folder in which to write each figure as SVG and PDF.
         title: The page's heading.
-        force: Replace files that exist.
+        force: Replace files that exist. A table or figure that was edited after a report wrote it is kept.
         progress: Called with the steps done and the steps in all.
 
     Returns:
@@ -80,17 +81,18 @@ def report(
         sections = _sections(reported, results)
         blocks = list(flattened(block for section in sections for block in section.blocks))
         drawn = [figure for block in blocks if isinstance(block, Figures) for figure in block.figures]
-        beside = [(tables, _table_files(reported, blocks)), (figures, _files(drawn))]
-        writers = {
-            output_file(Path(folder, name), force=force): write
-            for folder, found in beside
-            if folder is not None
-            for name, write in found
-        }
+        writers: dict[Path, Writer] = {}
+        for folder, found in [(tables, dict(_table_files(reported, blocks))), (figures, dict(_files(drawn)))]:
+            if folder is not None:
+                place = Path(folder).expanduser()
+                paths = destinations(place, found) if force else {name: place / name for name in found}
+                writers |= {output_file(paths[name], force=force): write for name, write in found.items()}
         advance(steps - 1, steps)
         page = Page(title or TITLE, subtitle(reported), sections)
         html = page.html(_browsers(reported, samples, PAGE_BYTES - len(page.html())))
     _write_all(writers | {out: partial(Path.write_bytes, data=html)})
+    for folder, written in grouped(writers, lambda path: path.parent).items():
+        remember(folder, written)
     advance(steps, steps)
     return out
 

@@ -4,7 +4,7 @@ import io
 import math
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from itertools import cycle
 
@@ -144,10 +144,7 @@ def _draw_dots(
     canvas: Canvas,
 ) -> list[Artist]:
     every = [score for scores in rows.values() for score in scores.values()]
-    labels = [
-        wrapped(row + INCOMPLETE * any(score.incomplete for score in scores.values()), 22)
-        for row, scores in rows.items()
-    ]
+    labels = [wrapped(row + "".join(_marks(scores.values())), 22) for row, scores in rows.items()]
     lines = 1 + max(label.count("\n") for label in labels)
     canvas.set_size_inches(2.2, len(rows) * (0.1 + max(0.075 * len(series), 0.125 * lines)))
     axes = canvas.add_axes((0, 0, 1, 1), xlim=(0, greatest), ylim=(len(rows) - 0.5, -0.5), xlabel=axis)
@@ -176,6 +173,14 @@ def _draw_dots(
         legend.append(
             axes.axvline(value, color=QUIET, linewidth=0.9, dashes=dashes, label=label, clip_on=False)
         )
-    if any(score.incomplete for score in every):
-        legend.append(Line2D([], [], linestyle="none", label=f"{INCOMPLETE} incomplete"))
-    return legend
+    return legend + [Line2D([], [], ls="none", label=f"{x} {words}") for x, words in _marks(every).items()]
+
+
+def _marks(scores: Collection[Score]) -> dict[str, str]:
+    """The footnotes that these scores need, by their signs."""
+    marks = {}
+    if any(score.incomplete for score in scores):
+        marks[INCOMPLETE] = "incomplete"
+    if any(score.remarks for score in scores):
+        marks["‡"] = "cut, unread or restated replies, or shrunken pictures"
+    return marks

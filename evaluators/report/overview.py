@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from ..runs.folder import Json
 from ..runs.formatting import Scale
 from ..runs.usage import USAGE_KEYS
-from ..tasks.records import STATUSES
-from .blocks import INCOMPLETE, Block, Column, Notice, Score, Section, Table, Value, columns, counted
+from .blocks import INCOMPLETE, Block, Column, Notice, Score, Section, Table, Value, columns, counted, spaced
 from .runs import ReportedRuns, grouped
-from .vlm.results import Result
+from .vlm.results import ALERTS, COUNTED, Result, reply_counts
 from .vlm.tables import glance_tables
 
 COMMONEST = 5  # unread replies listed for each run and task
@@ -100,7 +99,7 @@ def _vlm_runs(runs: ReportedRuns) -> Table:
     rows: list[list[Value]] = [
         [
             *(each.folder, each.name, _state(each.run.summary)),
-            *(sum(result["counts"][status] for result in each.run.summary["results"]) for status in STATUSES),
+            *map(reply_counts(each.run.summary["results"]).__getitem__, COUNTED),
             *(
                 each.run.settings["protocol"],
                 ", ".join(dict.fromkeys(x.scene for x in each.run.files.values())),
@@ -108,12 +107,13 @@ def _vlm_runs(runs: ReportedRuns) -> Table:
         ]
         for each in runs.vlm
     ]
-    header = columns("run", "model", "state", *STATUSES, "protocol", "scenes")
+    header = columns("run", "model", "state", *map(spaced, COUNTED), "protocol", "scenes")
     caption = (
         "Replies by status. One with no readable answer counts as wrong, and is never guessed. "
-        "A failed request takes its row out of the score."
+        "A failed request, timed out or not, takes its row out of the score. A restated answer came from a "
+        "second turn. A shrunk picture reached the model too small to be read."
     )
-    return Table("vlm-runs", "Vision-language runs", header, rows, caption, alerts=STATUSES[1:])
+    return Table("vlm-runs", "Vision-language runs", header, rows, caption, alerts=ALERTS)
 
 
 def _cf_runs(runs: ReportedRuns) -> Table:
@@ -127,19 +127,20 @@ def _cf_runs(runs: ReportedRuns) -> Table:
                 *(summary["judge"] or "(none)", ", ".join(each.run.judge_identity["served_by"])),
                 *(runs.suite_of(each.run), _state(summary)),
                 *(images["ok"], images["missing"] + images["refused"], questions["ok"]),
-                sum(questions[status] for status in ("unparsed", "truncated", "refused")),
+                *(questions["unparsed"] + questions["refused"], questions["truncated"]),
                 images["failed"] + questions["failed"],
+                *(summary["counts"]["restated"], summary["counts"]["timed_out"]),
             ]
         )
     header = columns("run", "generator", "judge", "served as", "suite", "state")
-    header += columns("images", "missing", "verdicts", "unparsed", "failed")
+    header += columns(
+        "images", "missing", "verdicts", "unparsed", "truncated", "failed", "restated", "timed out"
+    )
     caption = (
-        "A missing or refused image scores 0. A verdict that is unparsed (or cut short, or refused), "
+        "A missing or refused image scores 0. A verdict that is unparsed (or refused) or truncated, "
         "or a failed request, takes its group out of the score."
     )
-    return Table(
-        "cf-runs", "Text-to-image runs", header, rows, caption, alerts=("missing", "unparsed", "failed")
-    )
+    return Table("cf-runs", "Text-to-image runs", header, rows, caption, alerts=("missing", *ALERTS))
 
 
 def _usage(runs: ReportedRuns) -> Table:

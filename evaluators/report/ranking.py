@@ -9,6 +9,7 @@ from ..runs.statistics import ALPHA, TIE, Estimate, holm
 from .blocks import Bar, Score, Statement, Table, Value, columns, counted
 
 NO_BREAK = "\u00a0"
+FEW_ROWS = 10  # on fewer, even a large gain can fail the test
 SHOWN = 3  # models on a card
 METHOD = (
     "Each gap is measured on what both answered, with a paired 95% interval. Only its p-value has Holm's "
@@ -26,11 +27,13 @@ def is_ahead(difference: Estimate) -> bool:
     return is_significant(difference) and difference["value"] > 0
 
 
-def against(baseline: str, gain: Estimate) -> Statement:
-    """Whether a model that is ahead of the baseline by `gain` beats it."""
+def against(baseline: str, gain: Estimate, rows: int) -> Statement:
+    """Whether a model that is ahead of the baseline by `gain`, on so many rows, beats it."""
     if is_ahead(gain):
         return Statement(f"Beats {baseline}", "good")
-    if gain["value"] > 0:
+    if gain["value"] > TIE and (rows < FEW_ROWS or gain["ci"][0] > 0):
+        return Statement(f"Ahead of {baseline}, but on too few rows to rule out luck")
+    if gain["value"] > TIE:
         return Statement(f"Within noise of {baseline}")
     return Statement(f"Does not beat {baseline}", "bad")
 

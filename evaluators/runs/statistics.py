@@ -106,6 +106,21 @@ def paired_difference(
     return {"value": value, "ci": [min(value, max(low, -greatest)), max(value, min(high, greatest))], "p": p}
 
 
+def gain_over_chance(chances: Sequence[float], scores: Sequence[float], greatest: float = 1.0) -> Estimate:
+    """`paired_difference` from each row's expected score, with the p-value bounded as Hoeffding bounds it.
+
+    The paired test takes a win to be as likely as a loss. Against a chance of 1% it is not, so a few right
+    answers are proof enough. Scores lie from 0 to `greatest`.
+    """
+    from scipy.special import rel_entr
+
+    gain = paired_difference(chances, scores, greatest=greatest)
+    expected, found = (math.fsum(side) / len(side) / greatest for side in (chances, scores))
+    divergence = rel_entr(found, expected) + rel_entr(max(0.0, 1 - found), 1 - expected)
+    bound = 2 * math.exp(-len(scores) * divergence)
+    return gain | {"p": bound} if bound < (1 if gain["p"] is None else gain["p"]) else gain
+
+
 def _numbered(labels: Sequence[Hashable]) -> NDArray[np.intp]:
     numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
     return np.array([numbers[label] for label in labels])

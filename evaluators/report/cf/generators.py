@@ -32,7 +32,7 @@ from ..blocks import (
 from ..figures import INTERVAL_LINES, dot_plot
 from ..ranking import Ranking, is_significant
 from ..runs import NamedRun, ReportedRuns, contest_of, grouped
-from .judges import INTERVALS, scores_of, trust_in_judge
+from .judges import INTERVALS, scores_of, troubles_of, trust_in_judge
 
 HEADLINE = "L3"
 INTRO = "A group is one principle, asked as three prompts. A judge scores each picture from 0 to 1."
@@ -107,6 +107,11 @@ class Contest:
             Statement(f"{name} scores 0 on {counted(_missing(run), 'missing image')}.", "bad")
             for name, run in self.scored.items()
             if _missing(run)
+        ]
+        lacking += [
+            Statement(f"The verdicts on {name}: {', '.join(troubles_of(run))}.")
+            for name, run in self._runs.items()
+            if troubles_of(run)
         ]
         return Finding(
             "Drawing an altered world",

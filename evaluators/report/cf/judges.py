@@ -25,7 +25,11 @@ from ..blocks import (
 )
 from ..ranking import is_ahead, with_p
 from ..runs import NamedRun, ReportedRuns
+from ..vlm.results import troubles_in
 
+# Scores are averaged and gated, so a judge must do more than put two images in order.
+LEAST_GAP = 0.25  # between the mean scores of right and wrong images
+LEAST_SORTED = 0.5  # between the shares of them that pass
 INTRO = (
     "The judge is asked each group's counterfactual questions about two images, one at a time: the right "
     "one, and the wrong one that the ordinary law gives. A good judge scores the right one higher, and "
@@ -50,8 +54,22 @@ COLUMNS = {
 
 
 def scores_of(run: CFRun, estimates: Json, *names: str) -> list[Score]:
-    """Those of the run's estimates, marked if the run is incomplete."""
-    return [Score.of(estimates[name], SHARE, incomplete=not run.summary["complete"]) for name in names]
+    """Those of the run's estimates, marked if the run is incomplete. Its headline gets `troubles_of` it."""
+    headlines = [run.summary["metrics"].get(name) for name in ("L3", "tells_apart")]
+    return [
+        Score.of(
+            estimates[name],
+            SHARE,
+            incomplete=not run.summary["complete"],
+            remarks=troubles_of(run) if any(estimates[name] is each for each in headlines) else (),
+        )
+        for name in names
+    ]
+
+
+def troubles_of(run: CFRun) -> list[str]:
+    """The judge's verdicts that were not simply given and read."""
+    return troubles_in([run.summary["counts"] | {"counts": run.summary["counts"]["questions"]}])
 
 
 def judge_sections(runs: ReportedRuns) -> Iterator[Section]:
@@ -66,11 +84,11 @@ def trust_in_judge(run: CFRun, runs: ReportedRuns) -> Statement:
     """What the report's calibration of the very same judge says of a run's scores."""
     for other in (each.run for each in runs.cf):
         if other.is_calibration and other.summary["n"] and other.judge_identity == run.judge_identity:
-            return _against_chance(other)
+            return _verdict(other)
     return Statement("This report holds no calibration of the judge.")
 
 
-def _against_chance(calibration: CFRun) -> Statement:
+def _verdict(calibration: CFRun) -> Statement:
     """A judge at chance prefers the wrong image as often as the right one."""
     groups, metrics = calibration.summary["n"], calibration.summary["metrics"]
     right, ties = (round(groups * metrics[name]["value"]) for name in ("tells_apart", "ties"))
@@ -81,6 +99,18 @@ def _against_chance(calibration: CFRun) -> Statement:
         f"it scored the right image higher in {right:,} of {counted(groups, 'group')}, "
         f"and the wrong one in {wrong:,}"
     )
+    right_score, wrong_score, passes_right, passes_wrong = (
+        metrics[name]["value"] for name in ("right_score", "wrong_score", "passes_right", "passes_wrong")
+    )
+    if (is_ahead(lead) or right == groups) and (
+        right_score - wrong_score < LEAST_GAP or passes_right - passes_wrong < LEAST_SORTED
+    ):
+        return Statement(
+            f"The judge hardly separates right from wrong images: their mean scores are "
+            f"{SHARE.write(right_score)} and {SHARE.write(wrong_score)}, and it passes {passes_right:.0%} of "
+            f"the right ones and {passes_wrong:.0%} of the wrong ones. Do not trust its scores.",
+            "bad",
+        )
     if is_ahead(lead):
         return Statement(with_p(f"The judge beats chance: {counts}", lead), "good")
     if right == groups:
@@ -97,7 +127,7 @@ def _finding(named: NamedRun[CFRun], runs: ReportedRuns) -> Finding:
         Bar("passes the right image", right),
         Bar("passes the wrong image", wrong, baseline=True),
     ]
-    statements = [_against_chance(run)]
+    statements = [_verdict(run), *(Statement(f"Its verdicts: {each}.") for each in troubles_of(run))]
     if near := {kind: x["metrics"]["tells_apart"]["value"] for kind, x in run.summary["near_misses"].items()}:
         worst = min(near, key=near.__getitem__)
         statements.append(

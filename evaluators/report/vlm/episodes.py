@@ -109,7 +109,7 @@ def captioned_pictures(record: Record) -> Iterator[tuple[str, list[str]]]:
     for number, turn in enumerate((turn for turn in turns if turn["parsed"] != STOP), 1):
         if turn["parsed"] is None:
             reply = turn["reply"][:QUOTED] + "…" * (len(turn["reply"]) > QUOTED)
-            captions.append([f"Trial {number} is wasted", f"The reply was: {reply}"])
+            captions.append([f"Trial {number} is wasted", f"The reply ({turn['status']}) was: {reply}"])
         else:
             labels = next(seen)["labels"]
             changed = {name: label for name, label in (labels or rest).items() if label != rest[name]}

@@ -3,10 +3,13 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from statistics import fmean
 
-from ...runs.statistics import estimate
-from ..blocks import Score
+from ...runs.statistics import Estimate, estimate, gain_over_chance, paired_difference
+from ...tasks.records import STATUSES
+from ...tasks.task import CHANCE
+from ..blocks import Score, Statement
+from ..ranking import against, is_ahead
 from ..runs import grouped
-from .results import Result, RowScore, by_scene, troubles
+from .results import BASELINES, Result, RowScore, by_scene, reply_counts, troubles
 
 MANY_UNREAD = 0.1  # of a model's replies, from which its card says so
 
@@ -49,8 +52,35 @@ def pooled_score(results: Sequence[Result], rows: Iterable[RowScore]) -> Score:
 
 
 def many_unread(results: Sequence[Result]) -> bool:
-    counts = [result.entry["counts"] for result in results]
-    return bool(sum(x["ok"] for x in counts) <= (1 - MANY_UNREAD) * sum(sum(x.values()) for x in counts))
+    """Whether many replies were unread, or were about a picture that was shrunk too far."""
+    counts = reply_counts(result.entry for result in results)
+    return counts["ok"] - counts["shrunk"] <= (1 - MANY_UNREAD) * sum(counts[status] for status in STATUSES)
+
+
+def baseline_gains(results: Sequence[Result], rows: Sequence[RowScore]) -> dict[str, Estimate]:
+    """How far a model is ahead of each baseline that all the rows have, by the name of its field."""
+    metric, gains = results[0].headline, {}
+    greatest = max(metric.bound(result.facts) for result in results)
+    for name in RowScore._fields[1:]:
+        theirs, ours = [getattr(row, name) for row in rows], [row.model for row in rows]
+        if None not in theirs:
+            if metric.lower_is_better:
+                theirs, ours = ([greatest - score for score in side] for side in (theirs, ours))
+            test = gain_over_chance if name == CHANCE else paired_difference
+            gains[name] = test(theirs, ours, greatest=greatest)
+    return gains
+
+
+def verdicts(result: Result, rows: Sequence[RowScore], gains: Mapping[str, Estimate]) -> dict[str, Statement]:
+    """Whether a model beats chance and blind. That is no good news unless it beats the fixed answer too."""
+    mean, found = mean_row(rows), {}
+    names = {x: f"{x} ({result.headline.scale.write(getattr(mean, x))})" for x in gains}
+    for name in (name for name in BASELINES if name in gains):
+        found[name] = against(names[name], gains[name], len(rows))
+        if found[name].tone == "good" and "fixed" in gains and not is_ahead(gains["fixed"]):
+            fixed = against(names["fixed"].replace("fixed", result.fixed_answer), gains["fixed"], len(rows))
+            found[name] = Statement(f"{fixed}, though it is above {names[name]}", fixed.tone)
+    return found
 
 
 def scenes_of(results: Iterable[Result]) -> str:

@@ -10,16 +10,21 @@ from ....scm.graph import Edge, descendants
 from ...runs.folder import Json
 from ...tasks.answers import WhichTarget
 from ...tasks.metrics import Metric
-from ...tasks.records import STATUSES, FileFacts, Record
+from ...tasks.records import MARKS, STATUSES, FileFacts, Record
 from ...tasks.task import CHANCE, TaskSpec
 from ...vlm.rows import Cell, Row, over_seeds
 from ...vlm.run import Run
-from ..blocks import Score, slug
+from ..blocks import Score, slug, spaced
 from ..runs import AS_TEXT, NamedRun, ReportedRuns, grouped
 from .data_files import DataFiles
 
 AFTER_ALONE = "after state alone"
 BASELINES = (CHANCE, "blind")
+FIXED_ANSWERS = ("always-no", "always-yes", "copy")
+MARKED = ("restated", "timed_out", "shrunk")
+COUNTED = (*STATUSES, *MARKED)
+"""What is counted of the replies wherever a score is shown."""
+ALERTS = tuple(map(spaced, COUNTED[1:]))
 MOST_UNREAD = 500  # different unread replies that are counted for each result
 RELATIONS = ("an edge", "the reverse of an edge", "an indirect cause", "any other pair")
 
@@ -30,6 +35,8 @@ class RowScore(NamedTuple):
     model: float
     chance: float | None
     blind: float | None
+    fixed: float | None
+    """Of the task's fixed answer, such as No to every edge."""
 
 
 @dataclass(eq=False)
@@ -99,6 +106,11 @@ class Result:
     def incomplete(self) -> bool:
         return bool(self.entry["left_out"])
 
+    @cached_property
+    def fixed_answer(self) -> str:
+        """The baseline among its own that needs no thought at all, or ""."""
+        return next((name for name in FIXED_ANSWERS if name in self.entry["baselines"]), "")
+
     def stem(self, *words: str, of_scene: bool = False) -> str:
         """A name for a file about this result's task and protocol, and about its scene too if asked."""
         scene = [slug(self.scene), str(self.file_number)] if of_scene else []
@@ -109,7 +121,9 @@ class Result:
 
     def score(self, metric: Metric, part: Json | None = None) -> Score:
         """Of all its rows, or of a `part` of them."""
-        remarks = ["some unread"] * bool(self.unread) if part else troubles([self])
+        remarks = troubles([self])
+        if part and remarks:
+            remarks = [f"over all rows: {', '.join(remarks)}"]
         score = Score.of(
             (part or self.entry)["metrics"][metric.name], metric.scale, incomplete=self.incomplete
         )
@@ -138,7 +152,8 @@ class Result:
         if row.task.asks_graph and not row.facts.fixed_graph:
             self._count_relations(row)
         if (model := self._headline_of(row)) is not None:
-            beside = (self._headline_of(row, x) if x in self.entry["baselines"] else None for x in BASELINES)
+            names = (*BASELINES, self.fixed_answer)
+            beside = (self._headline_of(row, x) if x in self.entry["baselines"] else None for x in names)
             self.rows[row.index] = RowScore(model, *beside)
 
     def _headline_of(self, row: Row, baseline: str | None = None) -> float | None:
@@ -182,10 +197,23 @@ def read_results(
     return sorted(results.values(), key=lambda result: (result.cell.shots, result.file_number))
 
 
+def reply_counts(entries: Iterable[Json]) -> Counter[str]:
+    """The replies of a summary's results, by status and by each of `MARKS`."""
+    counts: Counter[str] = Counter()
+    for entry in entries:
+        counts.update(entry["counts"] | {key: entry.get(key, 0) for key in MARKS})
+    return counts
+
+
 def troubles(results: Sequence[Result]) -> list[str]:
-    """The replies of these results that were not simply read, as "12 of 12 unparsed"."""
-    counts = {status: sum(result.entry["counts"][status] for result in results) for status in STATUSES}
-    return [f"{counts[x]:,} of {sum(counts.values()):,} {x}" for x in STATUSES[1:] if counts[x]]
+    return troubles_in(result.entry for result in results)
+
+
+def troubles_in(entries: Iterable[Json]) -> list[str]:
+    """The replies that were not simply given and read, as "12 of 12 unparsed"."""
+    counts = reply_counts(entries)
+    total = sum(counts[status] for status in STATUSES)
+    return [f"{counts[x]:,} of {total:,} {MARKS.get(x, x)}" for x in COUNTED[1:] if counts[x]]
 
 
 def fullest(results: Iterable[Result]) -> Result:

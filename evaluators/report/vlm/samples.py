@@ -11,11 +11,12 @@ from ...runs.folder import Json
 from ...tasks.experiment_answers import Findings
 from ...tasks.records import STATUSES, Answer, Record
 from ...vlm.rows import Row
+from ..blocks import spaced
 from ..browser import Browser, SampleStore, fill
 from ..runs import ReportedRuns
 from .data_files import DataFiles
 from .episodes import captioned_pictures, read_picture
-from .results import Result
+from .results import MARKED, Result
 
 FACETS = ("model", "protocol", "scene", "task", "shots", "outcome")
 _TURNS = {
@@ -37,6 +38,7 @@ class VlmSamples:
             right = all(record["parsed"] == record["answer"] for record in records)
             outcome = ["failed" if "failed" in statuses else "right" if right else "wrong"]
             outcome += [status for status in STATUSES[1:-1] if status in statuses]
+            outcome += [spaced(key) for key in MARKED if any(record.get(key) for record in records)]
             self._store.add((result, *outcome), partial(self._card, result, row.index, records, outcome))
 
     def _card(self, result: Result, index: int, records: Sequence[Record], outcome: list[str]) -> Json:
@@ -123,6 +125,8 @@ def _question(record: Record, task: str) -> Json:
         turns += [["then asked", each["prompt"]]] if turns else []
         turns += [[words, each[key]] for key, words in _TURNS.items() if each.get(key)]
         turns.append(["error", each["error"]] if each.get("error") else ["reply", each["reply"]])
+        if "restatement" in each:
+            turns.append(["asked again for its answer, it replied", each["restatement"]])
     return {
         "answers": answers,
         "status": record["status"],
@@ -138,7 +142,20 @@ def _written(answer: Answer | None) -> str | None:
 def every_reply(runs: ReportedRuns) -> Iterator[Sequence[object]]:
     """A header, then a line for each record of each run."""
     copied = ("task", "protocol", "shots", "seed", "index", "status")
-    yield ("run", "model", "scene", *copied, "question", "parsed", "answer", "reply", "reasoning", "error")
+    further = ("restatement", *MARKED, "cached")
+    yield (
+        "run",
+        "model",
+        "scene",
+        *copied,
+        "question",
+        "parsed",
+        "answer",
+        "reply",
+        "reasoning",
+        "error",
+        *further,
+    )
     for each in runs.vlm:
         for record in each.run.records():
             about = (each.folder, each.name, runs.scenes[record["file"]], *map(record.get, copied))
@@ -148,4 +165,4 @@ def every_reply(runs: ReportedRuns) -> Iterator[Sequence[object]]:
                 _written(record["answer"]),
             )
             reasoning = record.get("reasoning") or record.get("server_reasoning")
-            yield (*about, *asked, record["reply"], reasoning, record.get("error"))
+            yield (*about, *asked, record["reply"], reasoning, record.get("error"), *map(record.get, further))

@@ -22,10 +22,10 @@ from ..blocks import (
     counted,
 )
 from ..figures import INTERVAL_LINES, dot_plot
-from ..ranking import against, is_significant, with_p
+from ..ranking import is_significant, with_p
 from ..runs import AS_TEXT, grouped, same_model
-from .pooling import many_unread, mean_row, pooled, pooled_score, scenes_of
-from .results import Result, RowScore, by_shots, troubles
+from .pooling import baseline_gains, many_unread, pooled, pooled_score, scenes_of, verdicts
+from .results import Result, RowScore, by_shots, reply_counts, troubles
 
 ANCHOR, TITLE = "seeing", "Seeing or reasoning?"
 SEEN, PICTURE, TEXT = WAYS = ("reads the picture", "answers by picture", "answers by text")
@@ -102,17 +102,16 @@ class Diagnosis:
         self.ways, self.first, self._rows = ways, ways[PICTURE][0], rows
         self.scores = {way: pooled_score(own, rows[way]) for way, own in ways.items()}
         values = {way: np.array([row.model for row in own]) for way, own in rows.items()}
-        self._over_chance = {
-            way: paired_difference(np.array([row.chance for row in rows[way]]), values[way])
-            for way in ways
-            if way != PICTURE and mean_row(rows[way]).chance is not None
-        }
+        self._over = {way: baseline_gains(own, rows[way]) for way, own in ways.items() if way != PICTURE}
+        for gains in self._over.values():
+            gains.pop("blind", None)
         self._gain = self._seeing_over_reasoning = None
         if TEXT in ways:
             picture, text = values[PICTURE], values[TEXT]
             self._gain = paired_difference(picture, text, greatest=1)
             self._seeing_over_reasoning = paired_difference(1 - text, text - picture)
-        holm(filter(None, [*self._over_chance.values(), self._gain, self._seeing_over_reasoning]))
+        tested = [gain for gains in self._over.values() for gain in gains.values()]
+        holm(filter(None, [*tested, self._gain, self._seeing_over_reasoning]))
 
     @property
     def source(self) -> str:
@@ -120,8 +119,8 @@ class Diagnosis:
         excess, seen = self._seeing_over_reasoning, self.scores.get(SEEN)
         if self.scores[PICTURE].value == 1:
             return "none"
-        if any(map(many_unread, self.ways.values())):
-            return "unread replies"
+        if hindered := [x.entry for own in self.ways.values() if many_unread(own) for x in own]:
+            return "shrunken pictures" if reply_counts(hindered)["shrunk"] else "unread replies"
         if not (excess and is_significant(excess)):
             return "not clear"
         if excess["value"] > 0:
@@ -129,9 +128,9 @@ class Diagnosis:
         return "seeing and reasoning" if seen and seen.ci and seen.ci[1] < 0.5 else "reasoning"
 
     def _statements(self) -> Iterator[Statement]:
-        for way, gain in self._over_chance.items():
-            verdict = against(f"chance ({PERCENT.write(mean_row(self._rows[way]).chance)})", gain)
-            yield Statement(f"{verdict} when it {way}.", verdict.tone)
+        for way, gains in self._over.items():
+            for verdict in verdicts(self.ways[way][0], self._rows[way], gains).values():
+                yield Statement(f"{verdict} when it {way}.", verdict.tone)
         if self._gain:
             verb, points = "adds" if self._gain["value"] >= 0 else "costs", abs(self._gain["value"])
             yield Statement(

@@ -5,14 +5,15 @@ from statistics import fmean
 
 from ...runs.statistics import Estimate, holm, paired_difference
 from ..blocks import Bar, Finding, Score, Statement, Table, Value, counted
-from ..ranking import Ranking, against
+from ..ranking import FEW_ROWS, Ranking, is_ahead
 from ..runs import grouped
-from .pooling import many_unread, pooled, pooled_score, scenes_of
+from .pooling import baseline_gains, many_unread, pooled, pooled_score, scenes_of, verdicts
 from .results import AFTER_ALONE, BASELINES, Result, by_scene, troubles
 
 CAPTION = (
     "Chance guesses uniformly. Blind learns from the support split's text and sees no pixel. A model beats "
-    "one if it is ahead on its own rows by more than noise, corrected for all such tests here."
+    "one if it is ahead on its own rows by more than noise, corrected for all such tests here, and "
+    "is also ahead of the task's fixed answer, such as always No."
 )
 
 
@@ -37,31 +38,21 @@ class Standing:
             model: pooled_score(own, self._rows[model].values()) for model, own in self._by_model.items()
         }
         self._ranking = Ranking.of(scores, self._between, lower_is_better=metric.lower_is_better)
-        self._over = {
-            (model, name): self._gain(
-                [getattr(x, name) for x in rows.values()], [x.model for x in rows.values()]
-            )
-            for model, rows in self._rows.items()
-            for name in BASELINES
-            if all(getattr(row, name) is not None for row in rows.values())
+        rows = {model: list(own.values()) for model, own in self._rows.items()}
+        self._gains = gains = {
+            model: baseline_gains(own, rows[model]) for model, own in self._by_model.items()
         }
-        holm(self._over.values())
-
-    def _gain(self, first: Sequence[float], second: Sequence[float]) -> Estimate:
-        sides = (second, first) if self._metric.lower_is_better else (first, second)
-        return paired_difference(*sides, greatest=self._greatest)
+        holm(gain for own in gains.values() for gain in own.values())
+        self._verdicts = {model: verdicts(first, rows[model], gains[model]) for model in rows}
 
     def _between(self, first: str, second: str) -> Estimate:
-        ours, theirs = self._rows[first], self._rows[second]
-        shared = [key for key in ours if key in theirs]
-        return self._gain([ours[key].model for key in shared], [theirs[key].model for key in shared])
+        shared = [key for key in self._rows[first] if key in self._rows[second]]
+        order = (second, first) if self._metric.lower_is_better else (first, second)
+        sides = ([self._rows[model][key].model for key in shared] for model in order)
+        return paired_difference(*sides, greatest=self._greatest)
 
     def _baseline(self, model: str, name: str) -> Score:
         return Score(fmean(getattr(row, name) for row in self._rows[model].values()), self._metric.scale)
-
-    def _against(self, model: str, name: str) -> Statement | None:
-        gain = self._over.get((model, name))
-        return against(f"{name} ({self._baseline(model, name).number})", gain) if gain else None
 
     def _after_alone(self, model: str) -> Score | None:
         """Each file weighs as much as it does in the model's score."""
@@ -74,24 +65,34 @@ class Standing:
 
     def finding(self, anchor: str) -> Finding:
         best, statements, bars = self._ranking.best, self._ranking.statements(), self._ranking.bars
-        own = self._by_model[best]
-        for name in BASELINES:
-            if verdict := self._against(best, name):
-                unaided = name == "blind" and verdict.tone != "good" and own[0].by_picture
-                meaning = ", so there is no sign that images helped" * unaided
-                statements.append(Statement(f"{verdict}{meaning}.", verdict.tone))
-                bars.append(Bar(name, self._baseline(best, name), baseline=True))
+        own, label = self._by_model[best], self._ranking.label("model")
+        hindered = any(many_unread(results) for model, results in self._by_model.items() if model != best)
+        if hindered and all(map(is_ahead, self._ranking.leads.values())):
+            # The lead may be over a token limit, and not over a model.
+            statements, label = [Statement(each.text) for each in statements], "highest score"
+        for name, verdict in self._verdicts[best].items():
+            gain = self._gains[best][name]
+            no_gain = len(self._rows[best]) >= FEW_ROWS and gain["ci"][0] <= 0 and not is_ahead(gain)
+            if name == "blind" and no_gain and own[0].by_picture and not many_unread(own):
+                verdict = Statement(f"{verdict}, so there is no sign that images helped", verdict.tone)
+            statements.append(Statement(f"{verdict}.", verdict.tone))
+            bars.append(Bar(name, self._baseline(best, name), baseline=True))
+        if all(row.fixed is not None for row in self._rows[best].values()):
+            bars.append(Bar(own[0].fixed_answer, self._baseline(best, "fixed"), baseline=True))
         if told := self._after_alone(best):
             statements.append(Statement(f"A guess from the after state alone scores {told.number}."))
             bars.append(Bar(AFTER_ALONE, told, baseline=True))
-        if many_unread(own):
-            statements.append(Statement(f"Its replies: {', '.join(troubles(own))}.", "bad"))
+        for model, results in self._by_model.items():
+            if many_unread(results) or (model == best and troubles(results)):
+                whose = "Its replies" if model == best else f"The replies of {model}"
+                said = f"{whose}: {', '.join(troubles(results))}."
+                statements.append(Statement(said, "bad" if many_unread(results) else "plain"))
         if any(result.entry.get("recallable") for result in own):
             statements.append(Statement("A fixed graph can be recalled without looking."))
         return Finding(
             self._first.task.title,
             " · ".join([*self._about, counted(len(self._rows[best]), "row")]),
-            self._ranking.label("model"),
+            label,
             best,
             self._ranking.scores[best],
             statements,
@@ -104,7 +105,9 @@ class Standing:
         models, first = list(self._rows), self._first
         beside: dict[str, list[Value]] = {
             "rows": [len(self._rows[model]) for model in models],
-            **{f"against {name}": [self._against(model, name) for model in models] for name in BASELINES},
+            **{
+                f"against {name}": [self._verdicts[model].get(name) for model in models] for name in BASELINES
+            },
             AFTER_ALONE: [self._after_alone(model) for model in models],
         }
         beside = {heading: cells for heading, cells in beside.items() if any(cells)}

@@ -5,10 +5,19 @@ from dataclasses import replace
 
 from ...baselines.registry import TRUE_STATE_COPY
 from ...tasks.metrics import Metric
-from ...tasks.records import STATUSES
-from ..blocks import Column, Score, Span, Table, Value, When, columns, slug
+from ..blocks import Column, Score, Span, Table, Value, When, columns, slug, spaced
 from ..runs import grouped
-from .results import AFTER_ALONE, Result, baselines_of, by_scene, by_shots, fullest
+from .results import (
+    AFTER_ALONE,
+    ALERTS,
+    COUNTED,
+    Result,
+    baselines_of,
+    by_scene,
+    by_shots,
+    fullest,
+    reply_counts,
+)
 
 AFTER_ALONE_NOTE = (
     f"{AFTER_ALONE.capitalize()} is the audit's guess of the target from the true values after the "
@@ -118,17 +127,17 @@ def details_table(results: Sequence[Result]) -> Table:
             *(result.model, result.scene, result.cell.shots, metric.label),
             *(result.entry["n"], replace(result.score(metric), remarks=())),
             *(result.baseline(name, metric) for name in baselines),
-            *(result.entry["counts"][status] for status in STATUSES),
+            *map(reply_counts([result.entry]).get, COUNTED),
         ]
         for result in results
         for metric in result.metrics
     ]
-    header = columns("model", "scene", "shots", "metric", "n", "score", *baselines, *STATUSES)
+    header = columns("model", "scene", "shots", "metric", "n", "score", *baselines, *map(spaced, COUNTED))
     name, title = (
         results[0].stem("details"),
         results[0].titled("Each score with its baselines and reply counts"),
     )
-    return Table(name, title, header, rows, _units(results), keys=4, folded=True, alerts=STATUSES[1:])
+    return Table(name, title, header, rows, _units(results), keys=4, folded=True, alerts=ALERTS)
 
 
 def breakdown_tables(results: Sequence[Result]) -> Iterator[Table]:

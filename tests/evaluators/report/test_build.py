@@ -112,6 +112,57 @@ def test_easier_rows_win_nothing_and_guessing_beats_no_baseline(toy, tmp_path, w
     assert best["against chance"] == "Does not beat chance (33.3)"
 
 
+def test_a_few_right_answers_beat_a_small_chance(data, tmp_path, write):
+    run = dolab.evaluate(data("pendulum"), "baseline:oracle", tmp_path / "run", tasks="perceive", limit=5)
+    (row,) = write(run)[1]("paper-perceive-ranking-0-shot-1")
+    assert row["against chance"].startswith("Beats chance") and "Within noise" not in row["against blind"]
+
+
+def test_a_model_below_the_fixed_answer_gets_no_good_news(toy, tmp_path, write):
+    run = dolab.evaluate(toy, "baseline:always-no", tmp_path / "no", tasks="structure")
+    first = next(record for record in run.records() if record["answer"] == "no")
+
+    def answer(record):
+        slips = record["question"] == first["question"] and record["index"] % 5 == 1
+        return "yes" if slips else "no"
+
+    page, _ = write(scripted_run(run, tmp_path / "timid", answer))
+    assert "Does not beat always-no (66.7), though it is above chance (50.0)" in text_in(page)
+    assert "Beats chance" not in text_in(page)
+
+
+def test_whatever_else_decided_a_score_stands_beside_it(toy, tmp_path, write):
+    oracle = dolab.evaluate(toy, "baseline:oracle", tmp_path / "oracle", tasks="target")
+    cut = scripted_run(oracle, tmp_path / "cut", lambda record: "Let me", status="truncated", shrunk=True)
+    asked = scripted_run(oracle, tmp_path / "asked", lambda record: "Hm.", restated=True, restatement="fan")
+    page, table = write(oracle, cut)
+    assert "The replies of cut: 18 of 18 truncated, 18 of 18 with a picture shrunk" in text_in(page)
+    assert [(row["truncated"], row["shrunk"]) for row in table("vlm-runs")] == [("0", "0"), ("18", "18")]
+    page, table = write(asked)
+    assert table("paper-target")[0]["desk: accuracy note"] == "18 of 18 restated"
+    assert (
+        browser_of(page)[0][0]["questions"][0]["turns"][-1][1] == table("replies")[0]["restatement"] == "fan"
+    )
+
+
+def test_force_keeps_a_table_that_was_edited(toy, tmp_path, write):
+    run = dolab.evaluate(toy, "baseline:oracle", tmp_path / "run", tasks="target", limit=1)
+    write(run)
+    (tmp_path / "tables/paper.csv").write_text("mine")
+    assert write(run)[1]("paper.new") and (tmp_path / "tables/paper.csv").read_text() == "mine"
+
+
+def test_a_judge_that_passes_every_image_is_not_trusted(tmp_path, write):
+    suite = tmp_path / "simulated.h5"
+    dolab.build_suite("simulated", out=suite, n=8, scenes=["pendulum"], size=96, style="flat").close()
+    run = dolab.calibrate_judge(suite, "baseline:oracle", out=tmp_path / "run")
+    assert "The judge beats chance" in text_in(write(run.folder)[0])
+    lenient = (x | {"score": 1 if x["name"].endswith("right") else 0.95} for x in records_of(run.folder))
+    (run.folder / "records.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lenient))
+    text = text_in(write(run.folder)[0])
+    assert "hardly separates" in text and "100% of the wrong ones" in text and "beats chance" not in text
+
+
 def test_a_users_task_appears_whole_without_its_code(data, tmp_path, write):
     code = shutil.copy(ROOT / "examples" / "own_task.py", tmp_path / "mine.py")
     run = dolab.evaluate(

@@ -1,0 +1,57 @@
+"""Remembering which files of a folder a report wrote, so that a user's own files and edits are kept."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from ..runs.folder import write_json
+
+LIST_FILE = ".dolab-written.json"
+_log = logging.getLogger(__name__)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _listed(folder: Path) -> dict[str, str]:
+    """The digests by name. A list that is missing or damaged vouches for no file."""
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads((folder / LIST_FILE).read_bytes()))
+    return {}
+
+
+def remember(folder: Path, files: Iterable[Path]) -> None:
+    """Add files that were just written to the folder's list."""
+    write_json(folder / LIST_FILE, _listed(folder) | {path.name: _digest(path) for path in files})
+
+
+def remove_written(folder: Path) -> None:
+    """Remove the files that are as a report wrote them. Whatever stays is then known to be the user's."""
+    folder.mkdir(exist_ok=True)
+    listed = _listed(folder)
+    for path in folder.iterdir():
+        if path.name in listed and path.is_file() and listed[path.name] == _digest(path):
+            path.unlink()
+    write_json(folder / LIST_FILE, {})
+
+
+def destinations(folder: Path, names: Iterable[str]) -> dict[str, Path]:
+    """Where to write each file. In a folder that has a list, it goes beside any other file of its name."""
+    listed, has_list, paths = _listed(folder), (folder / LIST_FILE).exists(), {}
+    for name in names:
+        path = folder / name
+        while has_list and path.is_file() and listed.get(path.name) != _digest(path):
+            path = path.with_suffix(f".new{path.suffix}")
+        paths[name] = path
+    if kept := [name for name, path in paths.items() if path.name != name]:
+        _log.warning(
+            "Warning: These files in %s are not as dolab wrote them, so they are kept and may be out of "
+            "date: %s. The current ones are beside them, with .new in their names.",
+            *(folder, ", ".join(kept)),
+        )
+    return paths

@@ -14,13 +14,14 @@ from ..backends.messages import Picture
 from ..cf.generators.loading import load_generator, split_generator
 from ..cf.generators.protocol import ImageSettings, parse_size
 from ..cf.image_files import decode
-from ..cf.judge import ModelJudge, token_limit
+from ..cf.judge import ModelJudge
 from ..cf.records import PROMPTS_FILE, Drawing, JudgedImage, stored_image
 from ..cf.rewriter import Rewriter
 from ..cf.run import load_judge, run_suite
 from ..cf.run_folder import CFRun
 from ..cf.selection import select
-from ..runs.folder import Json
+from ..runs.folder import SUMMARY_FILE, Json
+from ..runs.usage import Budget
 from ..vlm.runner import Progress
 from .file import CF, Generator, Judge, Study
 from .inputs import named, within
@@ -39,8 +40,8 @@ class ImagesRun(Planned):
     def __init__(
         self, table: str, folder: Path, suite: Path, asked: CF, key: str, own: Generator, cache: bool
     ) -> None:
-        super().__init__(table, own.name or key, {}, own.rewriter.price if own.rewriter else None)
-        self.parent, self.key, self.suite, self.cache = folder, key, suite, cache
+        super().__init__(table, key, own.name or key, {}, own.rewriter.price if own.rewriter else None)
+        self.parent, self.suite, self.cache = folder, suite, cache
         self._asked, self._own = asked, own
         with open_suite(suite) as opened:
             self._fingerprint, self.chosen = (
@@ -48,7 +49,6 @@ class ImagesRun(Planned):
                 select(opened, asked.limit, asked.diagnostics),
             )
         self.size = parse_size(own.size)
-        self.has_run = False
 
     @cached_property
     def _identity(self) -> list[object]:
@@ -68,7 +68,7 @@ class ImagesRun(Planned):
     def _rewriter(self) -> Rewriter | None:
         if not (own := self._own.rewriter):
             return None
-        with closing(Rewriter(load_model(own.model, own.options), token_limit(None), self.cache)) as rewriter:
+        with closing(Rewriter(load_model(own.model, own.options), own.max_tokens, self.cache)) as rewriter:
             return rewriter
 
     def check(self) -> None:
@@ -81,9 +81,9 @@ class ImagesRun(Planned):
         others = self._asked.arguments("suite", "generators", "judges", "diagnostics")
         return self.parent / "images" / named(self.key, self._identity, self._fingerprint, others)
 
-    def start(self, progress: Progress | None) -> Json:
+    def start(self, budget: Budget | None, progress: Progress | None) -> Json:
         own, rewriter = self._own, self._own.rewriter
-        run = run_suite(
+        return run_suite(
             self.suite,
             out=self.folder,
             name=self.name,
@@ -91,13 +91,16 @@ class ImagesRun(Planned):
             rewriter=rewriter and rewriter.model,
             rewriter_options=rewriter.options if rewriter else None,
             rewriter_price=self.price,
+            max_tokens=rewriter.max_tokens if rewriter else None,
             cache=self.cache,
+            budget=budget,
             progress=progress,
             **own.arguments("name", "rewriter"),
             **self._asked.arguments("suite", "generators", "judges"),
-        )
-        self.has_run = True
-        return run.summary
+        ).summary
+
+    def is_finished(self) -> bool:
+        return super().is_finished() and not self._undrawn()
 
     @cached_property
     def images(self) -> list[JudgedImage]:
@@ -126,40 +129,49 @@ class ImagesRun(Planned):
 
 class JudgedRun(Planned):
     def __init__(self, source: ImagesRun, key: str, own: Judge) -> None:
-        super().__init__(source.table, source.name, {"judge": own.name or key}, own.price)
-        self._source, self._key, self._own = source, key, own
+        super().__init__(source.table, key, source.name, {"judge": own.name or key}, own.price)
+        self._source, self._own = source, own
 
     @cached_property
     def _judge(self) -> tuple[Json, ModelJudge | None]:
         """Its identity, and the judge itself unless it is a baseline."""
         own, groups = self._own, self._source.chosen.groups
         judge = load_judge(
-            own.model, own.name or self._key, groups, own.options, own.scoring, own.max_tokens, True
+            own.model, own.name or self.key, groups, own.options, own.scoring, own.max_tokens, True
         )
         with closing(judge):
             return judge.identity(), judge if isinstance(judge, ModelJudge) else None
 
     def check(self) -> None:
-        with within(f"judges.{self._key}"):
+        with within(f"judges.{self.key}"):
             _ = self._judge
 
     @cached_property
     def folder(self) -> Path:
-        images = str(self._source.folder.resolve())
-        return self._source.parent / named(f"{self._source.key}-{self._key}", self._judge[0], images)
+        """Earlier versions named it by the judge's token limit too, which was 2,048 by default."""
+        source, judge = self._source, self._judge[0]
+        earlier, usual = (
+            source.parent / named(f"{source.key}-{self.key}", each, str(source.folder.resolve()))
+            for each in (judge | {"max_tokens": self._own.max_tokens or 2048}, judge)
+        )
+        return earlier if earlier.exists() else usual
 
-    def start(self, progress: Progress | None) -> Json:
+    def is_finished(self) -> bool:
+        return super().is_finished() and len(_images_in(self.folder)) == len(self._source.images)
+
+    def start(self, budget: Budget | None, progress: Progress | None) -> Json:
         source, own = self._source, self._own
-        if not source.has_run:
-            raise InputError("Its images were not drawn.")
+        if not (source.folder / SUMMARY_FILE).exists():
+            raise InputError("Its images are not drawn yet. Run its generator first.")
         return run_suite(
             source.suite,
             f"folder:{source.folder}",
             own.model,
             out=self.folder,
-            judge_name=own.name or self._key,
+            judge_name=own.name or self.key,
             options=own.options,
             cache=source.cache,
+            budget=budget,
             progress=progress,
             **own.arguments("model", "name"),
         ).summary

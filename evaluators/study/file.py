@@ -1,9 +1,10 @@
 """The study file. Its keys are the arguments of `generate`, `evaluate`, `horizon` and `run_suite`."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import fields
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
@@ -22,6 +23,7 @@ from ..horizon.run import MOST_QUESTIONS
 from ..runs.usage import labels
 
 FORMAT_VERSION = 1
+MOST_RUNS = 1000
 AXES = (
     "protocol",
     "selection",
@@ -83,10 +85,18 @@ def _one_or_more(value: object) -> object:
     return value if isinstance(value, list) else [value]
 
 
+def _check_size(runs: int) -> None:
+    if runs > MOST_RUNS:
+        raise InputError(
+            f"That makes {runs:,} runs, and a study may have {MOST_RUNS:,}. Split it into several."
+        )
+
+
 def _combinations(table: object) -> list[object]:
     if not isinstance(table, dict):
         return [table]
     axes = {key: values for key, values in table.items() if key in AXES and isinstance(values, list)}
+    _check_size(math.prod(map(len, axes.values())))
     return [table | dict(zip(axes, chosen, strict=True)) for chosen in product(*axes.values())]
 
 
@@ -154,6 +164,7 @@ class Judge(Model):
 class Rewriter(Table):
     model: Reference
     price: Price | None = None
+    max_tokens: int | None = None
     options: Options = ModelOptions()
 
 
@@ -175,7 +186,7 @@ class Asking(Table):
     state: str = "image"
     cot: bool = False
     scoring: str = "generate"
-    temperature: float = 0.0
+    temperature: Any = None
     max_tokens: int | None = None
 
 
@@ -224,6 +235,19 @@ class Study(Table):
     evals: dict[Name, Grid[Evaluation]] = {}
     horizons: dict[Name, Grid[Horizon]] = {}
     cf: dict[Name, CF] = {}
+
+    @property
+    def askings(self) -> list[Asking]:
+        """Every combination of the evaluations' and the horizons' grids."""
+        return list(chain(*self.evals.values(), *self.horizons.values()))
+
+    @model_validator(mode="after")
+    def _not_too_large(self) -> Self:
+        runs = sum(len(asking.models or self.models) for asking in self.askings)
+        for table in self.cf.values():
+            runs += len(table.generators or self.generators) * (1 + len(table.judges or self.judges))
+        _check_size(runs)
+        return self
 
     def chosen(self, kind: str, names: list[str] | None) -> dict[str, Any]:
         """The tables of this kind that have these names. Without names, all of them."""

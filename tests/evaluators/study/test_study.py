@@ -19,6 +19,7 @@ file = "toy.h5"
 [models.oracle]
 model = "baseline:oracle"
 """
+PINNED = 'options.revision = "1"'
 EVAL = """
 [evals.main]
 tasks = "target"
@@ -65,10 +66,7 @@ def test_a_grid_gives_a_run_for_each_model_and_combination_and_one_report(write,
     mine = '[models.mine]\nmodel = "python:mine.py:answer"\nname = "My <model>"\n'
     file = write('title = "Desks"', START, mine, EVAL, 'protocol = ["paper", "strict"]\n')
     dolab.study(file, tmp_path / "out", dry_run=True)
-    (tmp_path / "out/tables").mkdir()
-    (tmp_path / "out/tables/of-a-dropped-run.csv").touch()
     assert cli("study", file, "-o", tmp_path / "out").code == 0
-    assert not (tmp_path / "out/tables/of-a-dropped-run.csv").exists()
     runs = json.loads((tmp_path / "out/study.json").read_text())["runs"]
     stored = [dolab.Run(run["folder"]) for run in runs]
     assert [(run.model, run.settings["protocol"]) for run in stored] == [
@@ -92,7 +90,7 @@ def test_only_what_is_new_is_asked_and_a_dry_run_counts_it(write, tmp_path, repo
             assert (found["complete"], len(server.calls) - before) == (True, expected)
             return expected, found
 
-        first, second = served("a", server, "price = [2, 10]"), served("b", server)
+        first, second = served("a", server, "price = [2, 10]", PINNED), served("b", server, PINNED)
         count, found = sent(first, EVAL, cache=False)
         assert (count, found["cost"]) == (3, pytest.approx(3 * 210 / 1e6))
         # Without a cache, only the run's folder can spare the requests.
@@ -106,6 +104,87 @@ def test_only_what_is_new_is_asked_and_a_dry_run_counts_it(write, tmp_path, repo
         assert sent(first, second, twice)[0] == 5 + 2
     assert (len(reported), set(earlier) & set(reported)) == (6, set())
     assert all(dolab.Run(folder).summary["complete"] for folder in earlier)
+
+
+def test_a_users_own_files_and_edits_outlive_every_start(write, tmp_path, cli):
+    tables = tmp_path / "out/tables"
+    dolab.study(write(START, EVAL, 'protocol = ["paper", "strict"]'), tmp_path / "out")
+    mine = [tables / name for name in ("notes.txt", "paper-target.tex", "strict-target.tex")]
+    mine.append(tmp_path / "out/figures/drawing.svg")
+    for file in mine:
+        file.write_text("mine")
+    for _ in range(2):
+        outcome = cli("study", write(START, EVAL), "-o", tmp_path / "out")
+        assert outcome.code == 0 and "paper-target.tex" in outcome.err
+    assert [file.read_text() for file in mine] == ["mine"] * 4
+    assert [file.name for file in tables.glob("*strict*")] == ["strict-target.tex"]
+    assert [file.name for file in tables.glob("*.new*")] == ["paper-target.new.tex"]
+
+
+def test_two_checkpoints_under_one_name_are_asked_one_at_a_time(write, tmp_path, cli, reported):
+    with MockOpenAI() as server:
+        table = f'model = "openai:m"\noptions.base_url = "{server.url}"\n'
+        file = write('data.toy.file = "toy.h5"\n[models.early]\n', table, "[models.late]\n", table, EVAL)
+        command = ("study", file, "-o", tmp_path / "out")
+        outcome = cli(*command)
+        assert (outcome.code, "--only early" in outcome.err, server.calls) == (2, True, [])
+        assert "Did you mean 'late'" in cli(*command, "--only", "lat").err
+        for name, states in [("early", ["complete", "skipped"]), ("late", ["complete", "complete"])]:
+            server.respond = lambda call, name=name: f"I am {name}.\nAnswer: fan"
+            outcome = cli(*command, "--only", name, "--json")
+            assert (outcome.code, [run["status"] for run in json.loads(outcome.out)["runs"]]) == (0, states)
+        replies = [{record["reply"][5:9] for record in dolab.Run(folder).records()} for folder in reported]
+        assert replies == [{"earl"}, {"late"}]
+        # One model that is asked in two ways is not two checkpoints.
+        write(file.read_text().replace("[evals", 'options.extra_body = {reasoning_effort = "low"}\n[evals'))
+        assert cli(*command).code == 0
+
+
+def test_a_cut_is_shown_and_a_higher_limit_pays_only_for_it(write, tmp_path, cli, reported):
+    def respond(call):
+        limited = call.body.get("max_tokens") == 50 and len(server.calls) == 2
+        return completion("Let me see", "length") if limited else "fan"
+
+    with MockOpenAI(respond) as server:
+
+        def start(limit, *flags):
+            file = write(START, served("a", server, limit, "options.concurrency = 1"), EVAL, 'models = "a"')
+            return cli("study", file, "-o", tmp_path / "out", *flags)
+
+        outcome, first = start("max_tokens = 50"), list(reported)
+        assert "1 truncated of 3" in outcome.out and "cut 1 replies short" in outcome.err
+        assert json.loads(start("max_tokens = 99", "--dry-run", "--json").out)["uncached"] == 1
+        (run,) = json.loads(start("max_tokens = 99", "--json").out)["runs"]
+        assert (reported, len(server.calls), run["counts"]["ok"]) == (first, 4, 3)
+        assert (start("max_tokens = 9").code, reported != first, len(server.calls)) == (0, True, 7)
+
+
+def test_one_budget_covers_all_runs_and_starts(write, tmp_path, cli, reported):
+    with MockOpenAI(lambda call: completion("fan", usage=(100, 0))) as server:
+        models = [served(name, server, "price = [10000, 0]", "options.concurrency = 1") for name in "abc"]
+        command = ("study", write(START, *models, EVAL), "-o", tmp_path / "out", "--json", "--budget")
+        outcome = cli(*command, 4)
+        found, sent = json.loads(outcome.out), len(server.calls)
+        assert [state for _, state in statuses(found)] == ["complete", "complete", "stopped", "skipped"]
+        assert (outcome.code, "Raise --budget" in outcome.err, found["cost"]) == (1, True, sent)
+        assert (cli(*command, 4).code, len(server.calls)) == (1, sent)
+        assert (cli(*command, 9.5).code, len(server.calls)) == (0, 9)
+        write(START, served("d", server), EVAL)
+        assert "models.d: --budget needs its price" in cli(*command, 20).err
+
+
+def test_an_edited_scene_gets_a_new_horizon_and_new_data(write, tmp_path, reported):
+    code = "from dolab.simulators.scenes.mirrors import Mirrors\nclass Mine(Mirrors):\n    name = 'mine'\n"
+    file = write("""
+        data.mine = { scene = "mine.py", n = 2, size = 0 }
+        models.oracle.model = "baseline:oracle"
+        evals.e = { tasks = "counterfactual", state = "text" }
+        horizons.h = { scenes = "mine.py", state = "text", questions = 1 }
+    """)
+    for edit in ("", "", "    edited = True\n"):
+        (tmp_path / "mine.py").write_text(code + edit)
+        assert dolab.study(file, tmp_path / "out")["complete"]
+    assert [len(list((tmp_path / "out" / part).iterdir())) for part in ("runs/h", "data")] == [2, 2]
 
 
 def test_an_edited_template_or_model_gets_a_new_run(write, tmp_path, reported):
@@ -129,10 +208,13 @@ def test_a_model_that_fails_stops_no_other_and_is_tried_again(write, tmp_path, c
 
 
 def test_each_server_gets_its_own_key(write, tmp_path, monkeypatch, reported):
-    monkeypatch.setenv("OPENAI_API_KEY", "first-made-up-key")
+    monkeypatch.setenv("MY_KEY", "first-made-up-key")
     monkeypatch.setenv("OTHER_KEY", "second-made-up-key")
     with MockOpenAI() as one, MockOpenAI() as other:
-        models = served("a", one), served("b", other, 'options.key_variable = "OTHER_KEY"')
+        models = (
+            served("a", one, 'options.key_variable = "MY_KEY"'),
+            served("b", other, 'options.key_variable = "OTHER_KEY"'),
+        )
         dolab.study(write(START, *models, EVAL), tmp_path / "out")
     keys = [{call.headers["authorization"] for call in server.calls} for server in (one, other)]
     assert keys == [{"Bearer first-made-up-key"}, {"Bearer second-made-up-key"}]
@@ -157,6 +239,9 @@ def test_each_server_gets_its_own_key(write, tmp_path, monkeypatch, reported):
         ("[data.flow]\nn = 0", "data.flow: The number of pairs must be"),
         ("[data.mirrors]", "data.mirrors does not support target"),
         ('[horizons.h]\nscenes = "flow"', "horizons.h: The scene flow has no steps"),
+        (f"seeds = {list(range(101))}", "`seeds` has more than 100"),
+        (f"temperature = {list(range(400))}\ntrials = {list(range(400))}", "160,000 runs.*may have 1,000"),
+        (f"temperature = {list(range(501))}\n[models.b]\nmodel = 'human'", "1,002 runs"),
         ("[models.oracle]", "is not valid TOML"),
     ],
 )

@@ -14,6 +14,7 @@ from ...core.files import StrPath
 from ..cf.run_folder import CFRun
 from ..compare import open_run
 from ..runs.folder import RUN_FILE, SUMMARY_FILE, Json
+from ..tasks.experiment_answers import Findings
 from ..vlm.compare import check_same_tasks
 from ..vlm.rows import Cell
 from ..vlm.run import Run
@@ -157,6 +158,8 @@ def _variant(run: Run) -> str:
     """The model, with each way in which it was not asked as usual."""
     settings = run.settings
     temperature = settings["decoding"].get("temperature", 0)
+    own_sampling = settings["requested_decoding"].get("temperature", 0) is None
+    usual = run.is_horizon or any(task.kind is Findings for task in run.tasks.values())
     marks = {
         "chain of thought": settings["cot"],
         "no graph": not settings["graph"],
@@ -164,7 +167,7 @@ def _variant(run: Run) -> str:
         "balanced shots": settings["selection"] == "balanced",
         settings["scoring"]: settings["scoring"] != "generate",
         f"temperature {temperature or 0:g}": temperature,
-        "sampled": temperature is None,
+        "sampled": settings.get("model_notes", {}).get("temperature_refused") or (own_sampling and not usual),
         "other prompts": settings["own_templates"],
         trials_mark(run): settings["trials"],
     }

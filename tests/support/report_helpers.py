@@ -31,6 +31,8 @@ def hostile_run(file, out, **settings):
     calls = []
 
     def model(messages):
+        if messages[-1]["role"] == "user" and any(message["role"] == "assistant" for message in messages):
+            return MARKUP  # asked again, it gives no answer either
         text = text_of(messages)
         if "Yes or No" in text:
             return f"No.\n\n{MARKUP}"

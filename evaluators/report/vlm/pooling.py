@@ -57,6 +57,12 @@ def many_unread(results: Sequence[Result]) -> bool:
     return counts["ok"] - counts["shrunk"] <= (1 - MANY_UNREAD) * sum(counts[status] for status in STATUSES)
 
 
+def many_cut(results: Sequence[Result]) -> bool:
+    """Whether many replies were cut short, or were about a picture that was shrunk too far."""
+    counts = reply_counts(result.entry for result in results)
+    return counts["truncated"] + counts["shrunk"] >= MANY_UNREAD * sum(counts[status] for status in STATUSES)
+
+
 def baseline_gains(results: Sequence[Result], rows: Sequence[RowScore]) -> dict[str, Estimate]:
     """How far a model is ahead of each baseline that all the rows have, by the name of its field."""
     metric, gains = results[0].headline, {}

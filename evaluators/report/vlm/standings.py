@@ -7,7 +7,7 @@ from ...runs.statistics import Estimate, holm, paired_difference
 from ..blocks import Bar, Finding, Score, Statement, Table, Value, counted
 from ..ranking import FEW_ROWS, Ranking, is_ahead
 from ..runs import grouped
-from .pooling import baseline_gains, many_unread, pooled, pooled_score, scenes_of, verdicts
+from .pooling import baseline_gains, many_cut, many_unread, pooled, pooled_score, scenes_of, verdicts
 from .results import AFTER_ALONE, BASELINES, Result, by_scene, troubles
 
 CAPTION = (
@@ -66,7 +66,7 @@ class Standing:
     def finding(self, anchor: str) -> Finding:
         best, statements, bars = self._ranking.best, self._ranking.statements(), self._ranking.bars
         own, label = self._by_model[best], self._ranking.label("model")
-        hindered = any(many_unread(results) for model, results in self._by_model.items() if model != best)
+        hindered = [model for model, results in self._by_model.items() if model != best and many_cut(results)]
         if hindered and all(map(is_ahead, self._ranking.leads.values())):
             # The lead may be over a token limit, and not over a model.
             statements, label = [Statement(each.text) for each in statements], "highest score"
@@ -82,11 +82,11 @@ class Standing:
         if told := self._after_alone(best):
             statements.append(Statement(f"A guess from the after state alone scores {told.number}."))
             bars.append(Bar(AFTER_ALONE, told, baseline=True))
-        for model, results in self._by_model.items():
-            if many_unread(results) or (model == best and troubles(results)):
-                whose = "Its replies" if model == best else f"The replies of {model}"
-                said = f"{whose}: {', '.join(troubles(results))}."
-                statements.append(Statement(said, "bad" if many_unread(results) else "plain"))
+        if said := ", ".join(troubles(own)):
+            statements.append(Statement(f"Its replies: {said}.", "bad" if many_unread(own) else "plain"))
+        if hindered:
+            said = f"Token limits or shrunken pictures held back {', '.join(hindered)}."
+            statements.append(Statement(said, "bad"))
         if any(result.entry.get("recallable") for result in own):
             statements.append(Statement("A fixed graph can be recalled without looking."))
         return Finding(

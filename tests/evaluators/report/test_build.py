@@ -136,7 +136,7 @@ def test_whatever_else_decided_a_score_stands_beside_it(toy, tmp_path, write):
     cut = scripted_run(oracle, tmp_path / "cut", lambda record: "Let me", status="truncated", shrunk=True)
     asked = scripted_run(oracle, tmp_path / "asked", lambda record: "Hm.", restated=True, restatement="fan")
     page, table = write(oracle, cut)
-    assert "The replies of cut: 18 of 18 truncated, 18 of 18 with a picture shrunk" in text_in(page)
+    assert "shrunken pictures held back cut" in text_in(page) and "best model" not in text_in(page)
     assert [(row["truncated"], row["shrunk"]) for row in table("vlm-runs")] == [("0", "0"), ("18", "18")]
     page, table = write(asked)
     assert table("paper-target")[0]["desk: accuracy note"] == "18 of 18 restated"
@@ -312,6 +312,8 @@ def test_a_full_page_keeps_every_outcome_whole_and_says_what_it_lacks(limit, tmp
     rng, replies = random.Random(0), []
 
     def model(messages):
+        if len(messages) > 1:
+            return "Hm."
         replies.append(LONG if len(replies) == 170 else f"{rng.randbytes(2000).hex()}\n\nAnswer: fan")
         return replies[-1]
 

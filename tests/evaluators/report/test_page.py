@@ -325,10 +325,11 @@ def test_wrong_edges_are_marked_and_an_unread_one_is_not_a_no(page):
 def test_every_figure_holds_its_legend_and_names_every_model(page, folder):
     def words(name):
         texts = ElementTree.parse(folder / "files" / f"{name}.svg").iter("{http://www.w3.org/2000/svg}text")
-        return {text.text for text in texts}
+        return {text.text.removesuffix("‡") for text in texts}
 
     models = {"best", "learner", "mute", *(f"model-{number}" for number in range(1, 6))}
     assert models | {"0-shot", "2-shot", "chance", "blind"} <= words("paper-target-scores-desk-1")
+    assert "mute‡" in (folder / "files/paper-target-scores-desk-1.svg").read_text("utf-8")
     assert models | {"found", "spurious", "missed", "unread"} <= words("paper-structure-graphs-desk-1")
     assert {"1: dial", "?: unread"} <= words("paper-target-confusion-desk-1")
     assert {"L1", "L2", "L3"} <= words("cf-1-levels")

@@ -77,10 +77,11 @@ def progress_bar(description: str) -> Iterator[Callable[..., None]]:
         nonlocal updated
         if stopped:
             raise KeyboardInterrupt
+        bar.tasks[0].fields["status"] = plain(status)
         # Updating the bar takes longer than a baseline's answer, so skip updates that nobody could see.
         if done == total or time.monotonic() - updated > 0.05:
             updated = time.monotonic()
-            bar.update(task, completed=done, total=total, status=plain(status))
+            bar.update(task, completed=done, total=total)
             bar.start()
 
     sys.unraisablehook = hook

@@ -167,8 +167,8 @@ class Runner:
         answerer, by_model = self._answerer, not isinstance(self._answerer, str)
         for questions in sets:
             run.tasks.update(questions.tasks)
-        stock = _Stock(run, partial(self._spoiled, run) if retry else lambda turn: False)
-        summarizer, answered = stock.summarizer, stock.kept
+        contents = _Contents(run, partial(self._spoiled, run) if retry else lambda turn: False)
+        summarizer, answered = contents.summarizer, contents.kept
         self._kept = answered if self._kept is None else self._kept
         if retry or not answered:
             update_settings(run, asked_under=run.settings[runs.DECODING])
@@ -176,7 +176,7 @@ class Runner:
             update_settings(run, parser=PARSER_VERSION)
         # A baseline or a person costs nothing, so needs no price in a study with a budget.
         budget = self.budget if by_model and not is_person(answerer) else Budget()
-        budget.count(run.folder, stock.usage.get("usage"), run.settings.get("price"))
+        budget.count(run.folder, contents.usage.get("usage"), run.settings.get("price"))
         total = total or len(run.seeds) * sum(
             each.queries[cell.task].questions for each in sets for cell in each.cells()
         )
@@ -191,14 +191,16 @@ class Runner:
         if isinstance(answerer, str):
             ask = partial(ask_baseline, answerer)
         else:
-            ask = self._asker(run, answerer, stock, budget, report_progress).ask
+            ask = self._asker(run, answerer, contents, budget, report_progress).ask
         report_progress()
         try:
             with runs.Journal(run.folder / runs.RECORDS_FILE, durable=by_model) as journal:
                 known = None
                 while known != _is_sampling(run):  # finding that out leaves the seeds that shared a reply
                     known, jobs = _is_sampling(run), pending_jobs(sets, summarizer.gatherer, run.cells)
-                    answers = ask_in_turns(ask, jobs, run.folder, stock.unfinished, budget, by_model=by_model)
+                    answers = ask_in_turns(
+                        ask, jobs, run.folder, contents.unfinished, budget, by_model=by_model
+                    )
                     with closing(answers):
                         for records in answers:
                             journal.append(*records)
@@ -224,11 +226,11 @@ class Runner:
         return turn.get("status") == "failed" or cached or (limit_raised and is_cut(turn))
 
     def _asker(
-        self, run: Run, backend: Backend, stock: "_Stock", budget: Budget, on_reply: Callable[[], None]
+        self, run: Run, backend: Backend, contents: "_Contents", budget: Budget, on_reply: Callable[[], None]
     ) -> ModelAsker:
         def send(requests: Iterable[tuple[Tag, Request]]) -> Iterator[tuple[Tag, Reply]]:
             for tag, reply in answer_all(
-                backend, requests, cache=self._cache, retried=stock.failed, served_by=stock.served_by
+                backend, requests, cache=self._cache, retried=contents.failed, served_by=contents.served_by
             ):
                 budget.charge(run.folder, reply, run.settings.get("price"))
                 self._asked += not reply.cached
@@ -257,7 +259,7 @@ def finish(folder: Path, summary: dict[str, Any]) -> Run:
     return finished
 
 
-class _Stock:
+class _Contents:
     """What a run's folder holds. Making it reopens each record that has a `spoiled` turn."""
 
     def __init__(self, run: Run, spoiled: Callable[[Mapping[str, Any]], bool]) -> None:

@@ -153,7 +153,7 @@ def test_an_edit_that_matters_is_refused_on_resuming_and_comparing(
         cli(*command, tmp_path / "before"),
         cli("compare", tmp_path / "before", tmp_path / "after"),
     ):
-        assert (outcome.code, "changed-most" in outcome.err) == (2 * refused, refused)
+        assert (outcome.code, "changed-most" in outcome.err.partition("Error")[2]) == (2 * refused, refused)
 
 
 def test_a_redefined_score_function_is_refused(toy, tmp_path):

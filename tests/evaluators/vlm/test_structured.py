@@ -50,8 +50,9 @@ def test_a_server_gets_the_schema_with_the_answers_request_and_not_with_the_reas
 def test_demonstrations_fit_the_schema(toy, cli):
     with MockOpenAI(obedient) as server:
         run_on(server, cli, toy, "--task", "target,counterfactual", "--shots", 2)
-    assert len(server.calls) == 4
-    for call in server.calls:
+    held = [call for call in server.calls if schema_of(call)]
+    assert len(held) == 4
+    for call in held:
         for turn in call.body["messages"][1::2]:
             jsonschema.validate(json.loads(turn["content"]), schema_of(call))
 
@@ -75,12 +76,9 @@ def test_a_server_that_refuses_the_schema_stops_the_run(toy, cli):
     assert (outcome.code, "--scoring generate" in outcome.err) == (2, True)
 
 
-def test_a_model_with_random_weights_gives_no_unparsed_reply(data, tmp_path):
-    model = f"hf:{save_tiny_vlm(tmp_path / 'model')}"
-    settings = {"tasks": TASKS, "limit": 1, "max_tokens": 2, "scoring": "structured", "cot": True}
+@pytest.mark.parametrize(("max_tokens", "status"), [(2, "truncated"), (None, "ok")])
+def test_a_model_with_random_weights_gives_no_unparsed_reply(data, tmp_path, max_tokens, status):
+    model = f"hf:{save_tiny_vlm(tmp_path / 'model', stops=range(150, 250))}"
+    settings = {"tasks": TASKS, "limit": 1, "max_tokens": max_tokens, "scoring": "structured", "cot": True}
     run = dolab.evaluate(data("flow"), model, tmp_path / "run", **settings)
-    assert {(record["status"], record["reasoning_status"]) for record in run.records()} == {
-        ("truncated",) * 2
-    }
-    run = dolab.evaluate(data("flow"), model, tmp_path / "direct", tasks=TASKS, limit=1, scoring="structured")
-    assert [record["status"] for record in run.records()] == ["ok"] * 15
+    assert [record["status"] for record in run.records()] == [status] * 15

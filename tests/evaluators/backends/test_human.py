@@ -22,6 +22,7 @@ from dolab.evaluators.backends.loading import load_model
 from dolab.evaluators.backends.messages import Message
 
 YES_OR_NO = schema(answer={"enum": ["Yes", "No"]})
+SUITE = ROOT / "tests" / "released" / "suite-1-simulated.h5"
 MARKUP = "<img src=x onerror=\"document.title='hit'\"> & </script>"
 
 
@@ -282,16 +283,28 @@ def test_a_person_stays_on_one_page_through_the_rounds_of_a_horizon(start, tmp_p
     assert finished.result(30).summary["horizons"][0]["n"] == 18
 
 
+def test_a_judges_count_outlasts_a_restart(start, tmp_path):
+    def judge():
+        url, finished = start(lambda: dolab.calibrate_judge(SUITE, "human", out=tmp_path, limit=1))
+        pages = answer_everything(url)
+        finished.result(30)
+        return re.findall(r"\d+ of \d+ done", "".join(pages))
+
+    whole, records = judge(), tmp_path / "records.jsonl"
+    records.write_text("".join(records.read_text().splitlines(keepends=True)[:2]))
+    assert judge() == whole[2:]
+
+
 def test_a_person_judges_in_a_shuffled_order(start, tmp_path):
-    suite = ROOT / "tests" / "released" / "suite-1-simulated.h5"
     url, finished = start(
-        lambda: dolab.calibrate_judge(suite, "human", out=tmp_path, limit=2, name="Rater 1")
+        lambda: dolab.calibrate_judge(SUITE, "human", out=tmp_path, limit=2, name="Rater 1")
     )
     pages = answer_everything(url)
     run = finished.result(30)
     assert (run.settings["judge"]["rater"], run.summary["complete"]) == ("Rater 1", True)
     assert {verdict.score for image in run.images for verdict in image.verdicts} == {0}
     assert "11 of 12 done" in pages[-2]
+    assert {verdict.seconds for image in run.images for verdict in image.verdicts} == {1.5}
     shown = list(dict.fromkeys(re.findall(r'<img src="([^"]+)', "".join(pages))))
     stored = [np.array(PIL.Image.open(tmp_path / image.drawing.path)) for image in run.images]
     in_run_order = [dolab.Picture(pixels.copy).data_url() for pixels in stored]

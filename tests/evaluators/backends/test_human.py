@@ -263,14 +263,14 @@ def answer_everything(url):
 
 def test_a_person_answers_every_task_with_buttons(start, data, tmp_path):
     file = data("pendulum")
-    url, finished = start(lambda: dolab.evaluate(file, "human", tmp_path / "run", limit=1, name="A"))
+    url, finished = start(lambda: dolab.evaluate(file, "human", tmp_path / "run", limit=4, name="A"))
     pages = answer_everything(url)
     records = list(finished.result(30).records())
     progress = re.findall(r"\d+ of \d+ done", "".join(pages))
     assert progress == [f"{done} of {len(records)} done" for done in range(len(records) + 1)]
     assert finished.result().summary["model"] == "A"
     with pytest.raises(dolab.InputError, match="rater"):
-        dolab.evaluate(file, "human", tmp_path / "run", limit=1, name="B")
+        dolab.evaluate(file, "human", tmp_path / "run", limit=4, name="B")
     assert len({record["task"] for record in records}) == 4
     for record in records:
         given = json.loads(record["reply"])

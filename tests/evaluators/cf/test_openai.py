@@ -9,8 +9,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from cf_helpers import by_level, lines, reply, small_suite, values
-from mock_openai import MockOpenAI, Response, completion, fault
+from mock_openai import MockOpenAI, Response, acting_as, completion, fault
 
+import dolab
 from dolab.evaluators.backends.messages import Picture
 from dolab.evaluators.cf.image_files import encode
 
@@ -122,6 +123,24 @@ def test_retries_change_the_request_and_no_token_limit_is_set(run, tmp_path):
     assert {(len(body["messages"]), body["temperature"]) for body in bodies} == {(1, 0), (3, 0), (1, 0.7)}
     assert not any(body.get("max_tokens") or body.get("max_completion_tokens") for body in bodies)
     assert {line["score"] for line in lines(tmp_path / "run/records.jsonl")} == {1}
+
+
+@pytest.mark.parametrize("dialect", ["openai", "vllm-no-parser", "anthropic"])
+def test_a_judge_may_think_at_length_before_its_scores(cli, tmp_path, dialect):
+    suite, thought = small_suite(tmp_path), f"A draft: {reply([0, 0, 0])} " + "hm " * 5000
+    dolab.run_suite(suite, by_level, out=tmp_path / "images", limit=1)
+    with MockOpenAI(acting_as(dialect, lambda call: (thought, reply([1, 1, 1])), chunk=2000)) as mock:
+        flags = [
+            "--generator",
+            f"folder:{tmp_path / 'images'}",
+            "--judge",
+            "openai:j",
+            "--base-url",
+            mock.url,
+        ]
+        assert cli("cf", "run", suite, *flags, "-o", tmp_path / "run").code == 0
+    assert {line["score"] for line in lines(tmp_path / "run/records.jsonl")} == {1}
+    assert dolab.score_suite(tmp_path / "run")["usage"]["output"] > 3 * 5000
 
 
 def test_each_model_has_its_own_revision_and_key(cli, tmp_path, monkeypatch):

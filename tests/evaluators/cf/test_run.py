@@ -113,7 +113,7 @@ def test_a_cut_reply_is_never_read_and_a_higher_limit_pays_only_for_it(suite, ou
 
     def thinker(messages):
         limit = judge.requests[-1].decoding.max_tokens
-        if limit and np.array_equal(shown(messages)[1], hard):
+        if limit == 500 and np.array_equal(shown(messages)[1], hard):
             return dolab.Reply(f"A draft: {reply([1, 1, 1])} But", "truncated")
         return by_shade(messages)
 

@@ -325,7 +325,7 @@ def test_a_full_page_keeps_every_outcome_whole_and_says_what_it_lacks(limit, tmp
         monkeypatch.setattr(browser, "MOST_CHARACTERS", 300_000)
     page, table = write(run)
     cards, _ = browser_of(page)
-    kept = [card["questions"][0]["turns"][-1][1] for card in cards]
+    kept = [card["questions"][0]["turns"][0][1] for card in cards]
     assert 10 < len(kept) < 80 and LONG in kept and set(kept) <= set(replies)
     assert {tuple(card["outcome"]) for card in cards} == {("right",), ("wrong",), ("wrong", "unparsed")}
     assert f"{180 - len(cards)} of the 180 samples are left out" in page.read_text("utf-8")

@@ -294,7 +294,8 @@ def test_images_are_drawn_once_for_all_judges(write, tmp_path, reported):
         file = write(file.read_text(), served("half", server, kind="judges"))
         found = dolab.study(file, tmp_path / "out", dry_run=True)
         dolab.study(file, tmp_path / "out")
-        assert (found["images_to_draw"], found["uncached"], len(server.calls)) == (0, 3, 3)
+        # One more request finds out whether the judge thinks.
+        assert (found["images_to_draw"], found["uncached"], len(server.calls)) == (0, 3, 3 + 1)
         assert dolab.study(file, tmp_path / "out", dry_run=True, cache=False)["uncached"] == 0
     summaries = [dolab.CFRun(folder).summary for folder in reported]
     scores = [(each["generator"], each["judge"], each["metrics"]["L2"]["value"]) for each in summaries]

@@ -8,6 +8,7 @@ import zlib
 import PIL.Image
 import pyarrow.parquet as pq
 import yaml
+from vlm_toy import is_second_turn
 
 import dolab
 
@@ -58,6 +59,8 @@ class Erratic:
         return messages[-1]["content"][-1]["text"]
 
     def __call__(self, messages):
+        if is_second_turn(messages):  # which replies made elsewhere do not get
+            return "Hard to say."
         self.seen.append(content_of(messages))
         likely = self._answers.get(self._last_text(messages), self._all)
         draw = zlib.crc32(repr(self.seen[-1]).encode())

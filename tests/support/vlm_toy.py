@@ -73,7 +73,7 @@ def write_toy(path, n=30, seed=0):
 
 def text_of(messages):
     """All the text that a python: model was sent."""
-    return "".join(part.get("text", "") for message in messages for part in message["content"])
+    return "".join(part.get("text") or "" for message in messages for part in message["content"])
 
 
 def is_second_turn(messages):

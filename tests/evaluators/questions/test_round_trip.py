@@ -65,7 +65,10 @@ def test_the_records_and_the_summary_are_those_of_evaluate(case):
             (each["task"], each["shots"], each["seed"], each["index"], str(each["question"])): each
             for each in records_of(run.folder)
         }
-        return {key: {name: each[name] for name in each.keys() - {"id"}} for key, each in found.items()}
+        return {
+            key: {name: each[name] for name in each.keys() - {"id", "restatement"}}
+            for key, each in found.items()
+        }
 
     assert by_question(case["scored"]) == by_question(case["evaluated"])
     assert case["scored"].summary == case["evaluated"].summary

@@ -99,7 +99,7 @@ def estimate_horizon(outcomes: Sequence[Outcome], lowest: int, highest: int) -> 
     """What `fit` gives, or `limited_by` and `at_least` if limited questions decide it, and the points."""
     points = points_of(each for each in outcomes if not each.limit)
     limited = points_of(each for each in outcomes if each.limit)
-    found = fit(points, lowest, highest) | {"limited_by": None, "at_least": None}
+    found: Json = fit(points, lowest, highest) | {"limited_by": None, "at_least": None}
     if limited:
         worst = fit([*points, *limited], lowest, highest)
         near = [point for point in limited if point.steps <= FAR * (worst["ci"][1] or math.inf)]

@@ -323,11 +323,11 @@ class Gates(PuzzleScene):
             kinds[name] = kind
             for pin, parent in enumerate(parents):
                 pins[parent].append((self.chips[name], pin))
-        wires = [(self.chips[name], *ends) for name, ends in pins.items() if ends]
+        wires = {self.chips[name]: ends for name, ends in pins.items() if ends}
         if self.picture_size:
             world.mark(*(_header(self.chips[name], kind) for name, kind in kinds.items()))
-            world.mark(*(_wire(*wire) for wire in wires))
-        joints = [joint for wire in wires for joint in _joints(*wire)]
+            world.mark(*(_wire(chip, *ends) for chip, ends in wires.items()))
+        joints = [joint for chip, ends in wires.items() for joint in _joints(chip, *ends)]
         for start in range(0, len(joints), BODY_SHAPES):
             world.fix(joints[start : start + BODY_SHAPES])
         wiring = self._trace(world)

@@ -218,9 +218,8 @@ def _draw_budgets(curves: Sequence[_Curve], canvas: Canvas) -> list[Artist]:
             steps, marker = ends.get(each["bound"], (each["value"], curve.marker))
             line.append((each["tokens"], steps))
             axes.plot(*line[-1], marker=marker, markersize=5 if each["bound"] else 3.4, **curve.look)
-            axes.vlines(
-                each["tokens"], *(end or steps for end in each["ci"]), curve.colour, lw=0.6, alpha=0.6
-            )
+            low, high = (end or steps for end in each["ci"])
+            axes.vlines(each["tokens"], low, high, curve.colour, lw=0.6, alpha=0.6)
         axes.plot(*zip(*line, strict=True), **curve.look)
     return [
         curve.legend(f"{write_number(curve.horizon['tokens_per_step'])} tokens a step") for curve in curves

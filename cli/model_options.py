@@ -17,10 +17,6 @@ Name = Annotated[
 Price = Annotated[
     str | None, typer.Option(metavar="IN,OUT", help="The price of a million input and output tokens.")
 ]
-Temperature = Annotated[
-    float | None,
-    typer.Option(help="0 decodes greedily. [default: 0; the model's own in horizons and experiments]"),
-]
 MaxTokens = Annotated[
     int | None, typer.Option(help="The longest reply, thinking included. [default: no limit]")
 ]

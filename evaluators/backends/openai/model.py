@@ -93,7 +93,7 @@ class OpenAIModel:
         """Without a reasoning parser, a schema binds from the first token. There the model thinks first."""
         if request.schema is None:
             return self._complete(request)
-        unbound, free = replace(request, schema=None), None
+        unbound, free, spent = replace(request, schema=None), None, None
         if not self._thinks_inline:
             bound = self._complete(request)
             hides_thought = bound.usage and bound.usage.output > len(bound.text)
@@ -103,8 +103,9 @@ class OpenAIModel:
                 if self._thinks_inline is None:
                     free = self._complete(unbound)
             if not self._thinks_inline:
-                return bound
-        free = free or self._complete(unbound)
+                return _with_spent(bound, free.usage if free else None)
+            spent = bound.usage
+        free = _with_spent(free or self._complete(unbound), spent)
         if free.status != "ok" or fits(free.text, request.schema):
             return free
         said = Message("assistant", (free.text or free.reasoning,))

@@ -659,6 +659,7 @@ def test_a_schema_does_not_silence_a_thought(dialect, calls):
         replies = answers(backend, questions(3, decoding=FREE, schema=YES_OR_NO))
     assert ({reply.text for reply in replies}, len(mock.calls)) == ({'{"answer": "Yes"}'}, calls)
     assert all(reply.usage.output > 100 for reply in replies)
+    assert sum(reply.usage.output for reply in replies) == sum(call.made for call in mock.calls)
 
 
 def test_a_model_that_does_not_think_is_asked_without_the_schema_only_once():

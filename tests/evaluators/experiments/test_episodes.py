@@ -82,9 +82,7 @@ def test_a_scripted_model_plays_whole_episodes_through_a_server(boards, tmp_path
         run = play(boards, server, tmp_path / "run", cache=False, limit=3, **settings)
     assert scores(run).items() >= PERFECT.items()
     assert server.most_in_flight > 1
-    sent = sum(
-        bool(call.schema) == ("scoring" in settings) for call in server.calls
-    )  # less the server's probe
+    sent = len(server.calls)
     assert run.summary["usage"] == {"input": 10 * sent, "output": sent}
     assert all(record["scores"]["trials"] == len(record["variables"]) for record in run.records())
     assert sorted(path.name for path in run.folder.glob("*.jsonl")) == ["records.jsonl"]

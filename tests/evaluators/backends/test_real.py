@@ -16,7 +16,7 @@ from asking import answers, ask
 
 import dolab
 from dolab.evaluators.backends.loading import ModelOptions, load_model
-from dolab.evaluators.backends.messages import Picture
+from dolab.evaluators.backends.messages import Decoding, Picture
 
 pytestmark = pytest.mark.real_model
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -29,8 +29,7 @@ def smolvlm():
 
 
 def records(run):
-    lines = map(json.loads, (run / "records.jsonl").read_text().splitlines())
-    return sorted(lines, key=lambda record: record["shots"])
+    return [json.loads(line) for line in (run / "records.jsonl").read_text().splitlines()]
 
 
 def untiled_copy(revision, folder):
@@ -95,7 +94,9 @@ def test_smolvlm_plays_an_episode(smolvlm, tmp_path):
     assert [each["status"] for each in (*record["turns"], record)] == ["ok", "ok"]
 
 
-def test_hf_and_a_real_server_give_the_same_replies_with_shots_and_reasoning(smolvlm, cli, data, tmp_path):
+def test_hf_and_a_real_server_give_the_same_replies_with_shots_reasoning_and_a_second_turn(
+    smolvlm, cli, data, tmp_path
+):
     flags = [data("pendulum"), "--task=counterfactual", "--shots=1", "--cot", "--limit=1", "--max-tokens=10"]
     assert cli("eval", *flags, "--model", f"hf:{SMOLVLM}", "--device", "cpu", "-o", tmp_path / "hf").code == 0
     run = json.loads((tmp_path / "hf" / "run.json").read_text())
@@ -107,16 +108,17 @@ def test_hf_and_a_real_server_give_the_same_replies_with_shots_and_reasoning(smo
         served = cli(
             "eval", *flags, "--model", f"openai:{folder}", "--base-url", url, "-o", tmp_path / "served"
         )
+        with closing(load_model(f"openai:{folder}", ModelOptions(base_url=url))) as backend:
+            (free,) = answers(backend, [ask("Is snow white? Answer yes or no.", decoding=Decoding(None))])
+        assert (free.status, "adapted" in backend.notes()) == ("ok", False)
         with pytest.raises(dolab.InputError, match="does not serve this model"):
             answers(load_model("openai:another", ModelOptions(base_url=url)), [ask("Hello")])
     assert served.code == 0, served.err
 
-    here, there = (
-        [
-            (each["shots"], each["reasoning"].strip(), each["reply"].strip(), each["status"])
-            for each in records(tmp_path / name)
-        ]
-        for name in ("hf", "served")
-    )
-    assert here == there
-    assert [shots for shots, reasoning, reply, _ in here if reasoning and reply] == [1]
+    (here,), (there,) = records(tmp_path / "hf"), records(tmp_path / "served")
+    for stage in ("reasoning", "reply"):
+        assert here[stage].strip() == there[stage].strip() != ""
+    # Only hf: holds the second turn to the schema, so from there on they differ.
+    assert here["restatement"].lstrip().startswith("{") and there["restatement"]
+    assert there["usage"]["input"] == pytest.approx(here["usage"]["input"], abs=10)
+    assert 3 <= there["usage"]["output"] <= 30

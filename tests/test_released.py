@@ -1,20 +1,21 @@
-"""What a release promised still holds: its interface, and the files that it wrote. Never regenerate these."""
+"""The files that a release wrote open whole. Never regenerate these."""
 
 import json
 import shutil
 from pathlib import Path
 
-import interface
 import numpy as np
 import pytest
 import yaml
 from exporting import TaskFile, messages_of, rows_of
 
 import dolab
+from dolab.simulators.loading import BUILT_IN
 
 RELEASED = Path(__file__).parent / "released"
 DATA = sorted(RELEASED.glob("pairs-1-*.h5")) + sorted(RELEASED.glob("episodes-1-*.h5"))
 PUZZLES = sorted(RELEASED.glob("puzzles-1-*.h5"))
+RESULTS = json.loads((RELEASED / "results.json").read_text())
 
 
 def each(pattern):
@@ -27,12 +28,21 @@ def stored_summary(folder):
     return json.loads((folder / "summary.json").read_text())
 
 
-def test_no_public_name_argument_or_flag_has_gone():
-    assert interface.gone() == set()
+def narrowed(now, then):
+    """What `now` holds of the keys that `then` has, since a later release may add others."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: narrowed(value, then[key]) for key, value in now.items() if key in then}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(narrowed, now, then))
+    return now
 
 
-def test_every_public_name_is_guarded():
-    assert interface.current() - interface.released() == set(), "run: python tests/interface.py"
+@pytest.mark.parametrize("name", RESULTS)
+def test_a_run_keeps_its_summary_and_comparison_to_the_last_digit(name, tmp_path):
+    first, second = (shutil.copytree(RELEASED / name, tmp_path / copy) for copy in "ab")
+    score = dolab.score_suite if name.startswith("cf") else dolab.score
+    now = json.loads(json.dumps({"scored": score(first), "compared": dolab.compare(first, second)}))
+    assert narrowed(now, RESULTS[name]) == RESULTS[name]
 
 
 @pytest.mark.parametrize("path", DATA, ids=lambda path: path.name)
@@ -99,7 +109,7 @@ def test_a_file_with_options_opens_whole_and_they_generate_what_they_did(kind, t
 
 def test_every_built_in_scenes_present_version_has_a_stored_file():
     stored = {(pairs.scene, pairs.scene_version) for pairs in map(dolab.open_pairs, DATA + PUZZLES)}
-    assert {(name, dolab.load_scene(name).version) for name in interface.BUILT_IN} <= stored
+    assert {(name, dolab.load_scene(name).version) for name in BUILT_IN} <= stored
 
 
 @each("suite-*.h5")

@@ -5,17 +5,22 @@ and its options import nothing heavy, since `dolab --help` reads them.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
+from ...core.errors import InputError
+from ...core.files import StrPath
 from ...core.options import Options
 from .. import KIND_FOLDERS
 
 if TYPE_CHECKING:
     from ..backends.dry_run import DryRuns, Forecast
     from ..report.blocks import Section
+    from ..study.tables import PlannedRun, RunTable
     from .folder import StoredRun
     from .usage import Budget
 
@@ -27,23 +32,41 @@ Progress = Callable[..., None]
 
 
 class Plan(ABC, Generic[Stored]):
-    """A run that has been checked, and has neither spent nor written anything."""
+    """A run that is still to be started.
+
+    Making one checks all that can be checked without the data files, which a study may not have made yet.
+    It spends nothing, writes nothing, and holds nothing open.
+    """
+
+    price: Sequence[float] | None = None
+    """Of a million tokens in and out, where its forecast has one price."""
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:
-        """All that decides its answers, as the keys of run.json that hold it."""
+        """All that decides its answers, as JSON. Working it out tries the questions on the data."""
 
     @abstractmethod
     def continues(self, folder: Path) -> bool:
-        """Whether `start` would go on with the run that is in this folder."""
+        """Whether the run in this folder has these settings, or ones that it may grow from."""
+
+    @abstractmethod
+    def is_finished(self, folder: Path) -> bool:
+        """Whether a folder that it `continues` holds all that it asks."""
 
     @abstractmethod
     def forecast(self, folder: Path | None, dry_runs: "DryRuns") -> "Forecast":
-        """The requests that neither the folder nor the cache can answer."""
+        """The requests that neither the folder, which may not exist, nor the cache can answer."""
 
     @abstractmethod
-    def start(self, folder: Path, progress: Progress | None, budget: "Budget") -> Stored:
-        """Do what is left of it in this folder."""
+    def start(self, folder: Path, progress: Progress | None = None, budget: "Budget | None" = None) -> Stored:
+        """Do what is left of it in this folder. A `budget` that it shares replaces that of its options."""
+
+    def preview(self, folder: Path | None = None) -> dict[str, Any]:
+        """What `--dry-run` prints."""
+        from ..backends.dry_run import METHOD, DryRuns
+
+        with closing(DryRuns()) as dry_runs:
+            return self.forecast(folder, dry_runs).to_json(self.price) | {"method": METHOD}
 
 
 class Kind(ABC, Generic[Asked, Stored]):
@@ -53,11 +76,16 @@ class Kind(ABC, Generic[Asked, Stored]):
     """The words after `dolab` that start such a run."""
     about: str
     """That command's help."""
+    activity: str
+    """What its progress bar is called."""
     options: type[Asked]
+    dry_run_defaults: Mapping[str, object] = MappingProxyType({})
+    """Values for the options that a dry run may leave out."""
+    table: str = ""
+    """What its tables are called in a study, if it has any."""
 
     @abstractmethod
-    def plan(self, options: Asked) -> Plan[Stored]:
-        """Raises an `InputError` for all that can be found wrong without asking a model."""
+    def plan(self, options: Asked) -> Plan[Stored]: ...
 
     @abstractmethod
     def holds(self, stored: dict[str, Any]) -> bool:
@@ -67,6 +95,10 @@ class Kind(ABC, Generic[Asked, Stored]):
     def open(self, folder: Path) -> Stored:
         """Reading a run needs neither its data nor its models."""
 
+    def study_runs(self, table: "RunTable") -> Iterator["PlannedRun"]:
+        """The runs that one of its tables in a study asks for."""
+        return iter(())
+
     def sections(self, runs: Sequence[Stored]) -> Iterator["Section"]:
         """What a report shows of these runs, besides the tables that it makes of any results."""
         return iter(())
@@ -74,3 +106,17 @@ class Kind(ABC, Generic[Asked, Stored]):
 
 def all_kinds() -> list[Kind[Any, Any]]:
     return [kind for name in KIND_FOLDERS for kind in import_module(f"..{name}.kind", __package__).KINDS]
+
+
+def open_run(folder: StrPath) -> "StoredRun[Any, Any]":
+    """The run in a folder, whatever its kind."""
+    from .folder import RUN_FILE, read_run_file
+
+    folder = Path(folder).expanduser()
+    if not (folder / RUN_FILE).exists() and any(folder.glob(f"*/{RUN_FILE}")):
+        raise InputError(f"{folder} is not a run, but holds some. Give each one, as in {folder / '*'}.")
+    stored = read_run_file(folder)
+    for kind in all_kinds():
+        if kind.holds(stored):
+            return cast("StoredRun[Any, Any]", kind.open(folder))
+    raise InputError(f"{folder} holds a {stored['format']}, which this dolab cannot read. Upgrade it.")

@@ -10,7 +10,7 @@ from typing import Annotated, Any, get_args, get_origin
 import typer
 
 from ..core.errors import InputError
-from ..core.options import Field, Group, Options, fields_of
+from ..core.options import Field, Group, Options, fields_of, listed
 
 Given = dict[str, Any]
 """By option, what the command line says. An option that it leaves out is None."""
@@ -51,6 +51,16 @@ def flag_of(field: Field) -> str:
     return field.option.flag or ("--no-" if field.default is True else "--") + field.name.replace("_", "-")
 
 
+def help_of(field: Field) -> str:
+    """The help of its flag. That of an option which is on by default must be an imperative."""
+    text, default = field.option.help, field.default
+    if default is True:
+        return f"Do not {text[0].lower()}{text[1:]}"
+    if default is False or default in (None, MISSING, ()):
+        return text
+    return f"{text} [default: {','.join(map(str, listed(default)))}]"
+
+
 def _flagged(group: type[Options]) -> Iterator[Field]:
     for field in fields_of(group).values():
         if field.option.flag is not None:
@@ -69,13 +79,8 @@ def _parameter(field: Field) -> inspect.Parameter:
     if field.many or option.parse:
         takes = list[str]
     if flag.startswith("-"):
-        shown = kind is not bool and field.default not in (None, MISSING, ())
-        default = ",".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
-        how = typer.Option(
-            *flag.split(),
-            metavar=option.metavar or "|".join(field.choices) or None,
-            help=f"{option.help} [default: {default}]" if shown else option.help,
-        )
+        metavar = option.metavar or "|".join(field.choices) or None
+        how = typer.Option(*flag.split(), metavar=metavar, help=help_of(field))
     else:
         how = typer.Argument(metavar=flag, help=option.help)
     required = not flag.startswith("-") and field.default is MISSING

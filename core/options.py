@@ -51,7 +51,7 @@ class Option:
     decides: bool = True
     """Whether it decides the answers. Runs that differ in such an option never share a folder."""
     stored: bool = True
-    """False where it names files or code, whose contents then stand for it in an identity."""
+    """False where an identity holds something else for it, such as the contents of the files that it names."""
     flag: str | None = ""
     """By default --its-name, or --no-its-name if it is on. A bare NAME is positional, and None is no flag."""
     metavar: str = ""

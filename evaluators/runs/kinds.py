@@ -5,7 +5,7 @@ and its options import nothing heavy, since `dolab --help` reads them.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from importlib import import_module
 from pathlib import Path
@@ -16,6 +16,7 @@ from ...core.errors import InputError
 from ...core.files import StrPath
 from ...core.options import Options
 from .. import KIND_FOLDERS
+from .options import Progress
 
 if TYPE_CHECKING:
     from ..backends.dry_run import DryRuns, Forecast
@@ -26,9 +27,6 @@ if TYPE_CHECKING:
 
 Asked = TypeVar("Asked", bound=Options)
 Stored = TypeVar("Stored", bound="StoredRun[Any, Any]")
-
-Progress = Callable[..., None]
-"""Called with the steps done and their total, and with a `status` if it has that parameter."""
 
 
 class Plan(ABC, Generic[Stored]):

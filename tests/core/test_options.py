@@ -32,7 +32,7 @@ class Trial(Options):
     shots: Annotated[Whole | Sequence[Whole], Option("Demonstrations.")] = (0,)
     limit: Annotated[Count | None, Option("Rows.")] = None
     warmth: Annotated[float, Option("Of sampling.", label="warmth {:g}")] = 0.0
-    graph: Annotated[bool, Option("Leave it out.", label="no graph")] = True
+    graph: Annotated[bool, Option("State the graph.", label="no graph")] = True
     name: Annotated[str | None, Option("A label.", decides=False)] = None
     reach: Annotated[Reach | None, Option("How it is reached.", decides=False)] = None
 
@@ -85,6 +85,7 @@ def test_help_lists_each_option():
     assert list(inspect.signature(trial).parameters)[:3] == ["files", "model", "protocol"]
     assert "    limit: Rows.\n" in trial.__doc__.partition("Returns:")[0]
     assert "What is told. [default: paper]" in command_line("--help")
+    assert "Do not state the graph." in command_line("--help")
 
 
 @pytest.mark.parametrize(

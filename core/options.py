@@ -127,12 +127,17 @@ def _adapter(types: tuple[Any, ...]) -> "TypeAdapter[Any]":
     return TypeAdapter(Union[types], config=ConfigDict(allow_inf_nan=False))  # noqa: UP007
 
 
+_FIELDS: dict[type, dict[str, Field]] = {}
+
+
 def fields_of(group: "type[Options]") -> dict[str, Field]:
     """A group's options by name, those that may be given by position first."""
-    found = {}
+    if group in _FIELDS:
+        return _FIELDS[group]
+    found = _FIELDS[group] = {}
     for field in sorted(fields(group), key=lambda field: bool(field.kw_only)):
-        annotation, *_, option = get_args(field.type)
-        members = _members(annotation)
+        annotation, *bounds, option = get_args(field.type)
+        members = _members(Annotated[annotation, *bounds] if bounds else annotation)
         lists = [get_args(each)[0] for each in members if get_origin(each) in (Sequence, Iterable)]
         types = _members(lists[0]) if lists else members
         found[field.name] = Field(field.name, option, field.default, types, many=bool(lists))

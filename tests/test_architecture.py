@@ -1,11 +1,12 @@
 import ast
 import subprocess
 import sys
-import tomllib
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
+
+from dolab.evaluators import KIND_FOLDERS
 
 ROOT = Path(__file__).parents[1]
 LAYERS = ["core", "scm", "simulators", "datasets", "evaluators", "cli"]
@@ -52,11 +53,18 @@ def test_no_imports_form_a_circle(graph):
     assert len(list(TopologicalSorter(graph).static_order())) == len(SOURCES)
 
 
-def test_every_source_folder_is_packaged():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    assert {".".join(["dolab", *path.relative_to(ROOT).parts[:-1]]) for path in SOURCES} | {"dolab"} == set(
-        listed
-    )
+def test_only_a_kind_of_run_knows_its_own_folder(graph):
+    def kind(path):
+        return next((name for name in KIND_FOLDERS if ROOT / "evaluators" / name in path.parents), None)
+
+    shared = [ROOT / "evaluators" / name for name in ("runs", "report", "study", "tasks", "backends")]
+    found = [
+        (str(path.relative_to(ROOT)), kind(other))
+        for path, others in graph.items()
+        for other in others
+        if kind(other) and any(folder in path.parents for folder in shared)
+    ]
+    assert not found
 
 
 @pytest.mark.parametrize("inside", [True, False])

@@ -10,20 +10,20 @@ from .datasets.store.pairs import Pair, PairsFile, open_pairs
 from .datasets.suites.build import build_suite
 from .datasets.suites.suite import Suite, open_suite
 from .datasets.torch_dataset import PairsDataset
-from .evaluators.audit import audit
 from .evaluators.backends.messages import Backend, Decoding, Message, Picture, Reply, Request, Usage
 from .evaluators.backends.options import ModelOptions
 from .evaluators.cf.run import calibrate_judge, run_suite
 from .evaluators.cf.run_folder import CFRun
 from .evaluators.cf.score import score_suite
-from .evaluators.compare import compare
-from .evaluators.demo import demo
-from .evaluators.export import export
+from .evaluators.checks.audit import audit
+from .evaluators.checks.check_scene import SceneReport, check_scene
 from .evaluators.horizon.run import horizon
+from .evaluators.questions.formats import export
 from .evaluators.questions.replies import score_replies
 from .evaluators.questions.reward import reward
 from .evaluators.report.build import report
-from .evaluators.scene_checks.check_scene import SceneReport, check_scene
+from .evaluators.runs.compare import compare
+from .evaluators.study.demo import demo
 from .evaluators.study.run import study
 from .evaluators.tasks.answers import IsEdge, Labels, OneOf, WhichTarget, YesNo
 from .evaluators.tasks.metrics import Metric

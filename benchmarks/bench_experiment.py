@@ -13,8 +13,8 @@ from itertools import islice
 from pathlib import Path
 
 import dolab
-from dolab.evaluators.experiments.hypotheses import Hypotheses
-from dolab.evaluators.experiments.policies import at_random, graphs_found, greedy
+from dolab.evaluators.tasks.experiments.hypotheses import Hypotheses
+from dolab.evaluators.tasks.experiments.policies import at_random, graphs_found, greedy
 
 SCENES = {"rewired": {}, "gates": {"wires": "hidden"}}
 POLICIES = {"greedy-trials": greedy, "random-trials": at_random}

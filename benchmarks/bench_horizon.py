@@ -11,11 +11,11 @@ import math
 import statistics
 from collections import Counter
 
-from dolab.evaluators.baselines.slip import Slip
+from dolab.evaluators.backends.baselines.slip import Slip
 from dolab.evaluators.horizon.data import query_index
+from dolab.evaluators.horizon.estimate import Outcome, estimate_horizon
 from dolab.evaluators.horizon.rounds import next_round
 from dolab.evaluators.tasks.answers import Labels
-from dolab.evaluators.vlm.horizons import Outcome, estimate_horizon
 from dolab.scm import stream
 
 SCALE = (1, 256)

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import dolab
-from dolab.evaluators.baselines.probe import cache as probe_cache
+from dolab.evaluators.backends.baselines.probe import cache as probe_cache
 
 STYLES = ("flat", "studio")
 PROTOCOLS = ("strict", "paper")

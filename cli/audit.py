@@ -28,7 +28,7 @@ def audit_command(
     as_json: JsonFlag = False,
 ) -> None:
     """Check a file against the rules for pairs, and score it without looking at the images."""
-    from ..evaluators.audit import audit
+    from ..evaluators.checks.audit import audit
 
     with progress_bar("Auditing") as progress:
         report = audit(file, other, progress=progress)

@@ -14,7 +14,7 @@ from .output import print_json, progress_bar, say
 from .score import JsonFlag
 
 if TYPE_CHECKING:
-    from ..evaluators.scene_checks.check_scene import SceneReport
+    from ..evaluators.checks.check_scene import SceneReport
 
 
 def register(app: typer.Typer) -> None:
@@ -53,7 +53,7 @@ def check_scene_command(
     as_json: JsonFlag = False,
 ) -> None:
     """Check that a scene gives sound pairs, pictures and prompts."""
-    from ..evaluators.scene_checks.check_scene import check_scene
+    from ..evaluators.checks.check_scene import check_scene
 
     # A scene that is being written often prints, and stdout is for the result.
     with progress_bar("Checking") as progress, redirect_stdout(sys.stderr):

@@ -44,7 +44,7 @@ def export_command(
 
     The flags from --split on are for --format questions, which writes the prompts that eval would send.
     """
-    from ..evaluators.export import export
+    from ..evaluators.questions.formats import export
 
     settings = asked.question_settings(locals())
     with progress_bar("Exporting") as progress:

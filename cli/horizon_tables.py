@@ -11,10 +11,10 @@ DEFINITION = "The horizon is the steps at which accuracy is half way from chance
 
 def print_horizons(summary: Json) -> None:
     """Print each scene's answers by steps, then its horizon and what a reader must know about it."""
+    from ..evaluators.horizon.estimate import accuracy, cautions
     from ..evaluators.runs.formatting import PERCENT
     from ..evaluators.runs.usage import describe_usage
     from ..evaluators.tasks.records import describe_counts
-    from ..evaluators.vlm.horizons import accuracy, cautions
 
     for horizon in summary["horizons"]:
         right = {point["steps"]: PERCENT.estimate(accuracy(point)) for point in horizon["points"]}
@@ -37,7 +37,7 @@ def print_horizons(summary: Json) -> None:
 
 def print_horizon_table(summaries: Sequence[Json]) -> None:
     """Print a line for each horizon of these runs."""
-    from ..evaluators.vlm.horizons import write_horizon, write_number
+    from ..evaluators.horizon.estimate import write_horizon, write_number
 
     rows = [
         [
@@ -51,8 +51,8 @@ def print_horizon_table(summaries: Sequence[Json]) -> None:
 
 
 def print_horizon_comparison(comparison: Json) -> None:
+    from ..evaluators.horizon.estimate import write_horizon, write_number
     from ..evaluators.runs.formatting import COUNT, write_p
-    from ..evaluators.vlm.horizons import write_horizon, write_number
 
     runs = comparison["runs"]
     for run in runs:

@@ -74,7 +74,7 @@ def compare_command(
     as_json: JsonFlag = False,
 ) -> None:
     """Compare runs on what they share, with paired intervals and p-values, or judges of the same images."""
-    from ..evaluators.compare import compare
+    from ..evaluators.runs.compare import compare
 
     comparison = compare(*runs)
     if as_json:

@@ -6,10 +6,10 @@ import numpy as np
 
 from ...core.errors import unknown
 from ...datasets.suites.groups import Group
+from ..backends.generators.loading import need_simulated
+from ..backends.generators.protocol import image_seed
 from ..runs.folder import Json
 from .calibration import near_miss_entries, pair_entries, picture_shown, world_shown
-from .generators.loading import need_simulated
-from .generators.protocol import image_seed
 from .judge import RUBRIC_SCORES, OpenQuestions, Verdicts
 from .records import Verdict
 

@@ -11,14 +11,14 @@ from ...core.files import StrPath
 from ...datasets.store.layout import Array
 from ...datasets.suites.groups import Group
 from ...datasets.suites.suite import open_suite
+from ..backends.generators.folder import FolderGenerator, RunGenerator, run_at
+from ..backends.generators.loading import SimulatorGenerator, load_generator, need_simulated, split_generator
+from ..backends.generators.protocol import Generator, ImageSettings, parse_size
 from ..backends.loading import load_model
 from ..backends.options import ModelOptions
 from ..runs.usage import Budget, Price, labels
 from .baseline_judges import BaselineJudge
 from .calibration import near_miss_entries, pair_entries, picture_shown
-from .generators.folder import FolderGenerator, RunGenerator, run_at
-from .generators.loading import SimulatorGenerator, load_generator, need_simulated, split_generator
-from .generators.protocol import Generator, ImageSettings, parse_size
 from .judge import Judge, ModelJudge
 from .records import MAX_SAMPLES, PromptEntry
 from .rewriter import Rewriter

@@ -19,13 +19,13 @@ from numpy.typing import NDArray
 from ...core.files import StrPath, atomic
 from ...datasets.suites.suite import Suite
 from ..backends.early_stop import EarlyStop
+from ..backends.generators.folder import ExistingImages, RunGenerator
+from ..backends.generators.loading import SimulatorGenerator
+from ..backends.generators.protocol import Generator, ImageReply, ImageRequest, image_seed
 from ..backends.messages import Picture
 from ..runs import folder as runs
 from ..runs.usage import Budget, say_if_reused, with_status
 from .baseline_judges import BaselineJudge
-from .generators.folder import ExistingImages, RunGenerator
-from .generators.loading import SimulatorGenerator
-from .generators.protocol import Generator, ImageReply, ImageRequest, image_seed
 from .image_files import BLACK, NotAnImage, decode
 from .judge import Judge, OpenQuestions
 from .model_role import ModelRole

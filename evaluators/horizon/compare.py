@@ -7,11 +7,11 @@ import numpy as np
 
 from ...core.errors import InputError
 from ..runs.folder import Json
-from ..runs.horizon_curve import SPACING, Point, Posterior
 from ..runs.statistics import holm
 from ..vlm.compare import settings_that_differ
-from ..vlm.horizons import cautions
 from ..vlm.run import Run
+from .curve import SPACING, Point, Posterior
+from .estimate import cautions
 
 
 def scene_key(run: Run, scene: str) -> str:

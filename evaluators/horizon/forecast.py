@@ -8,12 +8,12 @@ from tempfile import TemporaryDirectory
 
 from ..backends.dry_run import DryRun, Forecast
 from ..runs.folder import RUN_FILE
-from ..vlm.horizons import Outcome
 from ..vlm.preview import forecast_cell
 from ..vlm.questions import QuestionSet
 from ..vlm.run import Run
 from ..vlm.settings import Settings
 from .data import SceneFiles
+from .estimate import Outcome
 from .rounds import most_steps, next_round
 
 LONGER_ROWS = 1.15  # times the input of the row that is measured, which rows with its steps stay under

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..backends import early_stop
-from ..runs.horizon_curve import Posterior
-from ..vlm.horizons import Outcome, hopeless_steps, points_of, stopped_by_limit
+from .curve import Posterior
+from .estimate import Outcome, hopeless_steps, points_of, stopped_by_limit
 
 LEAST_ROUND = early_stop.LIMIT  # questions, so that the first round stops a run whose requests all fail
 SPREAD = 0.4  # of questions around the horizon, in log steps, so that they show the slope too

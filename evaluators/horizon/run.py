@@ -18,12 +18,12 @@ from ..backends.options import ModelOptions
 from ..runs import folder as runs
 from ..runs.usage import Budget, Price, labels
 from ..vlm.checks import open_question_sets
-from ..vlm.horizons import Outcome, with_horizons, write_horizon
 from ..vlm.questions import QuestionSet
 from ..vlm.run import FORMAT, Run
 from ..vlm.runner import NOTES, Progress, Runner, describe_files, describe_settings, finish
 from ..vlm.settings import OWN_SAMPLING, Settings
 from .data import TASK, SceneFiles
+from .estimate import Outcome, with_horizons, write_horizon
 from .rounds import next_round
 
 MOST_QUESTIONS = 100_000

@@ -9,23 +9,23 @@ from pathlib import Path
 from ...core.csv_writer import write_csv
 from ...core.errors import InputError
 from ...core.files import StrPath, atomic, output_file
+from ..cf.report.agreement import agreement_sections
+from ..cf.report.generators import generator_sections
+from ..cf.report.judges import judge_sections
+from ..cf.report.samples import cf_browser, every_verdict
+from ..horizon.report import horizon_sections
+from ..vlm.report.data_files import DataFiles
+from ..vlm.report.episodes import episode_sections
+from ..vlm.report.results import Result, read_results
+from ..vlm.report.samples import VlmSamples, every_reply
+from ..vlm.report.seeing import seeing_sections
+from ..vlm.report.tasks import task_sections
 from .blocks import Block, Figure, Figures, Section, Table, flattened
 from .browser import Browser
-from .cf.agreement import agreement_sections
-from .cf.generators import generator_sections
-from .cf.judges import judge_sections
-from .cf.samples import cf_browser, every_verdict
 from .formats import files_of
 from .overview import glance_section, runs_section, subtitle
 from .page import Page
 from .runs import ReportedRuns, Runs, grouped, open_runs
-from .vlm.data_files import DataFiles
-from .vlm.episodes import episode_sections
-from .vlm.horizons import horizon_sections
-from .vlm.results import Result, read_results
-from .vlm.samples import VlmSamples, every_reply
-from .vlm.seeing import seeing_sections
-from .vlm.tasks import task_sections
 from .written import destinations, remember
 
 PAGE_BYTES = 18_000_000  # mail servers commonly stop at 20 to 25 MB

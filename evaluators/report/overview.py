@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from ..runs.folder import Json
 from ..runs.formatting import Scale
 from ..runs.usage import USAGE_KEYS
+from ..vlm.report.results import ALERTS, COUNTED, Result, reply_counts
+from ..vlm.report.tables import glance_tables
 from .blocks import INCOMPLETE, Block, Column, Notice, Score, Section, Table, Value, columns, counted, spaced
 from .runs import ReportedRuns, grouped
-from .vlm.results import ALERTS, COUNTED, Result, reply_counts
-from .vlm.tables import glance_tables
 
 COMMONEST = 5  # unread replies listed for each run and task
 UNREAD_CHARACTERS = 200_000  # beyond which fewer are listed, since the page holds a table in four formats

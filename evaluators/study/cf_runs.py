@@ -9,10 +9,10 @@ from ...core.errors import InputError
 from ...datasets.store.layout import Array
 from ...datasets.suites.suite import open_suite
 from ..backends.dry_run import Forecast
+from ..backends.generators.loading import load_generator, split_generator
+from ..backends.generators.protocol import ImageSettings, parse_size
 from ..backends.loading import load_model
 from ..backends.messages import Picture
-from ..cf.generators.loading import load_generator, split_generator
-from ..cf.generators.protocol import ImageSettings, parse_size
 from ..cf.image_files import decode
 from ..cf.judge import ModelJudge
 from ..cf.records import PROMPTS_FILE, Drawing, JudgedImage, stored_image

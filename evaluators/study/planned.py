@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..backends.dry_run import DryRun, Forecast
 from ..backends.options import ModelOptions
-from ..compare import open_run
+from ..runs.compare import open_run
 from ..runs.folder import SUMMARY_FILE, Json
 from ..runs.usage import Budget
 from ..vlm.runner import Progress

@@ -12,14 +12,14 @@ from ..backends.dry_run import METHOD, DryRun, Forecast
 from ..backends.options import ModelOptions
 from ..cf.model_role import count_spent
 from ..cf.run_folder import CFRun
-from ..compare import open_run
 from ..report.build import report
-from ..report.vlm.results import reply_counts
 from ..report.written import remove_written
+from ..runs.compare import open_run
 from ..runs.folder import RUN_FILE, Json, locked, write_json
 from ..runs.usage import USAGE_KEYS, Budget, add_usage
 from ..tasks.records import MARKS, STATUSES
 from ..vlm.preview import dry_run_of
+from ..vlm.report.results import reply_counts
 from ..vlm.settings import listed
 from .cf_runs import plan_cf_runs
 from .file import Study, read_study

@@ -19,8 +19,8 @@ from .records import Answer, FileFacts, Record, Scores
 from .task import Task
 
 if TYPE_CHECKING:
-    from ..experiments.laboratory import Laboratory
-    from ..experiments.trials import Setting, System, Trial
+    from .experiments.laboratory import Laboratory
+    from .experiments.trials import Setting, System, Trial
 
 TEMPLATE = """\
 {% macro holding(held) %}
@@ -44,7 +44,7 @@ The trials are over. Give every direct causal link. Then predict a trial that ho
 
 
 def _laboratory(pairs: PairsFile, framing: Framing) -> Laboratory:
-    from ..experiments.laboratory import laboratory_of  # here, since reading a run needs no scene code
+    from .experiments.laboratory import laboratory_of  # here, since reading a run needs no scene code
 
     return laboratory_of(pairs, framing.scene)
 

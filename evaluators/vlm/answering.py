@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 
+from ..backends.baselines.registry import Baselines
 from ..backends.messages import Message, Reply, Request
 from ..backends.schemas import ignores_schema
-from ..baselines.registry import Baselines
 from ..runs.usage import USAGE_KEYS, add_usage, reply_usage
 from ..tasks.question import Question
 from ..tasks.records import MARKS, Answer, Record, Turn, read_last_reply, with_cuts

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ...core.errors import InputError
 from ...core.files import StrPath
 from ...scm import stream
-from ..baselines.registry import check_baseline
+from ..backends.baselines.registry import check_baseline
 from ..parsing import confusions
 from ..tasks.loading import BUILT_IN
 from ..tasks.question import PROTOCOLS, Framing, Question

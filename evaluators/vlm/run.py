@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 from ...core import notebook
 from ...core.errors import InputError, unknown
 from ...core.files import StrPath
+from ..horizon.estimate import Outcome, with_horizons, write_horizon
 from ..parsing import PARSER_VERSION
 from ..runs import folder as runs
 from ..runs.usage import add_usage
@@ -17,7 +18,6 @@ from ..tasks.loading import BUILT_IN
 from ..tasks.records import FileFacts, Record, describe_counts, read_last_reply, with_cuts
 from ..tasks.task import TaskSpec
 from . import tidy
-from .horizons import Outcome, with_horizons, write_horizon
 from .prompts import own_templates
 from .rows import Cell, Gatherer, Plan, Row
 from .summary import Summarizer

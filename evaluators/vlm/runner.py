@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from ...core.errors import InputError
+from ..backends.baselines.registry import check_baseline, is_sampled
 from ..backends.cache import answer_all
 from ..backends.loading import ModelOptions, load_model
 from ..backends.messages import Backend, Reply, Request, Tag
-from ..baselines.registry import check_baseline, is_sampled
 from ..parsing import PARSER_VERSION
 from ..runs import folder as runs
 from ..runs.usage import Budget, add_usage, say_if_reused, with_status

@@ -10,8 +10,8 @@ from sealing import edited
 from vlm_toy import write_toy
 
 import dolab
-from dolab.evaluators.baselines.blind.baseline import Blind
-from dolab.evaluators.baselines.blind.votes import Context, Example, Votes
+from dolab.evaluators.backends.baselines.blind.baseline import Blind
+from dolab.evaluators.backends.baselines.blind.votes import Context, Example, Votes
 from dolab.evaluators.tasks.loading import BUILT_IN, PAPER_TASKS
 from dolab.evaluators.tasks.question import PROTOCOLS, Framing
 

@@ -8,10 +8,10 @@ from sealing import edited
 
 import dolab
 from dolab.datasets.generation.sampling import draw
-from dolab.evaluators.baselines.probe import cache as probe_cache
-from dolab.evaluators.baselines.probe import training_data
-from dolab.evaluators.baselines.probe.baseline import Probe
-from dolab.evaluators.baselines.probe.training_data import quantities_of
+from dolab.evaluators.backends.baselines.probe import cache as probe_cache
+from dolab.evaluators.backends.baselines.probe import training_data
+from dolab.evaluators.backends.baselines.probe.baseline import Probe
+from dolab.evaluators.backends.baselines.probe.training_data import quantities_of
 from dolab.evaluators.tasks.loading import BUILT_IN, PAPER_TASKS
 from dolab.evaluators.tasks.question import Framing
 

@@ -13,7 +13,7 @@ from mock_openai import MockOpenAI, completion, fault
 from places import ROOT
 
 import dolab
-from dolab.evaluators.experiments.laboratory import laboratory_of
+from dolab.evaluators.tasks.experiments.laboratory import laboratory_of
 from dolab.scm.graph import descendants, transitive_reduction
 
 TAPS = ROOT / "tests" / "support" / "taps.py"
@@ -144,8 +144,8 @@ def test_a_setting_that_the_scene_cannot_show_is_refused_and_never_asked(boards,
 
 
 def test_a_scene_too_large_for_exact_inference_has_no_references(boards, tmp_path, monkeypatch):
-    monkeypatch.setattr("dolab.evaluators.experiments.hypotheses.MOST_VARIABLES", 2)
-    monkeypatch.setattr("dolab.evaluators.experiments.hypotheses.DRAWS", 5)
+    monkeypatch.setattr("dolab.evaluators.tasks.experiments.hypotheses.MOST_VARIABLES", 2)
+    monkeypatch.setattr("dolab.evaluators.tasks.experiments.hypotheses.DRAWS", 5)
     with pytest.raises(dolab.InputError, match="Give `trials`"):
         dolab.evaluate(boards.path, "baseline:oracle", tmp_path, tasks="experiment")
     run = dolab.evaluate(boards.path, "baseline:oracle", tmp_path, tasks="experiment", trials=1, state="text")
@@ -242,7 +242,7 @@ def test_the_prediction_is_of_a_setting_that_was_not_tried(boards, tmp_path):
 
 
 def test_a_users_scene_is_named_and_only_revealable_edges_count(cli, data, tmp_path, monkeypatch):
-    monkeypatch.setattr("dolab.evaluators.experiments.hypotheses.DRAWS", 400)
+    monkeypatch.setattr("dolab.evaluators.tasks.experiments.hypotheses.DRAWS", 400)
     file, out = data(TAPS, n=12), tmp_path / "run"
     command = ["eval", file, "--task", "experiment", "--model", "baseline:greedy-trials", "-o", out]
     refused = cli(*command)

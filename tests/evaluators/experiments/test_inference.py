@@ -7,9 +7,9 @@ from itertools import islice, permutations, product
 import pytest
 
 import dolab
-from dolab.evaluators.experiments.hypotheses import Hypotheses
-from dolab.evaluators.experiments.policies import at_random, default_trials, graphs_found, greedy
-from dolab.evaluators.experiments.trials import System
+from dolab.evaluators.tasks.experiments.hypotheses import Hypotheses
+from dolab.evaluators.tasks.experiments.policies import at_random, default_trials, graphs_found, greedy
+from dolab.evaluators.tasks.experiments.trials import System
 from dolab.scm import stream
 
 
@@ -60,7 +60,7 @@ def test_an_edge_is_revealable_just_when_some_pair_of_trials_shows_it(scene, cir
 
 
 def test_at_the_default_choosing_matters(monkeypatch):
-    monkeypatch.setattr("dolab.evaluators.experiments.policies.SIMULATED_EPISODES", 100)
+    monkeypatch.setattr("dolab.evaluators.tasks.experiments.policies.SIMULATED_EPISODES", 100)
     hypotheses = Hypotheses(dolab.load_scene("gates", {"wires": "hidden"}))
     trials = default_trials(hypotheses)
     chosen, drawn = (

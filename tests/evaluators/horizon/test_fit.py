@@ -4,9 +4,9 @@ import pytest
 from places import ROOT
 
 from dolab.evaluators.backends import early_stop
+from dolab.evaluators.horizon.curve import Point, Posterior, above_chance
+from dolab.evaluators.horizon.estimate import Outcome, by_tokens, estimate_horizon, write_horizon
 from dolab.evaluators.horizon.rounds import ladder, most_steps, next_round
-from dolab.evaluators.runs.horizon_curve import Point, Posterior, above_chance
-from dolab.evaluators.vlm.horizons import Outcome, by_tokens, estimate_horizon, write_horizon
 
 BENCHMARK = runpy.run_path(str(ROOT / "benchmarks" / "bench_horizon.py"))
 

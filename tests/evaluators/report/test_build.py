@@ -18,7 +18,7 @@ import dolab
 from dolab.datasets.store.pairs import PairsFile
 from dolab.evaluators.report import browser, build, figures
 from dolab.evaluators.report.blocks import Figure
-from dolab.evaluators.report.vlm import confusion, edges
+from dolab.evaluators.vlm.report import confusion, edges
 
 
 @pytest.fixture(autouse=True)

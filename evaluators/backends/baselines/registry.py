@@ -1,0 +1,116 @@
+"""What a baseline is, and which ones there are."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from importlib import import_module
+from typing import Protocol
+
+from ....core.errors import InputError, unknown
+from ....datasets.store.pairs import Pair, PairsFile
+from ...tasks.answers import Labels
+from ...tasks.question import Framing, Question
+from ...tasks.records import Answer
+from ...tasks.task import Task
+from .slip import Slip
+
+
+class Baseline(Protocol):
+    """An answerer that is given questions in place of prompts.
+
+    It is made once for each file of a run, as `Class(pairs, framing)`, and then asked about any task. It may
+    learn from the support split, through `task.questions`, and never reads a query row from the file.
+    Costly work belongs in the first call that needs it.
+    """
+
+    def answer(self, task: Task, question: Question) -> Answer | None:
+        """Its answer, or None to decline.
+
+        It depends on the question alone, not on earlier ones, so that a resumed run equals an unbroken
+        one. A row's questions come one after another, and have no pictures if the run sends none.
+        """
+
+
+@dataclass(frozen=True)
+class _Registered:
+    module: str
+    name: str
+    takes_scene: bool = False
+    """Whether its name may be followed by `:path/to/scene.py`, which is passed as a third argument."""
+
+
+ORACLE, SLIP = "oracle", "slip"
+"""The two baselines that are given the truth."""
+TRUE_STATE_COPY = "copy-true-state"
+"""`copy`, told the factual labels that a strict prompt withholds: faultless perception with no reasoning."""
+_BASELINES = {
+    "always-no": _Registered(".simple", "AlwaysNo"),
+    "always-yes": _Registered(".simple", "AlwaysYes"),
+    "random": _Registered(".simple", "Random"),
+    "copy": _Registered(".simple", "Copy"),
+    "blind": _Registered(".blind.baseline", "Blind"),
+    "probe": _Registered(".probe.baseline", "Probe", takes_scene=True),
+    "random-trials": _Registered(".experimenters", "RandomTrials"),
+    "greedy-trials": _Registered(".experimenters", "GreedyTrials"),
+}
+
+
+def check_baseline(spec: str) -> None:
+    """Raise an `InputError` unless this names a baseline."""
+    name, _, scene = spec.partition(":")
+    if name == SLIP:
+        Slip.parse(scene)
+    elif spec != ORACLE and not (
+        name in _BASELINES and (spec == name or (scene and _BASELINES[name].takes_scene))
+    ):
+        raise unknown("baseline", spec, [ORACLE, f"{SLIP}:P", *_BASELINES])
+
+
+def is_sampled(spec: str) -> bool:
+    """Whether this baseline's answers depend on the seed."""
+    return spec.partition(":")[0] in ("random", "random-trials", SLIP)
+
+
+class Baselines:
+    """The baselines of one file, each made when it is first asked."""
+
+    def __init__(self, pairs: PairsFile, framing: Framing) -> None:
+        self._pairs, self._framing = pairs, framing
+        self._has_steps = pairs[0].steps is not None
+        self._loaded: dict[str, Baseline] = {}
+
+    def beside(self, task: Task) -> list[str]:
+        """Those that are reported beside a model in this task."""
+        if "copy" in task.baselines and self._framing.protocol == "strict" and not self._has_steps:
+            return [*task.baselines, TRUE_STATE_COPY]
+        return list(task.baselines)
+
+    def answer(self, name: str, task: Task, question: Question, pair: Pair, truth: Answer) -> Answer | None:
+        """A baseline's answer. The `pair` and the `truth` are only for those that are meant to know them.
+
+        No prompt about a row with steps states the drawn outcome, so there `copy` is told it.
+        """
+        if name == ORACLE:
+            return truth
+        if name.startswith(f"{SLIP}:"):
+            if pair.steps is None:
+                raise InputError(
+                    f"baseline:{name} slips along a row's steps, and the rows of {self._pairs.path} have "
+                    "none. Use a scene with steps, such as mirrors."
+                )
+            steps = pair.steps if question.asks_counterfactual else 0
+            return Slip.parse(name.partition(":")[2]).answer(question.kind, truth, steps, question.key)
+        if name == TRUE_STATE_COPY or (name == "copy" and self._has_steps):
+            name = "copy"
+            if isinstance(question.kind, Labels):
+                labels = {each.name: pair.before.labels[each.name] for each in question.variables}
+                question = replace(question, kind=replace(question.kind, factual=labels))
+        if name not in self._loaded:
+            self._loaded[name] = self._load(name)
+        return self._loaded[name].answer(task, question)
+
+    def _load(self, spec: str) -> Baseline:
+        check_baseline(spec)
+        name, *scene = spec.split(":", 1)
+        found = _BASELINES[name]
+        make: Callable[..., Baseline] = getattr(import_module(found.module, __package__), found.name)
+        return make(self._pairs, self._framing, *scene)

@@ -1,0 +1,63 @@
+"""Baselines that neither look nor reason."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ....datasets.store.layout import ABSENT
+from ....datasets.store.pairs import PairsFile
+from ....scm import stream
+from ...tasks.answers import YesNo
+from ...tasks.question import Framing, Question
+from ...tasks.records import Answer
+from ...tasks.task import Task
+
+
+@dataclass
+class _Simple:
+    pairs: PairsFile
+    framing: Framing
+
+
+class AlwaysNo(_Simple):
+    def answer(self, task: Task, question: Question) -> Answer | None:
+        return "no" if isinstance(question.kind, YesNo) else None
+
+
+class AlwaysYes(_Simple):
+    def answer(self, task: Task, question: Question) -> Answer | None:
+        return "yes" if isinstance(question.kind, YesNo) else None
+
+
+class Random(_Simple):
+    """Every answer is as likely as every other."""
+
+    def answer(self, task: Task, question: Question) -> Answer:
+        return question.kind.guess(stream("guess", question.key, task.name, question.subject))
+
+
+class Copy(_Simple):
+    """Sets the target and changes nothing else. It declines all but counterfactual questions.
+
+    A strict prompt states no factual labels, so there it copies each variable's commonest support label.
+    In a scene with steps it gives the outcome that is drawn.
+    """
+
+    def answer(self, task: Task, question: Question) -> Answer | None:
+        if not question.asks_counterfactual:
+            return None
+        if question.intervention is None:
+            return question.factual
+        state = {**self._commonest, **(question.factual or {})}
+        state[question.intervention.variable.name] = question.intervention.new_label
+        return {name: state[name] for name in question.labels}
+
+    @cached_property
+    def _commonest(self) -> dict[str, str]:
+        columns = self.pairs.read("before/labels")[self.pairs.positions("support")].T
+        return {
+            variable.name: variable.labels[int(np.bincount(column[column != ABSENT], minlength=1).argmax())]
+            for variable, column in zip(self.pairs.variables, columns, strict=True)
+            if variable.labels
+        }

@@ -1,0 +1,68 @@
+"""`python:`: any text-to-image model that a Python callable can wrap."""
+
+import gc
+import inspect
+import sys
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from ....core.errors import InputError
+from ....core.user_code import accepts
+from ...cf.image_files import NotAnImage, encode
+from ...runs.folder import Json
+from ..user_callable import CallFailed, UserCallable
+from .protocol import ImageReply, ImageRequest, ImageSettings
+
+
+def release_memory() -> None:
+    """Give back what a dropped model held, so that the judge can have it."""
+    gc.collect()
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        torch.cuda.empty_cache()
+    elif torch and torch.backends.mps.is_available():
+        torch.mps.empty_cache()
+
+
+class PythonGenerator:
+    """Calls `generator(prompt, seed=...)`. A class is instantiated at the first request and dropped after."""
+
+    def __init__(self, generator: Any, settings: ImageSettings, revision: str | None = None) -> None:
+        self._generator = UserCallable(generator, "takes a prompt and returns an image", revision)
+        self._arguments = settings.given() | dict(settings.arguments)
+
+    def identity(self) -> Json:
+        return self._generator.identity | {"arguments": self._arguments}
+
+    def notes(self) -> Json:
+        return {}
+
+    def draw(self, requests: Iterable[ImageRequest]) -> Iterator[tuple[ImageRequest, ImageReply]]:
+        for request in requests:
+            try:
+                drawn = self._generator.call(partial(self._draw_one, request))
+            except CallFailed as error:
+                drawn = ImageReply(status="failed", error=str(error))
+            yield request, drawn
+
+    def close(self) -> None:
+        if isinstance(self._generator.given, type) and self._generator.started is not None:
+            self._generator.started = None
+            release_memory()
+
+    def _draw_one(self, request: ImageRequest, generator: Any) -> ImageReply:
+        seed = {"seed": request.seed} if accepts(generator, "seed") else {}
+        try:
+            inspect.signature(generator).bind(request.entry.prompt, **seed, **self._arguments)
+        except TypeError as error:
+            given = ", ".join(["the prompt", *self._arguments])
+            raise InputError(
+                f"{self._generator.name} cannot be called with {given}: {error}. "
+                "Change its parameters or the settings."
+            ) from None
+        try:
+            return ImageReply(
+                encode(generator(request.entry.prompt, **seed, **self._arguments)), seed=seed.get("seed")
+            )
+        except NotAnImage as error:
+            return ImageReply(status="failed", error=f"What the generator returned is unusable: {error}.")

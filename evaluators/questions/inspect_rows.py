@@ -1,0 +1,173 @@
+"""A dolab task as an inspect_ai task. One sample is one row, which is what `dolab eval` scores."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from inspect_ai import Task
+from inspect_ai.dataset import MemoryDataset, Sample
+from inspect_ai.model import (
+    ChatMessage,
+    ChatMessageAssistant,
+    ChatMessageUser,
+    Content,
+    ContentImage,
+    ContentReasoning,
+    ContentText,
+    GenerateConfig,
+    ModelOutput,
+    ResponseSchema,
+)
+from inspect_ai.scorer import Score, Scorer
+from inspect_ai.solver import Generate, Solver, TaskState, solver
+from inspect_ai.util import JSONSchema
+
+from ...core.errors import InputError
+from ...core.files import StrPath
+from ..backends.messages import Message, Picture, Request
+from ..runs.statistics import estimate
+from ..tasks.loading import BUILT_IN
+from ..tasks.metrics import combined
+from ..tasks.records import FileFacts, Record, read_last_reply, with_cuts
+from ..tasks.task import TaskSpec
+from ..vlm.checks import open_question_sets
+from ..vlm.questions import RESTATE, Item, QuestionSet, said
+from ..vlm.rows import Cell
+from ..vlm.settings import Settings
+
+RECORDS = "dolab:records"
+"""Where a sample's store keeps its questions and replies, as lines of records.jsonl."""
+FACTS = "dolab:file"
+TASK = "dolab:task"
+_STATUSES = {"max_tokens": "truncated", "model_length": "truncated", "content_filter": "refused"}
+
+
+def row_task(file: StrPath, settings: Settings, scorer: Scorer) -> Task:
+    """`settings` has one task, one number of shots and one seed."""
+    if settings.scoring == "likelihood":
+        raise InputError(
+            'inspect_ai gives no likelihoods. Use `scoring="generate"` or `scoring="structured"`.'
+        )
+    if settings.asked[0].multi_turn:
+        raise InputError(f"The {settings.asked[0].name} task has several turns. Run it with dolab eval.")
+    (questions,) = open_question_sets(file, settings)
+    (cell,) = questions.cells()
+    samples = [_sample(questions, int(position), cell) for position in questions.queries[cell.task].positions]
+
+    @solver(name="ask")
+    def ask() -> Solver:
+        async def solve(state: TaskState, generate: Generate) -> TaskState:
+            items = questions.items(state.metadata["position"], cell.task, cell.shots, settings.seeds[0])
+            state.store.set(RECORDS, [await _answer(questions, item, state, generate) for item in items])
+            state.store.set(FACTS, questions.facts.to_json())
+            state.store.set(TASK, items[0].task.to_json())
+            return state
+
+        return solve
+
+    return Task(
+        dataset=MemoryDataset(samples, name=questions.pairs.scene),
+        solver=ask(),
+        scorer=scorer,
+        config=GenerateConfig(temperature=settings.temperature_for(settings.asked[0])),
+        metadata=cell._asdict(),
+    )
+
+
+def _sample(questions: QuestionSet, position: int, cell: Cell) -> Sample:
+    """Its input and target are for people to read. Images are loaded only when the row is asked."""
+    items = questions.items(position, cell.task, 0, questions.settings.seeds[0])
+    return Sample(
+        id=items[0].pair.index,
+        input=questions.record(items[0])["prompt"],
+        target=_by_subject((item.question.subject, questions.write(item, item.answer)) for item in items),
+        metadata={"position": position, "target": items[0].pair.target},
+    )
+
+
+def _by_subject(answers: Iterable[tuple[Sequence[str] | None, str]]) -> str:
+    return "\n".join(f"{' → '.join(subject)}: {text}" if subject else text for subject, text in answers)
+
+
+async def _answer(questions: QuestionSet, item: Item, state: TaskState, generate: Generate) -> Record:
+    async def send(request: Request) -> ModelOutput:
+        state.messages = list(_chat(request.messages))
+        if request.schema is None:
+            return (await generate(state)).output
+        schema = ResponseSchema(name="answer", json_schema=JSONSchema(**request.schema), strict=True)
+        return (await generate(state, response_schema=schema)).output
+
+    record, request = questions.record(item), questions.request(item)
+    output = await send(request)
+    if questions.settings.cot and _status(output) != "refused":
+        record["reasoning"] = output.completion if output.completion.strip() else _thoughts(output)
+        record["reasoning_status"] = _status(output)
+        output = await send(request := questions.request(item, record["reasoning"]))
+    record = item.task.read(record | {"reply": output.completion, "status": _status(output)}, questions.facts)
+    if record["status"] == "unparsed":
+        asking = Message("user", (f"{RESTATE}\n{item.question.kind.json_instruction}",))
+        output = await send(replace(request, messages=(*request.messages, said(record["reply"], ""), asking)))
+        record |= {"restatement": output.completion, "status": _status(output)}
+    return _read(item.task, record, questions.facts)
+
+
+def _read(task: TaskSpec, record: Record, facts: FileFacts) -> Record:
+    return with_cuts(read_last_reply(record, partial(task.read, facts=facts)))
+
+
+def _status(output: ModelOutput) -> str:
+    return _STATUSES.get(output.stop_reason, "ok") if output.choices else "ok"
+
+
+def _thoughts(output: ModelOutput) -> str:
+    content = output.message.content if output.choices else ""
+    return "\n".join(
+        part.reasoning for part in content if isinstance(part, ContentReasoning) and not part.redacted
+    )
+
+
+def _chat(messages: Iterable[Message]) -> Iterable[ChatMessage]:
+    for message in messages:
+        content = [_content(part) for part in message.parts]
+        yield (
+            ChatMessageUser(content=content)
+            if message.role == "user"
+            else ChatMessageAssistant(content=content)
+        )
+
+
+def _content(part: str | Picture) -> Content:
+    if isinstance(part, str):
+        return ContentText(text=part)
+    return ContentImage(image=part.data_url())
+
+
+def score_sample(state: TaskState) -> Score:
+    facts = FileFacts.from_json(state.store.get(FACTS))
+    stored: list[Record] = state.store.get(RECORDS)
+    task = BUILT_IN.get(stored[0]["task"]) or TaskSpec.from_json(state.store.get(TASK))
+    records = [_read(task, record, facts) if task.can_score else record for record in stored]
+    return Score(
+        value=combined(task.metrics, records, [record["scores"] for record in records]),
+        answer=_by_subject(
+            (record["question"], task.kind.from_record(record, facts).write(record["parsed"]))
+            for record in records
+        ),
+        metadata={
+            "statuses": [record["status"] for record in records],
+            "greatest": {metric.name: metric.bound(facts) for metric in task.metrics},
+            "group_size": facts.group_size,
+        },
+    )
+
+
+def mean_scores(scores: list[Score]) -> dict[str, float]:
+    rows = [score.as_dict() for score in scores]
+    bounds = (scores[0].metadata or {})["greatest"] if scores else {}
+    group_size = (scores[0].metadata or {}).get("group_size", 1) if scores else 1
+    results: dict[str, float] = {}
+    for name, high in bounds.items():
+        mean = estimate([float(row[name] or 0) for row in rows if name in row], 0.0, high, group_size)
+        if mean["value"] is not None:
+            results |= {name: mean["value"], f"{name}_low": mean["ci"][0], f"{name}_high": mean["ci"][1]}
+    return results

@@ -50,7 +50,7 @@ class Result(ABC):
     n: int
     left_out: int
     remarks: Sequence[str]
-    """Whatever else had a part in the scores, such as "3 of 40 truncated". They are shown wherever those are."""
+    """Whatever else had a part in the scores, such as "3 of 40 truncated". It is shown with them."""
 
     @abstractmethod
     def units(self, baseline: str | None = None) -> Units:

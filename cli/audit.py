@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,7 +10,13 @@ from ..core.errors import CheckFailed
 from .output import print_json, print_table, progress_bar, say
 from .score import JsonFlag
 
-Json = Mapping[str, Any]
+if TYPE_CHECKING:
+    from ..datasets.audit.audit import VariableCounts
+    from ..datasets.audit.findings import CheckResult
+    from ..datasets.audit.overlap import Overlap
+    from ..evaluators.checks.audit import AuditReport
+    from ..evaluators.runs.statistics import Estimate
+
 SHOWN_ROWS = 20
 _ALSO_SHOWN = {"balanced_accuracy": "whole_graph", "exact": "accuracy"}
 
@@ -38,19 +44,19 @@ def audit_command(
     else:
         for each in reports:
             _print_report(each)
-        if report.get("shared"):
-            _print_shared(report["shared"], reports)
+        if shared := report.get("shared"):
+            _print_shared(shared, reports)
     if not report["ok"]:
         raise CheckFailed("\n".join(filter(None, map(_failures, reports))))
 
 
-def _failures(report: Json) -> str:
+def _failures(report: "AuditReport") -> str:
     failed = [check for check in report["checks"] if not check["ok"]]
     lines = "".join(f"\n  {_finding(check)}" for check in failed)
     return lines and f"{report['path']} fails {len(failed)} of {len(report['checks'])} checks.{lines}"
 
 
-def _print_shared(shared: Json, reports: Sequence[Json]) -> None:
+def _print_shared(shared: Mapping[str, "Overlap"], reports: Sequence["AuditReport"]) -> None:
     say()
     for kind, name in (("states", "States"), ("graphs", "Graphs, up to renaming,")):
         say(f"{name} in both files: {shared[kind]['count']:,}.")
@@ -60,24 +66,23 @@ def _print_shared(shared: Json, reports: Sequence[Json]) -> None:
             say(f"  {report['path']} has {distinct:,}, and a shared one in {rows:,} of {report['n']:,} rows.")
 
 
-def _finding(check: Json) -> str:
+def _finding(check: "CheckResult") -> str:
     found = list(check["details"])
     if count := check["count"]:
         more = f" and {count - SHOWN_ROWS:,} more" if count > SHOWN_ROWS else ""
-        found.append(f"row{'s' * (count > 1)} {', '.join(map(str, check['rows'][:SHOWN_ROWS]))}{more}")
+        rows = ", ".join(map(str, check["rows"][:SHOWN_ROWS]))
+        found.append(f"{'rows' if count > 1 else 'row'} {rows}{more}")
     return f"{check['check']}: {check['problem']}: {'; '.join(found)}"
 
 
-def _percent(estimate: Json | None) -> str:
+def _percent(estimate: "Estimate | None") -> str:
     if not estimate or estimate["value"] is None:
         return ""
-    interval = (
-        " [{:.1f}, {:.1f}]".format(*(100 * end for end in estimate["ci"])) if estimate.get("ci") else ""
-    )
+    interval = f" [{100 * ci[0]:.1f}, {100 * ci[1]:.1f}]" if (ci := estimate["ci"]) else ""
     return f"{100 * estimate['value']:.1f}{interval}"
 
 
-def _variable_row(name: str, facts: Json) -> list[str]:
+def _variable_row(name: str, facts: "VariableCounts") -> list[str]:
     before, after, simulator = facts["labels"]["before"], facts["labels"]["after"], facts["simulator"]
     return [
         name,
@@ -90,20 +95,19 @@ def _variable_row(name: str, facts: Json) -> list[str]:
     ]
 
 
-def _print_report(report: Json) -> None:
+def _print_report(report: "AuditReport") -> None:
     print_table(
         ["variable", "target (support + query)", "down / up", "simulator error", "labels (before/after)"],
         [_variable_row(name, facts) for name, facts in report["variables"].items()],
         f"{report['path']}: {report['n']:,} rows of {report['scene']}\n",
     )
     if report["baselines"]:
-        rows = [
-            [entry["protocol"], entry["task"], entry["n"], metric]
-            + [_percent(entry.get(name, {}).get(metric)) for name in ("chance", "blind", "copy")]
-            for entry in report["baselines"]
-            for metric in (entry["headline"], _ALSO_SHOWN.get(entry["headline"]))
-            if metric
-        ]
+        rows = []
+        for entry in report["baselines"]:
+            scores = entry["chance"], entry.get("blind", {}), entry.get("copy", {})
+            for metric in filter(None, (entry["headline"], _ALSO_SHOWN.get(entry["headline"]))):
+                percents = (_percent(each.get(metric)) for each in scores)
+                rows.append([entry["protocol"], entry["task"], entry["n"], metric, *percents])
         header = ["protocol", "task", "n", "metric", "chance", "blind", "copy"]
         print_table(header, rows, "\nScores without looking, in %, [95% interval]:\n")
     say()
@@ -112,7 +116,7 @@ def _print_report(report: Json) -> None:
     if report["target_from"] is None:
         say("Some rows are damaged or cannot be posed as questions, so no baseline was scored.")
     for side, guess in (report["target_from"] or {}).items():
-        if guess["n"]:
+        if guess["chance"]:
             chance = f"{100 * guess['chance']:.1f}"
             say(f"Targets told from the {side} state alone, in %: {_percent(guess)}; chance is {chance}.")
     for warning in report["warnings"]:

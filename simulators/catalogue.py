@@ -6,8 +6,7 @@ from typing import Any
 
 from ..core.errors import DolabError
 from .loading import SceneSource, load_scene, scene_names
-from .puzzles import PuzzleScene
-from .scene import EpisodeScene, Scene
+from .scene import Scene
 
 
 def scenes(sources: Sequence[SceneSource] = ()) -> list[dict[str, Any]]:
@@ -35,9 +34,7 @@ def _describe(scene: Scene) -> dict[str, Any]:
         "version": scene.version,
         "about": about.strip().split("\n")[0],
         "variables": [variable.to_json() for variable in scene.scm],
-        "edges": None
-        if isinstance(scene, EpisodeScene | PuzzleScene)
-        else [list(edge) for edge in scene.scm.edges],
+        "edges": [list(edge) for edge in scene.scm.edges] if scene.fixed_graph else None,
         "tasks": None if scene.tasks is None else list(scene.tasks),
         "laws": [law.name for law in scene.laws()],
         "parameters": [

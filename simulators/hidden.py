@@ -33,7 +33,7 @@ def _pattern(name: str) -> re.Pattern[str]:
 def _texts(scene: Scene) -> Iterator[tuple[str, str]]:
     words = scene.words()
     yield from (("the words' setting", words.setting), ("the words' `laws`", words.laws))
-    yield "the words' `evidence`", words.evidence
+    yield from (("the words' `evidence`", words.evidence), ("the words' `input`", words.input))
     for variable in scene.scm:
         if not variable.hidden:
             phrases = list(words.phrases.get(variable.name, {}).values())

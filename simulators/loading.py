@@ -15,18 +15,17 @@ from ..core.errors import InputError, unknown
 from ..core.user_code import blaming, error_text, run_file
 from ..scm import SCM
 from ..scm.model import scaled_like
-from .camera import Camera
 from .hidden import hidden_in_words
 from .laws import Law
 from .parameters import Parameters
-from .puzzles import PuzzleScene
-from .scene import EpisodeScene, Scene
+from .scene import Scene
 from .words import Words
 
 SceneSource = str | os.PathLike[str] | type[Scene] | Scene
 
 BUILT_IN = ("pendulum", "flow", "circuit", "rewired", "ramp", "mirrors", "gates", "pucks")
 ENTRY_POINT = "dolab.scenes"
+_HOOKS = ("model", "words", "build", "stage", "admits", "laws", "set_up", "draw_puzzle", "describe", "nudged")
 
 
 def _installed() -> dict[str, EntryPoint]:
@@ -74,21 +73,11 @@ def instantiate(
     _check_signatures(found)
     with users_errors(found):
         scene = found(parameters)
-        name = getattr(scene, "name", None)
-        if not (isinstance(name, str) and name.strip() and isinstance(scene.version, int)):
-            raise InputError(f'{title} needs name = "...", and a whole number as version.')
-        if not isinstance(getattr(scene, "camera", None), Camera):
-            raise InputError(f"{title} needs camera = Camera(centre=(x, z), width=...).")
-        if isinstance(scene, PuzzleScene):
-            scene.check_declarations()
         if fitted is not None:
             scene.scm = scaled_like(scene.model(), fitted)
+        scene.check_declarations()
         if not any(variable.target for variable in scene.scm):
             raise InputError(f"{title} has no variable that can be a target.")
-        if isinstance(scene, EpisodeScene) and not all(variable.labels for variable in scene.scm):
-            raise InputError(
-                f"{title} needs labels for every variable, because they reveal an episode's graph."
-            )
         if not isinstance(scene.words(), Words):
             raise InputError(f"{title} must return Words(setting, {{name: phrase, ...}}) from `words()`.")
         laws = scene.laws()
@@ -98,10 +87,9 @@ def instantiate(
 
 
 def _check_signatures(scene: type[Scene]) -> None:
-    base, names = Scene, ["model", "words", "build", "stage", "admits", "laws", "set_up"]
-    if issubclass(scene, PuzzleScene):
-        base, names = PuzzleScene, [*names, "draw_puzzle", "describe", "nudged"]
-    for name in names:
+    """Each of our methods that a scene overrides must take the arguments that ours does."""
+    base = next(each for each in scene.__mro__ if each.__module__.rpartition(".")[0] == __package__)
+    for name in (name for name in _HOOKS if hasattr(base, name)):
         method = inspect.getattr_static(scene, name)
         wanted = inspect.signature(getattr(base, name)).parameters
         if not callable(getattr(scene, name)):
@@ -165,12 +153,16 @@ def scene_file(scene: Scene | type[Scene]) -> str | None:
         return None
 
 
+def is_built_in(scene: type[Scene]) -> bool:
+    return scene.__module__.startswith(f"{__package__}.scenes.")
+
+
 @contextmanager
 def users_errors(scene: Scene | type[Scene]) -> Iterator[None]:
     """Turn an error that passes through a user's scene into one message that points at their line."""
     found = scene if isinstance(scene, type) else type(scene)
     file = scene_file(found)
-    if file is None or found.__module__.startswith(f"{__package__}.scenes."):
+    if file is None or is_built_in(found):
         yield
         return
     try:

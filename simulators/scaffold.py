@@ -2,7 +2,6 @@
 
 import json
 import keyword
-import os
 import re
 import unicodedata
 from importlib.resources import files
@@ -10,12 +9,13 @@ from pathlib import Path
 from string import Template
 
 from ..core.errors import InputError
+from ..core.files import StrPath, atomic, output_file
 from .loading import BUILT_IN
 
 MAX_NAME = 48  # characters
 
 
-def new_scene(name: str, out: str | os.PathLike[str] | None = None, *, force: bool = False) -> Path:
+def new_scene(name: str, out: StrPath | None = None, *, force: bool = False) -> Path:
     """Write a complete scene to start from, and return its path.
 
     Args:
@@ -40,14 +40,8 @@ def new_scene(name: str, out: str | os.PathLike[str] | None = None, *, force: bo
         raise InputError(f"A scene is a file whose name ends in .py, which {path} is not.")
     template = Template((files(__package__) / "assets" / "scaffold.py.txt").read_text(encoding="utf-8"))
     text = template.substitute(name=json.dumps(name, ensure_ascii=False), class_name=_class_name(words))
-    if path.exists() and not force:
-        raise InputError(f"{path} already exists. Choose another name, or replace it with `force=True`.")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("w" if force else "x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+    with atomic(output_file(path, force=force)) as temporary:
+        temporary.write_text(text, encoding="utf-8")
     return path
 
 

@@ -94,6 +94,10 @@ class Scene(ABC):
     tasks: Sequence[str] | None = None
     """The built-in tasks that have a meaning on it, by name. None stands for all."""
     Parameters: ClassVar[type[BaseParameters]] = BaseParameters
+    fixed_graph: ClassVar[bool] = True
+    """Whether `scm` is the model of every row. Otherwise each row has a graph of its own."""
+    has_evidence: ClassVar[bool] = False
+    """Whether each row has pictures that reveal its graph."""
 
     def __init__(self, parameters: Mapping[str, Any] | None = None) -> None:
         self.parameters: Any = self.Parameters.parse(parameters or {})
@@ -129,6 +133,22 @@ class Scene(ABC):
         words, labels = self.words(), self.scm.labels(sample.values)
         clauses = " and ".join(words.phrase(name, labels[name]) for name in visible_causes(self.scm))
         return f"{words.setting} {clauses[:1].upper()}{clauses[1:]}."
+
+    def draw_model(self, rng: random.Random, target: str) -> SCM:
+        """The model of one row that intervenes on `target`."""
+        return self.scm
+
+    def evidence_noises(self, model: SCM) -> dict[str, Mapping[str, float]]:
+        """By the variable that it tries, the noise of each of a row's evidence pictures."""
+        return {}
+
+    def check_declarations(self) -> None:
+        """Raise InputError unless the class declares what a scene of its kind needs."""
+        title, name = f"The scene {type(self).__name__}", getattr(self, "name", None)
+        if not (isinstance(name, str) and name.strip() and isinstance(self.version, int)):
+            raise InputError(f'{title} needs name = "...", and a whole number as version.')
+        if not isinstance(getattr(self, "camera", None), Camera):
+            raise InputError(f"{title} needs camera = Camera(centre=(x, z), width=...).")
 
     @cached_property
     def scm(self) -> SCM:
@@ -262,7 +282,8 @@ class EpisodeScene(Scene):
     `model` gives every variable that an episode can have, with no edges.
     """
 
-    has_evidence: ClassVar[bool] = True
+    fixed_graph = False
+    has_evidence = True
     """False if only experiments reveal the graph. Rows then have no evidence pictures, so set `tasks` too."""
 
     @abstractmethod
@@ -272,6 +293,17 @@ class EpisodeScene(Scene):
     @abstractmethod
     def evidence_noise(self, model: SCM, name: str) -> Mapping[str, float]:
         """The noise of the evidence picture that tries this variable alone."""
+
+    def evidence_noises(self, model: SCM) -> dict[str, Mapping[str, float]]:
+        return {name: self.evidence_noise(model, name) for name in model.names} if self.has_evidence else {}
+
+    def check_declarations(self) -> None:
+        super().check_declarations()
+        if not all(variable.labels for variable in self.scm):
+            raise InputError(
+                f"The scene {type(self).__name__} needs labels for every variable, because they reveal an "
+                "episode's graph."
+            )
 
     def trial_noise(self, model: SCM, noise: Mapping[str, float]) -> Mapping[str, float]:
         """The noise under which all of an episode's experiments run. By default it is the row's `noise`."""

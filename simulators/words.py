@@ -25,6 +25,8 @@ class Words:
     """By variable and label, a clause that describes it to a text-to-image model."""
     evidence: str = ""
     """For episodes: the caption of one evidence image, with `{name}` for the variable that it tries."""
+    input: str = ""
+    """For episodes that show each variable's noise as on or off: a clause with `{name}` for on."""
 
     def check(self, variables: Sequence[VariableSpec]) -> None:
         """Refuse words that leave out a visible variable, or that speak of one that does not exist."""
@@ -57,7 +59,8 @@ class Words:
         return self.phrases.get(name, {}).get(label, f"the {name} is {label}")
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        """Fingerprints cover this, so `input` is left out when it is empty."""
+        return {key: value for key, value in asdict(self).items() if value or key != "input"}
 
     @staticmethod
     def from_json(data: Mapping[str, Any]) -> "Words":

@@ -1,41 +1,25 @@
 """`dolab cf build`, and how a suite is described on the terminal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ...datasets.suites.options import BuildOptions
+from ..declared import Given, filled, with_flags
 from ..output import print_json, print_table, progress_bar, say
+
+if TYPE_CHECKING:
+    from ...datasets.suites.describe import SuiteInfo
 
 NAMED = 3
 """How many places the terminal names for each kind of thing. `--json` names them all."""
 
 
+@with_flags(BuildOptions)
 def build(
-    source: Annotated[
-        str,
-        typer.Argument(
-            help="starter, simulated, a CF-World folder, or a prompt file (CSV, TSV, XLSX, JSON)."
-        ),
-    ],
-    out: Annotated[Path, typer.Option("-o", "--out", help="The suite file to write.")],
-    n: Annotated[
-        int | None,
-        typer.Option(
-            "-n", help="Groups to simulate (60, at most 100,000), or to sample evenly over disciplines (all)."
-        ),
-    ] = None,
-    seed: Annotated[int, typer.Option(help="Decides which groups are simulated or sampled.")] = 0,
-    scene: Annotated[
-        list[str] | None,
-        typer.Option(help="simulated: a scene's name or file; repeat it for more (all that have laws)."),
-    ] = None,
-    size: Annotated[
-        int | None, typer.Option(help="simulated: reference images' side in pixels (256).")
-    ] = None,
-    style: Annotated[str | None, typer.Option(help="simulated: studio (the default) or flat.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    given: Given,
     as_json: Annotated[bool, typer.Option("--json", help="Print what `dolab info --json` would.")] = False,
 ) -> None:
     """Build a suite of prompts and questions for text-to-image models."""
@@ -43,24 +27,14 @@ def build(
     from ...datasets.suites.describe import suite_info
 
     with progress_bar("Simulating") as progress:
-        suite = build_suite(
-            source,
-            out=out,
-            n=n,
-            seed=seed,
-            scenes=scene or (),
-            size=size,
-            style=style,
-            force=force,
-            progress=progress,
-        )
+        suite = build_suite(**vars(filled(BuildOptions, given, progress=progress)))
     if as_json:
         print_json(suite_info(suite))
     else:
-        print_suite(out, suite_info(suite))
+        print_suite(suite.path, suite_info(suite))
 
 
-def print_suite(path: Path, info: Mapping[str, Any]) -> None:
+def print_suite(path: Path, info: "SuiteInfo") -> None:
     """A summary of `suite_info`, short enough to read however irregular the source was."""
     say(f"{path}: a suite of {info['n']} groups with {info['questions']} questions")
     if info["distinct_groups"] < info["n"]:

@@ -1,15 +1,14 @@
 """Checking a data file against the rules for pairs, in one pass and without the scene's code."""
 
-import json
 from collections.abc import Callable
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from ...scm.variable import allowed_error
-from ..store.layout import PUZZLES, SIDES, SPLITS, Columns
+from ..store.layout import SIDES, SPLITS, Columns
 from ..store.pairs import PairsFile
-from .findings import CHECKS, NEED_EVIDENCE, ONLY_FOR, WARNINGS, Findings
+from .findings import CHECKS, QUESTION_CHECKS, TARGET_CHECKS, WARNINGS, CheckResult, Findings
 from .guess import Guess, guess_targets
 from .puzzles import check_puzzles
 from .rows import RowHashes
@@ -20,6 +19,28 @@ ENOUGH_ROWS = 40  # after this many, a direction or a label that has not come up
 LEAK_SCORE = 4.0  # standard errors above chance; a sound file gets there about once in 30,000
 FOUNDATIONS = ("columns", "labels", "evidence", "readable", "digests", "fingerprints")
 """If one of these fails, rows cannot be trusted or posed as questions, so nothing is learned from them."""
+
+
+class SimulatorErrors(TypedDict):
+    measured: int
+    largest_error: float | None
+    tolerance: float
+
+
+class VariableCounts(TypedDict):
+    as_target: dict[str, int]
+    directions: dict[str, int]
+    labels: dict[str, dict[str, int]]
+    simulator: SimulatorErrors
+
+
+class FileChecks(TypedDict):
+    ok: bool
+    checks: list[CheckResult]
+    warnings: list[CheckResult]
+    unclear: int
+    variables: dict[str, VariableCounts]
+    rejection_rates: dict[str, float] | None
 
 
 class _Balance:
@@ -50,15 +71,15 @@ class _Balance:
         for place, variable in enumerate(self.variables):
             down, up = self.directions[:, place]
             if down + up >= ENOUGH_ROWS and not (down and up):
-                findings.whole(
+                findings.add_detail(
                     "directions", f"{variable.name} goes {'up' if up else 'down'} in all {down + up} rows"
                 )
             counts = self.labels[:, place].sum(axis=0)
             for label, count in zip(variable.labels, counts, strict=False):
                 if not count and counts.sum() >= 2 * ENOUGH_ROWS:
-                    findings.whole("unused-labels", f"{variable.name}: {label}")
+                    findings.add_detail("unused-labels", f"{variable.name}: {label}")
 
-    def to_json(self) -> dict[str, Any]:
+    def counts(self) -> dict[str, VariableCounts]:
         return {
             variable.name: {
                 "as_target": dict(zip(SPLITS, self.targets[:, place].tolist(), strict=True)),
@@ -80,12 +101,14 @@ class _Balance:
 def _checks_for(pairs: PairsFile) -> list[str]:
     """The checks that have a meaning on this file."""
     design = pairs.design
-    idle = {check for check, formats in ONLY_FOR.items() if pairs.format not in formats}
-    if pairs.episodic and pairs.tasks is not None and not pairs.words.evidence:
-        idle |= {*NEED_EVIDENCE}
+    idle = {*(TARGET_CHECKS if pairs.own_questions else QUESTION_CHECKS)}
+    if not pairs.has_evidence:
+        idle |= {"evidence"}
+        if pairs.hides_graph:  # only experiments reveal it, so its pairs are never asked
+            idle |= {"directions"}
     if design.is_default:
         idle |= {"marks", "groups", "conditions"}
-    elif pairs.episodic:  # the episode is drawn first, and its target among the variables that it has
+    elif not pairs.fixed_graph:  # the graph is drawn first, and its target among the variables that it has
         idle |= {"target-balance"}
     if design.targets_per_row != 1 or len(design.targets) == 1:
         idle |= {"target-balance", "independence"}
@@ -96,8 +119,10 @@ def _checks_for(pairs: PairsFile) -> list[str]:
     return [check for check in CHECKS if check not in idle]
 
 
-def check_file(pairs: PairsFile, progress: Callable[[int, int], None] | None = None) -> dict[str, Any]:
-    """Every check's outcome and the file's balance. `guesses` is None if rows are too broken for it."""
+def check_file(
+    pairs: PairsFile, progress: Callable[[int, int], None] | None = None
+) -> tuple[FileChecks, dict[str, Guess] | None]:
+    """The checks' results, and how well each side tells the target: None if rows are too broken for that."""
     findings, rules, balance = Findings(), Rules(pairs), _Balance(pairs)
     hashes = RowHashes(pairs, findings)
     with np.errstate(all="ignore"):  # a damaged file may hold any number
@@ -105,11 +130,11 @@ def check_file(pairs: PairsFile, progress: Callable[[int, int], None] | None = N
             block = pairs.columns(slice(start, start + BLOCK_ROWS), verify=False)
             hashes.add(start, block)
             sound = rules.well_formed(block)
-            findings.rows("columns", block["index"][~sound])
+            findings.add_rows("columns", block["index"][~sound])
             block = {name: column[sound] for name, column in block.items()}
             if sound.any():
                 for check, failing in rules.faults(block):
-                    findings.rows(check, block["index"][failing])
+                    findings.add_rows(check, block["index"][failing])
                 balance.add(block)
             if progress:
                 progress(min(start + BLOCK_ROWS, len(pairs)), len(pairs))
@@ -118,23 +143,22 @@ def check_file(pairs: PairsFile, progress: Callable[[int, int], None] | None = N
     names = _checks_for(pairs)
     trusted = not any(findings.failed(check) for check in FOUNDATIONS if check in names)
     guesses: dict[str, Guess] | None = {} if trusted else None
-    if trusted and pairs.format == PUZZLES:
+    if trusted and pairs.own_questions:
         check_puzzles(pairs, findings)
     if trusted and "independence" in names:
         guesses = {side: guess_targets(pairs, side) for side in SIDES}
         if (guess := guesses["before"]).standard_score > LEAK_SCORE:
-            findings.whole(
+            findings.add_detail(
                 "independence", f"{guess.right} of {guess.rows} held-out targets were guessed from it"
             )
     # Which targets can meet a condition on the after state depends on the before state, and must.
     warnings = [*WARNINGS, "independence"] if pairs.design.limits_after else WARNINGS
-    checks = [findings.to_json(check) for check in names if check not in warnings]
+    checks = [findings.result(check) for check in names if check not in warnings]
     return {
         "ok": all(check["ok"] for check in checks),
         "checks": checks,
-        "warnings": [findings.to_json(check) for check in warnings if findings.failed(check)],
+        "warnings": [findings.result(check) for check in warnings if findings.failed(check)],
         "unclear": balance.unclear,
-        "variables": balance.to_json(),
-        "rejection_rates": json.loads(pairs.header.attrs.get("rejection_rates", "null")),
-        "guesses": guesses,
-    }
+        "variables": balance.counts(),
+        "rejection_rates": pairs.rejection_rates,
+    }, guesses

@@ -1,9 +1,9 @@
 """The checks of an audit, and the rows that fail each."""
 
 from collections import Counter, defaultdict
-from typing import Any
+from typing import TypedDict
 
-from ..store.layout import EPISODES, PAIRS, PUZZLES, Array
+from ..store.layout import Array
 
 MOST_NAMED = 1000  # rows named for one check; all are counted
 
@@ -36,19 +36,24 @@ CHECKS = {
     "duplicates": "the before state and its noise are those of another row of the same split",
     "leaks": "the before state and its noise are those of a row of the other split",
 }
-ONLY_FOR = {
-    "evidence": (EPISODES,),
-    **dict.fromkeys(("target-balance", "directions", "independence"), (PAIRS, EPISODES)),
-    **dict.fromkeys(("steps", "questions", "size", "shortcuts", "ambiguity"), (PUZZLES,)),
-}
-"""The formats that a check has a meaning for, where that is not all. A puzzle names its target outright."""
-NEED_EVIDENCE = ("evidence", "directions")
-"""The checks that are left out for episodes that only experiments reveal, whose pairs are never asked."""
+QUESTION_CHECKS = ("steps", "questions", "size", "shortcuts", "ambiguity")
+"""For rows that word their own question."""
+TARGET_CHECKS = ("target-balance", "directions", "independence")
+"""For the other rows, whose target can be asked for."""
 WARNINGS = {
     "repeated-states": "rows share a state that is all whole numbers, as they may by chance",
     "repeated-images": "rows with different states have the same two images",
     "unused-labels": "a label is in no row",
 }
+
+
+class CheckResult(TypedDict):
+    check: str
+    ok: bool
+    problem: str | None
+    count: int
+    rows: list[int]
+    details: list[str]
 
 
 class Findings:
@@ -59,11 +64,11 @@ class Findings:
         self._rows: dict[str, list[int]] = defaultdict(list)
         self._details: dict[str, list[str]] = defaultdict(list)
 
-    def rows(self, check: str, indices: Array) -> None:
+    def add_rows(self, check: str, indices: Array) -> None:
         self._counts[check] += len(indices)
         self._rows[check] += indices[: MOST_NAMED - len(self._rows[check])].tolist()
 
-    def whole(self, check: str, detail: str) -> None:
+    def add_detail(self, check: str, detail: str) -> None:
         """A fault of the file as a whole, or more about one."""
         if detail not in self._details[check]:
             self._details[check].append(detail)
@@ -71,7 +76,7 @@ class Findings:
     def failed(self, check: str) -> bool:
         return bool(self._counts[check] or self._details[check])
 
-    def to_json(self, check: str) -> dict[str, Any]:
+    def result(self, check: str) -> CheckResult:
         return {
             "check": check,
             "ok": not self.failed(check),

@@ -48,17 +48,13 @@ def likeliest_targets(pairs: PairsFile, side: str, query: Array) -> Array:
     support = pairs.positions("support")[:MOST_ROWS]
     rows = np.concatenate([support, query])
     allowed = _candidates(pairs, rows)
-    bins = (
-        _episode_bins(pairs, side, rows)
-        if pairs.graph is None
-        else _pair_bins(pairs, side, rows, len(support))
-    )
+    cut = len(support)
+    bins = _value_bins(pairs, side, rows, cut) if pairs.fixed_graph else _graph_bins(pairs, side, rows)
     features = np.empty(bins.shape, np.int32)  # (row, candidate, kind of feature) -> the number of a weight
     count = 0
     for kind in range(bins.shape[2]):
         distinct, numbers = np.unique(bins[:, :, kind], return_inverse=True)
         features[:, :, kind], count = count + numbers.reshape(allowed.shape), count + len(distinct)
-    cut = len(support)
     weights = _fit(features[:cut], allowed[:cut], _read(pairs, "target", support), count)
     return np.asarray(np.where(allowed[cut:], weights[features[cut:]].sum(axis=2), -np.inf).argmax(axis=1))
 
@@ -71,7 +67,7 @@ def _read(pairs: PairsFile, name: str, rows: Array) -> Array:
     return np.asarray(pairs.read(name, slice(int(rows.max()) + 1))[rows])
 
 
-def _pair_bins(pairs: PairsFile, side: str, rows: Array, support: int) -> Array:
+def _value_bins(pairs: PairsFile, side: str, rows: Array, support: int) -> Array:
     """Each value, each two labels, and how far each effect lies from where its parents would put it."""
     from scipy.spatial import KDTree
 
@@ -95,7 +91,7 @@ def _pair_bins(pairs: PairsFile, side: str, rows: Array, support: int) -> Array:
     return np.asarray(np.stack(columns, axis=1)[:, None, :] * count + np.arange(count)[:, None])
 
 
-def _episode_bins(pairs: PairsFile, side: str, rows: Array) -> Array:
+def _graph_bins(pairs: PairsFile, side: str, rows: Array) -> Array:
     """A candidate's label with its noise and its parents' labels, its place in the graph, and its name."""
     labels, graphs = _read(pairs, f"{side}/labels", rows).astype(int), _read(pairs, "graph", rows) > 0
     noise, own = _read(pairs, "noise", rows), np.zeros(labels.shape, int)

@@ -2,12 +2,21 @@
 
 import hashlib
 from collections import Counter
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from ...scm.isomorphism import canonical_form
 from ..store.pairs import CACHED_ROWS, PairsFile
+
+
+class Overlap(TypedDict):
+    count: int
+    """How many both files have."""
+    distinct: list[int]
+    """For each file, how many different ones it has."""
+    rows: list[int]
+    """For each file, how many of its rows have a shared one."""
 
 
 def _digest(*parts: object) -> bytes:
@@ -32,13 +41,12 @@ def _census(pairs: PairsFile) -> dict[str, Counter[bytes]]:
     return {"states": states, "graphs": graphs}
 
 
-def overlap(first: PairsFile, second: PairsFile) -> dict[str, Any]:
-    """For "states" and "graphs": the `count` that both files have, and for each file in turn, how many
-    `distinct` ones it has and how many of its `rows` have a shared one.
+def overlap(first: PairsFile, second: PairsFile) -> dict[str, Overlap]:
+    """The "states" and the "graphs" that both files have.
 
     A state is a row before its intervention: its scene, graph, values, noise and layout, however it looks.
     """
-    censuses, report = [_census(first), _census(second)], {}
+    censuses, report = [_census(first), _census(second)], dict[str, Overlap]()
     for kind in ("states", "graphs"):
         counts = [census[kind] for census in censuses]
         shared = counts[0].keys() & counts[1].keys()

@@ -27,15 +27,17 @@ class Guessers:
         self._seen: dict[Hashable, Counter[Labels]] = defaultdict(Counter)
         self._right: Counter[str] = Counter()
         self._rows, self._expected = 0, 0.0
+        self._answers: dict[int, int] = {}
+
+    def contradicted(self, text: str, question: Hashable, answer: Labels) -> bool:
+        """Whether an earlier row with this text and question had another answer."""
+        return self._answers.setdefault(hash((text, question)), hash(answer)) != hash(answer)
 
     def add(self, question: Hashable, drawn: Labels, answer: Labels, answers: int) -> None:
         """One row: its wording, the asked variables' labels before and after, and how many answers it has."""
         self._rows, self._expected = self._rows + 1, self._expected + 1 / answers
-        for name, clue in {
-            "nothing": None,
-            "the question's words": question,
-            "the drawn outcome": drawn,
-        }.items():
+        clues = {"nothing": None, "the question's words": question, "the drawn outcome": drawn}
+        for name, clue in clues.items():
             seen = self._seen[name, clue]
             self._right[name] += [guess for guess, _ in seen.most_common(1)] == [answer]
             seen[answer] += 1
@@ -51,22 +53,22 @@ class Guessers:
 
 def check_puzzles(pairs: PairsFile, findings: Findings) -> None:
     """Add what is wrong with a file's questions. Its rows must be readable."""
-    least = int(pairs.header.attrs["min_size"])
+    least = pairs.min_size
     if pairs.size and not 0 < least <= pairs.size:
-        findings.whole("size", f"they are {pairs.size} px, and the scene needs {least or 'text'}")
-    guessers, answers = Guessers(), dict[int, int]()
+        findings.add_detail("size", f"they are {pairs.size} px, and the scene needs {least or 'text'}")
+    guessers = Guessers()
     for pair in pairs:
-        asked = [variable for variable in pair.variables if variable.name in pair.asked]
+        asked = pair.asked_variables
         drawn, answer = (tuple(view.labels[v.name] for v in asked) for view in (pair.before, pair.after))
         question = pair.intervention, pair.asked
         measured = not any(math.isnan(pair.after.measured[variable.name]) for variable in asked)
         faults = {
-            "steps": pair.steps != pairs.config["parameters"].get("steps"),
+            "steps": pair.steps != pairs.steps,
             "questions": answer == drawn or count_answers(asked) < MIN_ANSWERS or not measured,
-            "ambiguity": answers.setdefault(hash((pair.before.text, question)), hash(answer)) != hash(answer),
+            "ambiguity": guessers.contradicted(pair.before.text, question, answer),
         }
         for check in filter(faults.get, faults):
-            findings.rows(check, np.array([pair.index]))
+            findings.add_rows(check, np.array([pair.index]))
         guessers.add(question, drawn, answer, count_answers(asked))
     for shortcut in guessers.shortcuts():
-        findings.whole("shortcuts", shortcut)
+        findings.add_detail("shortcuts", shortcut)

@@ -21,7 +21,7 @@ class RowHashes:
         self.pairs, self.findings = pairs, findings
         self.index, self.split = (pairs.read_unverified(name, slice(None)) for name in ("index", "split"))
         self.states, self.pictures, self.turns = np.full((3, len(pairs)), UNKNOWN, np.int64)
-        self.all_whole = np.zeros(len(pairs), bool)
+        self.all_integers = np.zeros(len(pairs), bool)
         self._targets = sum(variable.target for variable in pairs.variables)
 
     def add(self, start: int, block: Columns) -> None:
@@ -34,7 +34,7 @@ class RowHashes:
             self.states[position] = _hash(
                 numbers.tobytes(), row["graph"].tobytes(), bytes(row.get("before/text", b""))
             )
-            self.all_whole[position] = not (np.floor(numbers) < numbers).any()
+            self.all_integers[position] = not (np.floor(numbers) < numbers).any()
             group, member = divmod(index, design.counterfactuals)
             run = rank_in_split(group) // max(self._targets, 1)
             self.turns[position] = _hash(repr((split_of(group), run, member, int(row["target"]))).encode())
@@ -44,24 +44,24 @@ class RowHashes:
                 sides = list(islice(images, 2))
                 content = layout.content_digest(row, chain(sides, images))
             except InputError:
-                self.findings.rows("readable", named)
+                self.findings.add_rows("readable", named)
                 continue
             if sides:
                 self.pictures[position] = _hash(*(image.data for image in sides))
                 if row["clear"] and design.intervention == "hard" and np.array_equal(sides[0], sides[1]):
-                    self.findings.rows("images", named)
+                    self.findings.add_rows("images", named)
             if (states[offset] != row["digest/state"]).any() or (content != row["digest/content"]).any():
-                self.findings.rows("digests", named)
+                self.findings.add_rows("digests", named)
 
     def finish(self) -> None:
         self._check_index()
         index, findings = self.index, self.findings
         for key in self.pairs.wrong_fingerprints():
-            findings.whole("fingerprints", key)
-        findings.rows("target-balance", index[_repeated(self.turns)])
+            findings.add_detail("fingerprints", key)
+        findings.add_rows("target-balance", index[_repeated(self.turns)])
         # A group's rows must have one before state. After that, the group's first row stands for it.
         follows = np.flatnonzero(index[1:] % self.pairs.design.counterfactuals) + 1
-        findings.rows("groups", index[follows[self.states[follows] != self.states[follows - 1]]])
+        findings.add_rows("groups", index[follows[self.states[follows] != self.states[follows - 1]]])
         self.states[follows] = self.pictures[follows] = UNKNOWN
         again, across = _repeated(self.states), np.zeros(len(index), bool)
         within = np.zeros(len(index), bool)
@@ -69,24 +69,24 @@ class RowHashes:
             here = again & (self.split == own)
             within[here] = _repeated(self.states[here])
             across[here] = np.isin(self.states[here], self.states[again & (self.split == other)])
-        findings.rows("duplicates", index[within & ~self.all_whole])
-        findings.rows("leaks", index[across & ~self.all_whole])
-        findings.rows("repeated-states", index[again & self.all_whole])
-        findings.rows("repeated-images", index[_repeated(self.pictures) & ~again])
+        findings.add_rows("duplicates", index[within & ~self.all_integers])
+        findings.add_rows("leaks", index[across & ~self.all_integers])
+        findings.add_rows("repeated-states", index[again & self.all_integers])
+        findings.add_rows("repeated-images", index[_repeated(self.pictures) & ~again])
 
     def _check_index(self) -> None:
         try:
             expected = Config.from_json(self.pairs.config).rows
         except (KeyError, TypeError, InputError):
-            self.findings.whole("index", "its config does not say which rows it holds")
+            self.findings.add_detail("index", "its config does not say which rows it holds")
             return
         if len(expected) != len(self.index):
-            self.findings.whole(
+            self.findings.add_detail(
                 "index", f"its config gives {len(expected)} rows, and it has {len(self.index)}"
             )
         else:
             numbers = np.arange(expected.start, expected.stop, expected.step)
-            self.findings.rows("index", self.index[self.index != numbers])
+            self.findings.add_rows("index", self.index[self.index != numbers])
 
 
 def _hash(*parts: bytes | memoryview) -> int:

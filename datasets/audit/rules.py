@@ -88,7 +88,7 @@ class Rules:
 
         agrees = np.abs(measured - values) <= self.tolerance
         yield "simulator", (~np.isnan(measured) & ~agrees).any(axis=(0, 2))
-        if "evidence/order" in block:
+        if self.pairs.has_evidence:
             yield "evidence", ~self._evidence_gives_graph(block)
 
     def _other_noise_changes(self, block: Columns) -> Array:

@@ -63,7 +63,7 @@ Demonstrations come from `support`, and scores from `query`. `{manifest}` has th
 | `before_measured`, `after_measured` | the simulator's measurement of it, or NaN where there is none |
 | `noise` | the exogenous values, if there are any |
 | `edges` | the direct causal links among the visible variables |
-{evidence}{puzzle}{design}{extras}
+{evidence}{question}{design}{extras}
 ## Limits
 
 {sampling}{where} An intervened effect breaks the scene's law, so it can sometimes be spotted from the after
@@ -94,7 +94,7 @@ _EVIDENCE = """\
 | `evidence_images` | the images that reveal the episode's graph, in the order to show them |
 | `evidence_tried`, `evidence_labels` | the variable that each tries, and the labels that it shows |
 """
-_PUZZLE = """\
+_QUESTION = """\
 | `before_text`, `after_text` | what the two images show, in words and numbers |
 | `intervention`, `asked` | the intervention in words, and the variables whose `after_labels` are the answer |
 | `steps` | the length of the chain of changes from the intervention to what is asked |
@@ -126,8 +126,8 @@ def dataset_card(pairs: PairsFile, counts: Mapping[str, int]) -> str:
         manifest=MANIFEST,
         variables="\n".join(_variable(pairs, variable) for variable in pairs.variables),
         graph=_graph(pairs),
-        evidence=_EVIDENCE if "evidence/order" in pairs.layout.columns else "",
-        puzzle=_PUZZLE if "question" in pairs.layout.columns else "",
+        evidence=_EVIDENCE if pairs.has_evidence else "",
+        question=_QUESTION if pairs.own_questions else "",
     )
 
 

@@ -9,7 +9,7 @@ from itertools import permutations
 from pathlib import Path
 
 from ...core.errors import InputError
-from ..store.layout import PUZZLES, SPLITS
+from ..store.layout import SPLITS
 from ..store.pairs import Pair, PairsFile
 from .folder import save_images
 
@@ -42,7 +42,7 @@ def state_keys(scene: str, name: str) -> tuple[str, str]:
 
 
 def write_causalvlbench(pairs: PairsFile, rows: Iterable[Pair], folder: Path) -> None:
-    if pairs.format == PUZZLES:
+    if pairs.own_questions:
         raise InputError(
             f"CausalVLBench's files cannot hold the questions of {pairs.scene}, which has steps. "
             'Export it with `format="parquet"`.'
@@ -95,11 +95,11 @@ def _pools(pairs: PairsFile) -> dict[str, str]:
 def _records(pairs: PairsFile, pair: Pair, images: list[str]) -> Iterator[tuple[str, Record]]:
     before, after, *evidence = images
     names = [variable.name for variable in pair.variables]
-    told = _told(pairs, pair)
+    preamble = _evidence_preamble(pairs, pair)
 
     def record(shown: list[str], question: str, answer: str) -> Record:
-        identity = f"{pairs.scene}_{pairs.seed}_{pair.index:06d}"
-        return {"id": identity, "image": [*evidence, *shown], "question": told + question, "answer": answer}
+        id = f"{pairs.scene}_{pairs.seed}_{pair.index:06d}"
+        return {"id": id, "image": [*evidence, *shown], "question": preamble + question, "answer": answer}
 
     # Their scorer rebuilds the graph from the order of the records: by cause, then by effect.
     for task, shown in (("discovery", [before]), ("discovery_interleaved", [before, after])):
@@ -123,14 +123,11 @@ def _lines(names: list[str], labels: Mapping[str, str]) -> str:
     return "".join(f"\n{name}: {labels[name]}" for name in names)
 
 
-def _told(pairs: PairsFile, pair: Pair) -> str:
+def _evidence_preamble(pairs: PairsFile, pair: Pair) -> str:
     """What an episode's questions begin with, since no fixed instruction can describe its evidence."""
     if not pair.evidence:
         return ""
-    captions = [
-        f"Image {number}: {pairs.words.evidence.replace('{name}', trial.name)}"
-        for number, trial in enumerate(pair.evidence, 1)
-    ]
+    captions = [f"Image {number}: {trial.caption}" for number, trial in enumerate(pair.evidence, 1)]
     names = ", ".join(variable.name for variable in pair.variables)
     closing_line = "The next image shows the scene before any change, and one after it shows the scene after."
     return "\n".join([pairs.words.laws, f"The variables: {names}.", *captions, closing_line, ""]).lstrip()

@@ -59,26 +59,29 @@ def _check_unused(out: Path) -> None:
         raise InputError(f"{out} is not empty, and an export replaces nothing. Give a new or empty folder.")
 
 
+def save_manifest(folder: Path, layout: str, **facts: object) -> None:
+    manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, "layout": layout, **facts}
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+
+
 def write_manifest(pairs: PairsFile, folder: Path, layout: str, **more: object) -> None:
     """Say what was exported, with all that is needed to understand the rows and to make them again."""
-    manifest = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "layout": layout,
-        "source_format": pairs.format,
-        "scene": pairs.scene,
-        "scene_version": pairs.scene_version,
-        "seed": pairs.seed,
-        "n": len(pairs),
-        "fingerprint": pairs.fingerprint,
-        "config": pairs.config,
-        "variables": [variable.to_json() for variable in pairs.variables],
+    save_manifest(
+        folder,
+        layout,
+        source_format=pairs.format,
+        scene=pairs.scene,
+        scene_version=pairs.scene_version,
+        seed=pairs.seed,
+        n=len(pairs),
+        fingerprint=pairs.fingerprint,
+        config=pairs.config,
+        variables=[variable.to_json() for variable in pairs.variables],
         **({"mask_ids": pairs.mask_ids} if pairs.mask_ids else {}),
-        "graph": None if pairs.graph is None else pairs.graph.tolist(),
-        "words": pairs.words.to_json(),
+        graph=None if pairs.graph is None else pairs.graph.tolist(),
+        words=pairs.words.to_json(),
         **more,
-    }
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+    )
 
 
 def png_bytes(pixels: Array) -> bytes:

@@ -55,10 +55,10 @@ def _schema(pairs: PairsFile) -> pa.Schema:
     columns["edges"] = pa.list_(pa.struct([("cause", pa.string()), ("effect", pa.string())]))
     # This metadata is how `datasets` tells an image from any other struct.
     features: dict[str, object] = {name: {"_type": "Image"} for name in images}
-    if "question" in pairs.layout.columns:
+    if pairs.own_questions:
         columns |= {"steps": pa.int64(), "intervention": pa.string(), "asked": pa.list_(pa.string())}
         columns |= {f"{side}_text": pa.string() for side in SIDES}
-    if "evidence/order" in pairs.layout.columns:
+    if pairs.has_evidence:
         columns |= {
             "evidence_images": pa.list_(IMAGE),
             "evidence_tried": pa.list_(pa.string()),

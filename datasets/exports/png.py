@@ -42,9 +42,9 @@ def _cells(pairs: PairsFile, pair: Pair, images: list[str]) -> dict[str, object]
         cells |= {"group": pair.group, "targets": json.dumps(pair.targets), "clear": int(pair.clear)}
         cells |= {f"shift:{name}": pair.shifts.get(name, 0.0) for name in pairs.names}
         cells |= {f"after_noise:{name}": _number(value) for name, value in pair.after_noise.items()}
-    if pairs.graph is None:
+    if not pairs.fixed_graph:
         cells["edges"] = json.dumps(pair.edges)
-    if pair.steps is not None:
+    if pairs.own_questions:
         cells |= {"steps": pair.steps, "intervention": pair.intervention, "asked": json.dumps(pair.asked)}
         cells |= {"before_text": pair.before.text, "after_text": pair.after.text}
     if pair.evidence:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..suites.groups import Prompt
 from ..suites.suite import Suite
-from .folder import FORMAT, FORMAT_VERSION, MANIFEST
+from .folder import save_manifest
 
 PROMPTS_FILE = "prompts.jsonl"
 
@@ -18,17 +18,8 @@ def write_prompts(suite: Suite, folder: Path) -> None:
     """
     lines = [json.dumps(line) + "\n" for line in _lines(suite)]
     (folder / PROMPTS_FILE).write_text("".join(lines), encoding="utf-8", newline="\n")
-    manifest = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "layout": "prompts",
-        "source": suite.source,
-        "suite_version": suite.version,
-        "authorship": suite.authorship,
-        "n": len(lines),
-        "fingerprint": suite.fingerprint,
-    }
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+    origin = {"source": suite.source, "suite_version": suite.version, "authorship": suite.authorship}
+    save_manifest(folder, "prompts", **origin, n=len(lines), fingerprint=suite.fingerprint)
 
 
 def _lines(suite: Suite) -> Iterator[dict[str, str]]:

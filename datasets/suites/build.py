@@ -1,51 +1,27 @@
 """Building a suite from any of its four sources."""
 
 import difflib
-import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from ...core.errors import InputError
 from ...core.files import StrPath, output_file
+from ...core.options import keywords, listed
 from ...scm import stream
 from .groups import DENOMINALIZATION, DIAGNOSTICS
-from .suite import OWN_SOURCES, Contents, Suite, write_suite
+from .options import OWN_SOURCES, BuildOptions
+from .suite import Contents, Suite, write_suite
 from .written.assemble import repeats
 from .written.cf_world import read_cf_world
 from .written.prompt_file import read_prompt_file
 from .written.starter import read_starter
 
-SIMULATED_GROUPS = 60
-MOST_GROUPS = 100_000
 
-
-def build_suite(
-    source: StrPath,
-    *,
-    out: StrPath,
-    n: int | None = None,
-    seed: int = 0,
-    scenes: Sequence[StrPath] = (),
-    size: int | None = None,
-    style: str | None = None,
-    force: bool = False,
-    progress: Callable[[int, int], None] | None = None,
-) -> Suite:
+@keywords(BuildOptions)
+def build_suite(options: BuildOptions) -> Suite:
     """Build a suite of text-to-image prompts, write it to a file and open it.
-
-    Args:
-        source: "starter", "simulated", a CF-World folder, or a CSV, TSV, XLSX, JSON or JSON Lines file.
-        out: The HDF5 file to write.
-        n: How many groups to simulate (60 by default), up to 100,000. For another source, the size of a
-            sample that is spread evenly over its disciplines; by default every group is taken.
-        seed: Decides which groups are simulated or sampled.
-        scenes: The names or .py files of the scenes to simulate. By default, the built-in ones with laws.
-        size: The side of a simulated reference image in pixels (256 by default).
-        style: The style of the reference images: "studio" (the default) or "flat".
-        force: Replace `out` if it exists.
-        progress: Called with the number of groups simulated so far, and the total.
 
     Returns:
         The suite.
@@ -54,23 +30,18 @@ def build_suite(
         InputError: An argument or the source is not valid. Nothing is written.
         CheckFailed: A scene's simulation disagrees with its causal model, or the disk is full.
     """
-    if n is not None and not 1 <= n <= MOST_GROUPS:
-        raise InputError(f"`n` must be at least 1 and at most {MOST_GROUPS:,}, not {n}.")
-    scenes = [scenes] if isinstance(scenes, str | os.PathLike) else scenes
-    path = output_file(out, force=force)
-    for read in (Path(given).expanduser() for given in (source, *scenes) if given not in OWN_SOURCES):
-        if path.exists() and read.exists() and path.samefile(read):
-            raise InputError(f"{path} is what the suite is built from. Choose another name for the suite.")
+    source, path = options.source, output_file(options.out, force=options.force)
+    inputs = (Path(x).expanduser() for x in (source, *listed(options.scenes)) if x not in OWN_SOURCES)
+    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+        raise InputError(f"{path} is what the suite is built from. Choose another name for the suite.")
     if source == "simulated":
         from .simulated.build import simulate_suite
 
-        return write_suite(simulate_suite(scenes, n or SIMULATED_GROUPS, seed, size, style, progress), path)
-    if scenes or size is not None or style is not None:
-        raise InputError("`scenes`, `size` and `style` are for the source 'simulated'. Leave them out.")
+        return write_suite(simulate_suite(options, options.progress), path)
     contents = _read_source(source)
     contents = replace(contents, irregularities=[*contents.irregularities, *repeats(contents.groups)])
     _check_names(contents, source)
-    return write_suite(contents if n is None else _sampled(contents, n, seed), path)
+    return write_suite(contents if options.n is None else _sampled(contents, options.n, options.seed), path)
 
 
 def _read_source(source: StrPath) -> Contents:

@@ -2,13 +2,40 @@
 
 from collections import Counter, defaultdict
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypedDict
 
 from ...core.files import StrPath
 from .suite import FORMAT_VERSION, SUITE, open_suite
 
 
-def suite_info(path: StrPath) -> dict[str, Any]:
+class UnjudgeableGroup(TypedDict):
+    key: str
+    levels: list[str]
+
+
+class SuiteInfo(TypedDict):
+    format: str
+    format_version: int
+    n: int
+    distinct_groups: int
+    source: str
+    version: int | None
+    authorship: str
+    fingerprint: str
+    state_fingerprint: str
+    config: dict[str, Any]
+    disciplines: dict[str, int]
+    laws: dict[str, dict[str, int]]
+    questions: int
+    reference_images: bool
+    diagnostics: dict[str, dict[str, int]]
+    derived_groups: list[str]
+    unjudgeable_groups: list[UnjudgeableGroup]
+    unjudgeable_items: list[str]
+    irregularities: list[dict[str, str]]
+
+
+def suite_info(path: StrPath) -> SuiteInfo:
     """Counts, and every derived, unjudgeable or irregular thing by name, ready for JSON."""
     suite = open_suite(path)
     disciplines: Counter[str] = Counter()
@@ -17,7 +44,7 @@ def suite_info(path: StrPath) -> dict[str, Any]:
     questions = 0
     wordings: set[int] = set()
     derived: list[str] = []
-    unjudgeable: list[dict[str, Any]] = []
+    unjudgeable: list[UnjudgeableGroup] = []
     for group in suite:
         disciplines[group.discipline] += 1
         asked = [question for prompt in group.prompts.values() for question in prompt.questions]

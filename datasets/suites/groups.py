@@ -23,6 +23,8 @@ RULE_DECOUPLING = "rule_decoupling"
 ATTRIBUTE_DECOUPLING = "attribute_decoupling"
 DENOMINALIZATION = "denominalization"
 DIAGNOSTICS = (RULE_DECOUPLING, ATTRIBUTE_DECOUPLING, DENOMINALIZATION)
+IMAGE_FOLDERS = {RULE_DECOUPLING: "rule_decouple", ATTRIBUTE_DECOUPLING: "sampled_Attribute_decoupling"}
+"""Where CF-World's layout has each diagnostic's images."""
 
 LONGEST_NAME = 120  # bytes: file systems allow 255, and a run adds a level, a sample and an extension
 
@@ -51,7 +53,7 @@ def file_name(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Question:
+class JudgeQuestion:
     """One thing that a judge scores from 0 to 1, seeing the image, `text` and `rubric`."""
 
     dimension: str
@@ -73,7 +75,7 @@ class Prompt:
     text: str
     image: str
     """The image's path in CF-World's layout, without its extension: "physics/Astronomy/12_l1"."""
-    questions: tuple[Question, ...]
+    questions: tuple[JudgeQuestion, ...]
     point: str = ""
     """The assessment point: what a right image shows."""
 
@@ -162,3 +164,10 @@ class Irregularity:
     where: str
     action: str
     detail: str = ""
+
+
+class Irregularities(list[Irregularity]):
+    """Those that have been found in a source so far."""
+
+    def add(self, kind: str, where: str, action: str, detail: str = "") -> None:
+        self.append(Irregularity(kind, where, action, detail))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .groups import ASSESSMENT_POINT, LOGIC_CONSISTENCY, VISUAL_INTEGRITY, WEIGHTS, Question
+from .groups import ASSESSMENT_POINT, LOGIC_CONSISTENCY, VISUAL_INTEGRITY, WEIGHTS, JudgeQuestion
 
 
 def rubric(full: str, half: str, none: str) -> str:
@@ -12,8 +12,8 @@ def rubric(full: str, half: str, none: str) -> str:
 PLAIN_RUBRIC = rubric("Yes, clearly.", "Only in part, or it is hard to tell.", "No, or it cannot be seen.")
 
 
-def standard_question(dimension: str, text: str, scale: str) -> Question:
-    return Question(dimension, text, scale, WEIGHTS[dimension])
+def standard_question(dimension: str, text: str, scale: str) -> JudgeQuestion:
+    return JudgeQuestion(dimension, text, scale, WEIGHTS[dimension])
 
 
 INTEGRITY_QUESTION = standard_question(
@@ -28,7 +28,7 @@ INTEGRITY_QUESTION = standard_question(
 )
 
 
-def derive_questions(point: str) -> tuple[Question, ...]:
+def derive_questions(point: str) -> tuple[JudgeQuestion, ...]:
     """A question in each dimension. The wording is the same at every level, so it reveals none."""
     questions = (
         INTEGRITY_QUESTION,
@@ -54,7 +54,7 @@ def derive_questions(point: str) -> tuple[Question, ...]:
     return tuple(replace(question, derived=True) for question in questions)
 
 
-def pairing_question(first: str, second: str) -> Question:
+def pairing_question(first: str, second: str) -> JudgeQuestion:
     """Attribute decoupling's one question. Its judge never sees the prompt, so it names only the things."""
     question = standard_question(
         ASSESSMENT_POINT,

@@ -19,11 +19,11 @@ from ...core.files import StrPath, atomic
 from ..store.hdf5 import check_format, damaged, open_hdf5
 from ..store.hdf5_writer import Hdf5Writer
 from ..store.layout import Array
-from .groups import LEVELS, NEAR_MISS, WORLDS, Group, Irregularity, Item, Prompt, Question, Simulation
+from .groups import LEVELS, NEAR_MISS, WORLDS, Group, Irregularity, Item, JudgeQuestion, Prompt, Simulation
+from .options import OWN_SOURCES
 
 SUITE = "dolab-suite"
 FORMAT_VERSION = 1
-OWN_SOURCES = ("starter", "simulated")
 BLOCK_ROWS = 256
 SHOWN_GROUPS = 3  # in a notebook
 T = TypeVar("T")
@@ -72,13 +72,12 @@ class Suite:
                 self.simulated = "reference" in file
                 self._lengths = {name: len(file[name]) for name in ("groups", "items", "irregularities")}
                 intact = _text_digest(file) == self.state_fingerprint
-                notes = _notes_digest(file)
-                intact &= file.attrs.get("notes_digest", notes) == notes  # the first suites have none
+                self.version, notes_digest = _migrated(file, self.config)
+                intact &= notes_digest == _notes_digest(file)
             except (KeyError, OSError, RuntimeError, TypeError, ValueError) as error:
                 raise damaged(self.path, f"part of it is missing or unreadable ({error})") from error
         if not intact:
             raise damaged(self.path, "its prompts, questions or notes do not match its fingerprint")
-        self.version: int | None = self.config.get("version", 1 if self.source in OWN_SOURCES else None)
         self._pictures_checked = False
         if not self.simulated:
             self._check_pictures()
@@ -209,12 +208,18 @@ def write_suite(contents: Contents, path: Path) -> Suite:
     return Suite(path)
 
 
+def _migrated(file: h5py.File, config: Mapping[str, Any]) -> tuple[int | None, str]:
+    """The version of its prompts, and its notes' digest. The first suites stored neither."""
+    stated = config.get("version", 1 if file.attrs["source"] in OWN_SOURCES else None)
+    return stated, file.attrs.get("notes_digest") or _notes_digest(file)
+
+
 def _prompt(data: Mapping[str, Any]) -> Prompt:
     # A run writes images under these names, and a suite may have come from anyone.
     image = PureWindowsPath(data["image"])
     if image.anchor or ".." in image.parts:
         raise ValueError(f"the image name {data['image']!r} leads out of its folder")
-    return Prompt(**{**data, "questions": tuple(Question(**question) for question in data["questions"])})
+    return Prompt(**{**data, "questions": tuple(JudgeQuestion(**question) for question in data["questions"])})
 
 
 def _text_digest(file: h5py.File) -> str:

@@ -3,31 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
-from ..kit import (
-    SCM,
-    Camera,
-    Choice,
-    Law,
-    Link,
-    Parameters,
-    Scene,
-    Shape,
-    Spans,
-    State,
-    Uniform,
-    Variable,
-    Words,
-    World,
-    box,
-    built_in_laws,
-    cylinder,
-    lamp,
-    mix,
-    named,
-    parameter,
-    rod,
-    sphere,
-)
+from .. import kit as dl
 
 ARM, GREEN, BLUE, RED = "robot arm", "green light", "blue light", "red light"
 LIGHTS = (GREEN, RED, BLUE)  # in the order of their buttons, from the left
@@ -39,7 +15,7 @@ DARK, STEEL = "#30343f", "#b9c0cc"
 # The arm's value is a button's number, or 3 when it is raised, plus a fraction: how far across that button
 # its finger is, or how far along the arc it hovers. It presses deepest at the middle of a button.
 ARM_LABELS = (*(f"touching {light}" for light in LIGHTS), "not touching any light")
-ARM_VALUES = Spans(*((number + 0.25, number + 0.75) for number in range(4)))
+ARM_VALUES = dl.Spans(*((number + 0.25, number + 0.75) for number in range(4)))
 RAISED = 3
 ON = 0.45  # the least brightness that counts as on
 DIM, BRIGHT = (0.0, 0.2), (0.75, 1.0)
@@ -85,11 +61,13 @@ def beta(pressed: float, feeds: tuple[float, ...], noise: float) -> float:
     return float(betaincinv(5 * mean, 5 * (1 - mean), noise))
 
 
-def arm_links() -> list[Link]:
-    def housing(radius: float, width: float) -> list[Shape]:
+def arm_links() -> list[dl.Link]:
+    def housing(radius: float, width: float) -> list[dl.Shape]:
         return [
-            cylinder((0, -width, 0), (0, width, 0), radius, DARK, finish="gloss", solid=False, only="studio"),
-            cylinder(
+            dl.cylinder(
+                (0, -width, 0), (0, width, 0), radius, DARK, finish="gloss", solid=False, only="studio"
+            ),
+            dl.cylinder(
                 (0, -width - 0.06, 0),
                 (0, -width, 0),
                 radius * 0.55,
@@ -98,15 +76,15 @@ def arm_links() -> list[Link]:
                 solid=False,
                 only="studio",
             ),
-            sphere((0, 0, 0), radius, DARK, solid=False, only="flat"),
-            sphere((0, 0, 0), radius * 0.45, STEEL, solid=False, only="flat"),
+            dl.sphere((0, 0, 0), radius, DARK, solid=False, only="flat"),
+            dl.sphere((0, 0, 0), radius * 0.45, STEEL, solid=False, only="flat"),
         ]
 
-    def limb(length: float, radius: float) -> list[Shape]:
+    def limb(length: float, radius: float) -> list[dl.Shape]:
         return [
-            rod((0, 0, 0), (0, 0, length * 0.62), radius, finish="gloss", solid=False),
-            rod((0, 0, length * 0.62), (0, 0, length), radius * 0.72, finish="gloss", solid=False),
-            cylinder(
+            dl.rod((0, 0, 0), (0, 0, length * 0.62), radius, finish="gloss", solid=False),
+            dl.rod((0, 0, length * 0.62), (0, 0, length), radius * 0.72, finish="gloss", solid=False),
+            dl.cylinder(
                 (0, 0, length * 0.6),
                 (0, 0, length * 0.7),
                 radius * 1.06,
@@ -118,32 +96,32 @@ def arm_links() -> list[Link]:
         ]
 
     hand = [
-        cylinder((0, 0, 0.3), (0, 0, 1.05), 0.36, STEEL, finish="metal", solid=False),
-        rod((0, 0, 1.0), (0, 0, HAND), 0.16, DARK, finish="metal", solid=False),
+        dl.cylinder((0, 0, 0.3), (0, 0, 1.05), 0.36, STEEL, finish="metal", solid=False),
+        dl.rod((0, 0, 1.0), (0, 0, HAND), 0.16, DARK, finish="metal", solid=False),
     ]
     return [
-        Link(
-            [cylinder((0, 0, 0), (0, 0, 1.1), 0.95, finish="gloss", solid=False)],
+        dl.Link(
+            [dl.cylinder((0, 0, 0), (0, 0, 1.1), 0.95, finish="gloss", solid=False)],
             at=(0, 0, 0.45),
             axis=(0, 0, 1),
         ),
-        Link([*limb(UPPER_ARM, 0.56), *housing(0.85, 0.75)], at=(0, 0, 1.5)),
-        Link([*limb(FOREARM, 0.45), *housing(0.7, 0.62)], at=(0, 0, UPPER_ARM)),
-        Link([*hand, *housing(0.5, 0.46)], at=(0, 0, FOREARM)),
-        Link([sphere((0, 0, 0), TIP_RADIUS, DARK, finish="gloss")], at=(0, 0, HAND), joint="fixed"),
+        dl.Link([*limb(UPPER_ARM, 0.56), *housing(0.85, 0.75)], at=(0, 0, 1.5)),
+        dl.Link([*limb(FOREARM, 0.45), *housing(0.7, 0.62)], at=(0, 0, UPPER_ARM)),
+        dl.Link([*hand, *housing(0.5, 0.46)], at=(0, 0, FOREARM)),
+        dl.Link([dl.sphere((0, 0, 0), TIP_RADIUS, DARK, finish="gloss")], at=(0, 0, HAND), joint="fixed"),
     ]
 
 
-class CircuitParameters(Parameters):
-    mechanism: Literal["legible", "beta"] = parameter(
+class CircuitParameters(dl.Parameters):
+    mechanism: Literal["legible", "beta"] = dl.parameter(
         "legible", "a pressed button always lights its lamp, or CausalCircuit's noisy equations"
     )
 
 
-class Circuit(Scene):
+class Circuit(dl.Scene):
     name = "circuit"
-    camera = Camera(centre=(0, 3.15), width=15.4, elevation=30, flat_depth=0.6)
-    appearance: Mapping[str, Choice] = {"arm colour": Choice(1, 1, 1)}
+    camera = dl.Camera(centre=(0, 3.15), width=15.4, elevation=30, flat_depth=0.6)
+    appearance: Mapping[str, dl.Choice] = {"arm colour": dl.Choice(1, 1, 1)}
     mask_names: Mapping[str, Sequence[str]] = {name: [name] for name in (ARM, *LIGHTS)} | {
         button: [] for button in BUTTONS.values()
     }
@@ -154,26 +132,26 @@ class Circuit(Scene):
     def rule(self) -> Callable[[float, tuple[float, ...], float], float]:
         return legible if self.parameters.mechanism == "legible" else beta
 
-    def model(self) -> SCM:
+    def model(self) -> dl.SCM:
         rule = self.rule
 
-        def light(name: str, feeds: tuple[str, ...] = ()) -> Variable:
+        def light(name: str, feeds: tuple[str, ...] = ()) -> dl.Variable:
             def brightness(arm: float, *fed: float, noise: float) -> float:
                 return rule(press(arm, name), fed, noise)
 
-            return Variable(
+            return dl.Variable(
                 name,
                 ("off", "on"),
                 mechanism=brightness,
                 parents=(ARM, *feeds),
-                noise=Uniform(0, 1),
+                noise=dl.Uniform(0, 1),
                 range=(0, 1),
                 boundaries=(ON,),
                 min_change=0.3,
-                interventions=Spans(DIM, BRIGHT) if rule is legible else None,
+                interventions=dl.Spans(DIM, BRIGHT) if rule is legible else None,
             )
 
-        arm = Variable(
+        arm = dl.Variable(
             ARM,
             ARM_LABELS,
             range=(0, 4),
@@ -182,26 +160,26 @@ class Circuit(Scene):
             interventions=ARM_VALUES,
             min_change=0.5,
         )
-        return SCM([arm, light(GREEN), light(BLUE), light(RED, (GREEN, BLUE))])
+        return dl.SCM([arm, light(GREEN), light(BLUE), light(RED, (GREEN, BLUE))])
 
     def admits(self, values: Mapping[str, float]) -> bool:
         return True  # the arm is in frame wherever it goes
 
-    def build(self, world: World) -> None:
-        world.mark(box((0, -1.0, -0.25), (13.2, 9.4, 0.5), "#59627a"))
-        world.mark(cylinder(BASE, (*BASE[:2], 0.45), 1.4, DARK, finish="gloss"))
+    def build(self, world: dl.World) -> None:
+        world.mark(dl.box((0, -1.0, -0.25), (13.2, 9.4, 0.5), "#59627a"))
+        world.mark(dl.cylinder(BASE, (*BASE[:2], 0.45), 1.4, DARK, finish="gloss"))
         self.buttons = {}
         for light, (x, y) in PLACES.items():
-            trace = mix(COLOURS[light], "#59627a", 0.35)
+            trace = dl.mix(COLOURS[light], "#59627a", 0.35)
             world.mark(
-                box((x, y - LAMP_AHEAD / 2, 0.005), (0.22, LAMP_AHEAD, 0.004), trace, finish="paint"),
-                cylinder((x, y, 0), (x, y, 0.3), 1.15, STEEL, finish="metal"),
-                cylinder((x, y - LAMP_AHEAD, 0), (x, y - LAMP_AHEAD, 0.4), 0.75, STEEL, finish="metal"),
+                dl.box((x, y - LAMP_AHEAD / 2, 0.005), (0.22, LAMP_AHEAD, 0.004), trace, finish="paint"),
+                dl.cylinder((x, y, 0), (x, y, 0.3), 1.15, STEEL, finish="metal"),
+                dl.cylinder((x, y - LAMP_AHEAD, 0), (x, y - LAMP_AHEAD, 0.4), 0.75, STEEL, finish="metal"),
             )
-            cap = cylinder(
-                (0, 0, 0.3), (0, 0, BUTTON_TOP), 0.88, mix(COLOURS[light], "black", 0.12), finish="gloss"
+            cap = dl.cylinder(
+                (0, 0, 0.3), (0, 0, BUTTON_TOP), 0.88, dl.mix(COLOURS[light], "black", 0.12), finish="gloss"
             )
-            self.buttons[light] = world.add(named(BUTTONS[light], cap), at=(x, y, 0))
+            self.buttons[light] = world.add(dl.named(BUTTONS[light], cap), at=(x, y, 0))
         self.arm = world.add(at=BASE, links=arm_links())
         self.arm.name = ARM
 
@@ -217,7 +195,7 @@ class Circuit(Scene):
         waist, shoulder, elbow, _ = self.arm.reach(WRIST, wrist, REST)
         self.arm.set_joints(waist, shoulder, elbow, -180 - shoulder - elbow)  # the hand points straight down
 
-    def stage(self, world: World, state: State) -> dict[str, float]:
+    def stage(self, world: dl.World, state: dl.State) -> dict[str, float]:
         self._pose(state[ARM])
         self.arm.paint(ARM_COLOURS[int(state.noise["arm colour"])][1])
         finger_x = self.arm.position(TIP)[0]
@@ -232,11 +210,11 @@ class Circuit(Scene):
             feeds = (shown[GREEN], shown[BLUE]) if light == RED else ()
             measured[light] = self.rule(depth / BUTTON_TRAVEL, feeds, state.noise[light])
             shown[light] = level = state[light] if light in state.forced else measured[light]
-            bulb = lamp((x, y - LAMP_AHEAD, 1.1), 0.85, COLOURS[light], on=level >= ON, brightness=level)
-            world.mark(named(light, bulb))
+            bulb = dl.lamp((x, y - LAMP_AHEAD, 1.1), 0.85, COLOURS[light], on=level >= ON, brightness=level)
+            world.mark(dl.named(light, bulb))
         return measured
 
-    def words(self) -> Words:
+    def words(self) -> dl.Words:
         rule = (
             "A light is on when the arm presses its button. The red light is also on when the green light "
             "or the blue light is on. Otherwise a light is off."
@@ -246,7 +224,7 @@ class Circuit(Scene):
                 "Pressing a light's button makes it brighter, and the red light also grows brighter with "
                 "the green and blue lights. Brightness is noisy, so a light can be on or off by chance."
             )
-        return Words(
+        return dl.Words(
             "A robot arm stands on a board with three round buttons: green, red and blue from left to "
             "right. In front of each button is a bulb, the light of the same colour.",
             {
@@ -303,5 +281,5 @@ class Circuit(Scene):
             },
         )
 
-    def laws(self) -> list[Law]:
-        return built_in_laws("circuit")
+    def laws(self) -> list[dl.Law]:
+        return dl.built_in_laws("circuit")

@@ -3,32 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from ..kit import (
-    GRAVITY,
-    SCM,
-    Camera,
-    Choice,
-    Law,
-    Parameters,
-    Scene,
-    Shape,
-    State,
-    Uniform,
-    Variable,
-    Words,
-    World,
-    box,
-    built_in_laws,
-    cylinder,
-    named,
-    parameter,
-    path,
-    ruler,
-    sphere,
-    spot,
-    text,
-    tiles,
-)
+from .. import kit as dl
 
 BALL, HOLE, LEVEL, FLOW = "ball size", "hole position", "water level", "water flow"
 
@@ -65,23 +40,23 @@ def water_flow(water_level: float, hole_position: float) -> float:
     return 2 * math.sqrt(max(water_level - hole_position, 0.0) * hole_position)
 
 
-class FlowParameters(Parameters):
-    min_ball: float = parameter(2.4, "the smallest ball's diameter, in marks", 1.5, 3)
-    max_ball: float = parameter(6.4, "the largest ball's diameter, in marks", 6, 6.5)
-    fill_noise: float = parameter(
+class FlowParameters(dl.Parameters):
+    min_ball: float = dl.parameter(2.4, "the smallest ball's diameter, in marks", 1.5, 3)
+    max_ball: float = dl.parameter(6.4, "the largest ball's diameter, in marks", 6, 6.5)
+    fill_noise: float = dl.parameter(
         0.6, "how far the level without the ball varies either way, in marks", 0, 0.7
     )
-    ball_boundaries: tuple[float, float] = parameter((3.7, 5.2), "between the ball's labels, in marks")
-    hole_boundaries: tuple[float, float] = parameter((1.7, 3.1), "between the hole's labels, in marks")
-    level_boundaries: tuple[float, float] = parameter((10.3, 11.6), "between the level's labels, in marks")
-    flow_boundaries: tuple[float, float] = parameter((8, 10), "between the jet's labels, in tiles")
-    numbered: bool = parameter(False, "put numbers on the scales, and explain every mark", added=True)
+    ball_boundaries: tuple[float, float] = dl.parameter((3.7, 5.2), "between the ball's labels, in marks")
+    hole_boundaries: tuple[float, float] = dl.parameter((1.7, 3.1), "between the hole's labels, in marks")
+    level_boundaries: tuple[float, float] = dl.parameter((10.3, 11.6), "between the level's labels, in marks")
+    flow_boundaries: tuple[float, float] = dl.parameter((8, 10), "between the jet's labels, in tiles")
+    numbered: bool = dl.parameter(True, "put numbers on the scales, and explain every mark")
 
 
-class Flow(Scene):
+class Flow(dl.Scene):
     name = "flow"
-    camera = Camera(centre=(2.7, 6.8), width=24.8, elevation=10)
-    appearance: Mapping[str, Choice] = {"ball colour": Choice(1, 1, 1, 1)}
+    camera = dl.Camera(centre=(2.2, 6.8), width=26.8, elevation=10)
+    appearance: Mapping[str, dl.Choice] = {"ball colour": dl.Choice(1, 1, 1, 1)}
     mask_names: Mapping[str, Sequence[str]] = {
         "floor": [],
         "glass": [],
@@ -95,19 +70,19 @@ class Flow(Scene):
 
     def __init__(self, parameters: Mapping[str, object] | None = None) -> None:
         super().__init__(parameters)
-        if self.parameters.numbered:  # room for the numbers
-            self.camera = Camera(centre=(2.2, 6.8), width=26.8, elevation=10)
+        if not self.parameters.numbered:  # which needs less room
+            self.camera = dl.Camera(centre=(2.7, 6.8), width=24.8, elevation=10)
 
-    def model(self) -> SCM:
+    def model(self) -> dl.SCM:
         p = self.parameters
-        fill = Uniform(MEAN_FILL - p.fill_noise, MEAN_FILL + p.fill_noise)
+        fill = dl.Uniform(MEAN_FILL - p.fill_noise, MEAN_FILL + p.fill_noise)
         levels = (math.floor(10 * fill.low) / 10, math.ceil(10 * water_level(p.max_ball, fill.high)) / 10)
         holes = (0.5, 4.4)  # below half the lowest level, so that a higher hole always throws further
         flows = (math.floor(water_flow(levels[0], holes[0])), math.ceil(water_flow(levels[1], holes[1])))
         # Margins of about a pixel at 96 px, which is more than 3% of these short ranges.
-        return SCM(
+        return dl.SCM(
             [
-                Variable(
+                dl.Variable(
                     BALL,
                     ("small", "medium", "large"),
                     range=(p.min_ball, p.max_ball),
@@ -116,7 +91,7 @@ class Flow(Scene):
                     margin=0.2,
                     min_change=1.0,
                 ),
-                Variable(
+                dl.Variable(
                     HOLE,
                     ("bottom", "middle", "top"),
                     range=holes,
@@ -125,7 +100,7 @@ class Flow(Scene):
                     margin=0.22,
                     min_change=1.0,
                 ),
-                Variable(
+                dl.Variable(
                     LEVEL,
                     ("low", "medium", "high"),
                     mechanism=water_level,
@@ -136,7 +111,7 @@ class Flow(Scene):
                     margin=0.2,
                     min_change=1.0,
                 ),
-                Variable(
+                dl.Variable(
                     FLOW,
                     ("left", "middle", "right"),
                     mechanism=water_flow,
@@ -153,28 +128,28 @@ class Flow(Scene):
         covered = max(values[BALL], values[HOLE]) + 0.3 < values[LEVEL] < GLASS_HEIGHT - 0.3
         return covered and 0 < values[FLOW] < FLOOR_END - 0.6
 
-    def build(self, world: World) -> None:
+    def build(self, world: dl.World) -> None:
         ball, level, flow = (self.scm[name].boundaries for name in (BALL, LEVEL, FLOW))
         wall = -2 * GLASS_RADIUS
         base, brim = (-GLASS_RADIUS, 0, 0), (-GLASS_RADIUS, 0, GLASS_HEIGHT)
-        stand = box((-4.3, 0, -0.65), (8.6, 7.6, 1.3), "#c3cad6")
+        stand = dl.box((-4.3, 0, -0.65), (8.6, 7.6, 1.3), "#c3cad6")
         world.mark(
-            named("floor", stand, tiles(0, FLOOR_END, zones=flow, depth=4.5, thickness=1.3)),
+            dl.named("floor", stand, dl.tiles(0, FLOOR_END, zones=flow, depth=4.5, thickness=1.3)),
             self._scales(),
-            named("glass", cylinder(base, brim, GLASS_RADIUS + 0.12, "#9fb8cc", finish="glass")),
+            dl.named("glass", dl.cylinder(base, brim, GLASS_RADIUS + 0.12, "#9fb8cc", finish="glass")),
         )
         for height in (*ball, *level):  # dashed lines carry the ruler's boundaries across the glass
             dashes = [(wall + 0.5 + x, 0.02, height) for x in range(7)]
-            world.mark([box(dash, (0.6, 0.01, 0.13), "#39445a", finish="paint") for dash in dashes])
+            world.mark([dl.box(dash, (0.6, 0.01, 0.13), "#39445a", finish="paint") for dash in dashes])
 
-    def _scales(self) -> list[Shape]:
+    def _scales(self) -> list[dl.Shape]:
         ball, hole, level = (self.scm[name].boundaries for name in (BALL, HOLE, LEVEL))
         left, right = (-2 * GLASS_RADIUS - 0.75, 0, 0), (0.62, 0.3, 0)
-        for_ball = ruler(left, 0, 7.5, zones=ball, width=1.1)
-        for_hole = ruler(right, 0, 5, zones=hole, width=1.0)
+        for_ball = dl.ruler(left, 0, 7.5, zones=ball, width=1.1)
+        for_hole = dl.ruler(right, 0, 5, zones=hole, width=1.0)
         if not self.parameters.numbered:
-            for_level = ruler(left, 8.5, GLASS_HEIGHT, zones=level, width=1.1)
-            return [*for_ball, *ruler(left, 7.5, 8.5, width=1.1), *for_level, *for_hole]
+            for_level = dl.ruler(left, 8.5, GLASS_HEIGHT, zones=level, width=1.1)
+            return [*for_ball, *dl.ruler(left, 7.5, 8.5, width=1.1), *for_level, *for_hole]
         lettering = [
             ("BALL", (-8.9, 0, 8.3)),
             ("HOLE", (2.1, 0.3, 5.9)),
@@ -184,13 +159,15 @@ class Flow(Scene):
             *((str(z), (2.2, 0.3, z)) for z in (8, 10, 12, 14)),
             *((str(x), (x, -2.3, -1.95)) for x in range(2, 15, 2)),
         ]
-        strokes = [shape for words, place in lettering for shape in text(words, place, 0.8, facing="front")]
-        return [*for_ball, *for_hole, *ruler(right, 8, GLASS_HEIGHT, zones=level, width=1.0), *strokes]
+        strokes = [
+            shape for words, place in lettering for shape in dl.text(words, place, 0.8, facing="front")
+        ]
+        return [*for_ball, *for_hole, *dl.ruler(right, 8, GLASS_HEIGHT, zones=level, width=1.0), *strokes]
 
-    def stage(self, world: World, state: State) -> dict[str, float]:
+    def stage(self, world: dl.World, state: dl.State) -> dict[str, float]:
         radius, hole, axis = state[BALL] / 2, state[HOLE], -GLASS_RADIUS
         colour = BALL_COLOURS[int(state.noise["ball colour"])][1]
-        world.add(sphere((0, 0, 0), radius, colour, finish="gloss"), at=(axis, 0, radius)).name = "ball"
+        world.add(dl.sphere((0, 0, 0), radius, colour, finish="gloss"), at=(axis, 0, radius)).name = "ball"
 
         # Rays find the ball's top and the width of its slices, and so the water that it displaces.
         top = (world.cast((axis, 0, GLASS_HEIGHT), (axis, 0, 0)) or (0, 0, 0))[2]
@@ -200,15 +177,15 @@ class Flow(Scene):
         measured_level = state.noise[LEVEL] + displaced / GLASS_AREA
         level = state[LEVEL] if LEVEL in state.forced else measured_level
 
-        speed = math.sqrt(2 * GRAVITY * max(level - hole, 0.0))
+        speed = math.sqrt(2 * dl.GRAVITY * max(level - hole, 0.0))
         if FLOW in state.forced:
-            speed = state[FLOW] / math.sqrt(2 * hole / GRAVITY)
+            speed = state[FLOW] / math.sqrt(2 * hole / dl.GRAVITY)
         jet = world.fly((0, 0, hole), (speed, 0, 0))
         landing = jet[-1][0]
         overhang = 0.3 if self.parameters.numbered else -0.3  # the water's line reaches its ruler
         water = [
-            cylinder((axis, 0, 0.01), (axis, 0, level), GLASS_RADIUS, WATER_COLOUR, finish="water"),
-            box(
+            dl.cylinder((axis, 0, 0.01), (axis, 0, level), GLASS_RADIUS, WATER_COLOUR, finish="water"),
+            dl.box(
                 (axis + overhang, -0.05, level),
                 (2 * GLASS_RADIUS + 0.6, 0.01, 0.17),
                 JET_COLOUR,
@@ -216,20 +193,20 @@ class Flow(Scene):
             ),
         ]
         stream = [
-            spot((landing, 0, 0.02), 1.1, 1.8, JET_COLOUR),
-            *path([*jet[:-1:2], jet[-1]], 0.17, JET_COLOUR, finish="paint"),
-            sphere((landing, 0, 0.05), 0.3, JET_COLOUR, finish="paint"),
+            dl.spot((landing, 0, 0.02), 1.1, 1.8, JET_COLOUR),
+            *dl.path([*jet[:-1:2], jet[-1]], 0.17, JET_COLOUR, finish="paint"),
+            dl.sphere((landing, 0, 0.05), 0.3, JET_COLOUR, finish="paint"),
         ]
-        spout = cylinder((-0.25, -0.01, hole), (0.45, -0.01, hole), 0.3, "#20242e", finish="gloss")
-        world.mark(named("water", water), named("jet", stream), named("spout", spout))
+        spout = dl.cylinder((-0.25, -0.01, hole), (0.45, -0.01, hole), 0.3, "#20242e", finish="gloss")
+        world.mark(dl.named("water", water), dl.named("jet", stream), dl.named("spout", spout))
         return {BALL: top, LEVEL: measured_level, FLOW: landing}
 
-    def words(self) -> Words:
+    def words(self) -> dl.Words:
         numbered = self.parameters.numbered
         ball_ruler = "the ruler named BALL" if numbered else "the lower part of the left ruler"
         hole_ruler = "the ruler named HOLE" if numbered else "the short ruler to the right of the glass"
         level_ruler = "the ruler named LEVEL" if numbered else "the upper part of the left ruler"
-        return Words(
+        return dl.Words(
             "A tall glass of water stands on a tiled floor. A ball rests on the bottom of the glass, and a "
             "jet of water leaves a black spout at a hole in its right wall. The rulers count marks up from "
             "the floor, with a tick at each mark, and one floor tile is one mark long. Each scale is green "
@@ -280,5 +257,5 @@ class Flow(Scene):
             },
         )
 
-    def laws(self) -> list[Law]:
-        return built_in_laws("flow")
+    def laws(self) -> list[dl.Law]:
+        return dl.built_in_laws("flow")

@@ -3,31 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from ..kit import (
-    SCM,
-    Camera,
-    Choice,
-    Law,
-    Link,
-    Parameters,
-    Scene,
-    Shape,
-    State,
-    Variable,
-    Words,
-    World,
-    box,
-    built_in_laws,
-    cylinder,
-    dial,
-    named,
-    parameter,
-    rod,
-    sphere,
-    spot,
-    text,
-    tiles,
-)
+from .. import kit as dl
 
 ANGLE, LIGHT, LENGTH, POSITION = "pendulum angle", "light position", "shadow length", "shadow position"
 SIDES = ("left", "center", "right")
@@ -66,30 +42,34 @@ def shadow_position(pendulum_angle: float, light_position: float) -> float:
     return sum(shadow_ends(pendulum_angle, light_position)) / 2
 
 
-def numbers() -> list[Shape]:
+def numbers() -> list[dl.Shape]:
     """Degrees outside both dials, and tiles before the floor."""
     places = [(x, (0.97 * x, -3.2, -0.2)) for x in range(-6, 7, 2)]  # nearer things look further out
     for angle in range(-40, 41, 20):
         across, up = 4.6 * math.sin(math.radians(angle)), 4.25 * math.cos(math.radians(angle))
         places += [(angle, (across, 0.16, PIVOT_HEIGHT + side * up)) for side in (-1, 1)]
-    return [shape for value, place in places for shape in text(str(value), place, 0.5, facing="front")]
+    return [shape for value, place in places for shape in dl.text(str(value), place, 0.5, facing="front")]
 
 
-class PendulumParameters(Parameters):
-    max_angle: float = parameter(40.0, "how far the pendulum swings either way, in degrees", 25, 45)
-    max_light: float = parameter(40.0, "how far the light moves either way from overhead, in degrees", 25, 42)
-    angle_boundaries: tuple[float, float] = parameter((-15, 15), "between the angle's labels, in degrees")
-    light_boundaries: tuple[float, float] = parameter((-15, 15), "between the light's labels, in degrees")
-    length_boundaries: tuple[float, float] = parameter((2, 3.5), "between the shadow's lengths, in tiles")
-    position_boundaries: tuple[float, float] = parameter((-1, 1), "between the shadow's positions, in tiles")
-    numbered: bool = parameter(False, "put numbers on the scales, and explain every mark", added=True)
+class PendulumParameters(dl.Parameters):
+    max_angle: float = dl.parameter(40.0, "how far the pendulum swings either way, in degrees", 25, 45)
+    max_light: float = dl.parameter(
+        40.0, "how far the light moves either way from overhead, in degrees", 25, 42
+    )
+    angle_boundaries: tuple[float, float] = dl.parameter((-15, 15), "between the angle's labels, in degrees")
+    light_boundaries: tuple[float, float] = dl.parameter((-15, 15), "between the light's labels, in degrees")
+    length_boundaries: tuple[float, float] = dl.parameter((2, 3.5), "between the shadow's lengths, in tiles")
+    position_boundaries: tuple[float, float] = dl.parameter(
+        (-1, 1), "between the shadow's positions, in tiles"
+    )
+    numbered: bool = dl.parameter(True, "put numbers on the scales, and explain every mark")
 
 
-class Pendulum(Scene):
+class Pendulum(dl.Scene):
     name = "pendulum"
-    camera = Camera(centre=(0, 5.15), width=15.0, elevation=22, flat_depth=0.42)
+    camera = dl.Camera(centre=(0, 5.15), width=15.0, elevation=22, flat_depth=0.42)
     shadows = False
-    appearance: Mapping[str, Choice] = {"bob colour": Choice(1, 1, 1, 1)}
+    appearance: Mapping[str, dl.Choice] = {"bob colour": dl.Choice(1, 1, 1, 1)}
     mask_names: Mapping[str, Sequence[str]] = {
         "floor": [],
         "pendulum": [ANGLE],
@@ -99,13 +79,13 @@ class Pendulum(Scene):
     Parameters = PendulumParameters
     parameters: PendulumParameters
 
-    def model(self) -> SCM:
+    def model(self) -> dl.SCM:
         p = self.parameters
         longest = math.ceil(10 * shadow_length(p.max_angle, p.max_light)) / 10
         furthest = math.ceil(10 * (PIVOT_HEIGHT * math.tan(math.radians(p.max_light)) + BOB_RADIUS)) / 10
-        return SCM(
+        return dl.SCM(
             [
-                Variable(
+                dl.Variable(
                     ANGLE,
                     SIDES,
                     range=(-p.max_angle, p.max_angle),
@@ -113,7 +93,7 @@ class Pendulum(Scene):
                     unit="degrees",
                     decimals=0,
                 ),
-                Variable(
+                dl.Variable(
                     LIGHT,
                     SIDES,
                     range=(-p.max_light, p.max_light),
@@ -121,7 +101,7 @@ class Pendulum(Scene):
                     unit="degrees",
                     decimals=0,
                 ),
-                Variable(
+                dl.Variable(
                     LENGTH,
                     ("short", "medium", "long"),
                     mechanism=shadow_length,
@@ -130,7 +110,7 @@ class Pendulum(Scene):
                     unit="tiles",
                     margin=0.22,
                 ),
-                Variable(
+                dl.Variable(
                     POSITION,
                     SIDES,
                     mechanism=shadow_position,
@@ -144,11 +124,13 @@ class Pendulum(Scene):
     def admits(self, values: Mapping[str, float]) -> bool:
         return abs(values[POSITION]) + values[LENGTH] / 2 <= FLOOR_END - 0.1
 
-    def build(self, world: World) -> None:
+    def build(self, world: dl.World) -> None:
         angle, light, pivot = self.scm[ANGLE], self.scm[LIGHT], (0, 0, PIVOT_HEIGHT)
         world.mark(
-            named("floor", tiles(-FLOOR_END, FLOOR_END, zones=self.scm[POSITION].boundaries, depth=3.2)),
-            dial(
+            dl.named(
+                "floor", dl.tiles(-FLOOR_END, FLOOR_END, zones=self.scm[POSITION].boundaries, depth=3.2)
+            ),
+            dl.dial(
                 (0, 0.16, PIVOT_HEIGHT),
                 3.5,
                 angle.range[0] - 5,
@@ -156,7 +138,7 @@ class Pendulum(Scene):
                 zones=angle.boundaries,
                 zero=-90,
             ),
-            dial(
+            dl.dial(
                 (0, 0.16, PIVOT_HEIGHT),
                 3.5,
                 light.range[0] - 5,
@@ -165,26 +147,28 @@ class Pendulum(Scene):
                 zero=90,
                 clockwise=True,
             ),
-            cylinder((0, 0.12, PIVOT_HEIGHT), (0, 0.2, PIVOT_HEIGHT), 0.42, "#aab2c0", finish="metal"),
+            dl.cylinder((0, 0.12, PIVOT_HEIGHT), (0, 0.2, PIVOT_HEIGHT), 0.42, "#aab2c0", finish="metal"),
         )
         if self.parameters.numbered:
             world.mark(numbers())
         arm = [
-            rod((0, 0, 0), (0, 0, -ROD_LENGTH), ROD_RADIUS, STEEL, finish="metal"),
-            sphere((0, 0, 0), 0.22, STEEL, finish="metal", solid=False),
+            dl.rod((0, 0, 0), (0, 0, -ROD_LENGTH), ROD_RADIUS, STEEL, finish="metal"),
+            dl.sphere((0, 0, 0), 0.22, STEEL, finish="metal", solid=False),
         ]
-        bob = Link([sphere((0, 0, 0), BOB_RADIUS, finish="gloss")], at=(0, 0, -ROD_LENGTH), joint="fixed")
-        self.pendulum = world.add(at=pivot, links=[Link(arm), bob])
+        bob = dl.Link(
+            [dl.sphere((0, 0, 0), BOB_RADIUS, finish="gloss")], at=(0, 0, -ROD_LENGTH), joint="fixed"
+        )
+        self.pendulum = world.add(at=pivot, links=[dl.Link(arm), bob])
         self.pendulum.name = "pendulum"
 
-    def stage(self, world: World, state: State) -> dict[str, float]:
+    def stage(self, world: dl.World, state: dl.State) -> dict[str, float]:
         self.pendulum.set_joints(state[ANGLE])
         self.pendulum.paint(BOB_COLOURS[int(state.noise["bob colour"])][1])
         bob_x, _, bob_z = self.pendulum.position(1)
         across, up = math.sin(math.radians(state[LIGHT])), math.cos(math.radians(state[LIGHT]))
         sun = (SUN_DISTANCE * across, 0, PIVOT_HEIGHT + SUN_DISTANCE * up)
-        ray = rod((0.5 * across, 0, PIVOT_HEIGHT + 0.5 * up), sun, 0.06, "#f08c00", finish="paint")
-        world.mark(named("light", ray, sphere(sun, 0.6, "#ffa600", finish="glow")))
+        ray = dl.rod((0.5 * across, 0, PIVOT_HEIGHT + 0.5 * up), sun, 0.06, "#f08c00", finish="paint")
+        world.mark(dl.named("light", ray, dl.sphere(sun, 0.6, "#ffa600", finish="glow")))
 
         def shadow_end(shaded: float, lit: float) -> float:
             for _ in range(BISECTIONS):
@@ -205,18 +189,18 @@ class Pendulum(Scene):
         )
         blob = min(length, 2 * BOB_RADIUS / up)
         side = math.copysign(1, under_bob - measured[POSITION])
-        of_rod = box(
+        of_rod = dl.box(
             (middle - side * blob / 4, 0, 0.01),
             (length - blob / 2, 0.9, 0.002),
             SHADOW_COLOUR,
             finish="paint",
         )
-        of_bob = spot((middle + side * (length - blob) / 2, 0, 0.012), blob, 1.8, SHADOW_COLOUR)
-        world.mark(named("shadow", of_rod, of_bob))
+        of_bob = dl.spot((middle + side * (length - blob) / 2, 0, 0.012), blob, 1.8, SHADOW_COLOUR)
+        world.mark(dl.named("shadow", of_rod, of_bob))
         return measured
 
-    def words(self) -> Words:
-        return Words(
+    def words(self) -> dl.Words:
+        return dl.Words(
             "A pendulum hangs from a pivot above a tiled floor, with a light, drawn as a sun, above it and "
             "a dark shadow on the floor. The two dials have a tick every 10 degrees. The dials and the "
             "floor have a green zone on the left, a yellow zone in the center and a pink zone on the "
@@ -274,5 +258,5 @@ class Pendulum(Scene):
             },
         )
 
-    def laws(self) -> list[Law]:
-        return built_in_laws("pendulum")
+    def laws(self) -> list[dl.Law]:
+        return dl.built_in_laws("pendulum")

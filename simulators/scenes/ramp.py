@@ -7,29 +7,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from ..kit import (
-    SCM,
-    Body,
-    Camera,
-    Choice,
-    Law,
-    Parameters,
-    Scene,
-    Shape,
-    State,
-    Variable,
-    Words,
-    World,
-    box,
-    built_in_laws,
-    mix,
-    named,
-    parameter,
-    ruler,
-    sphere,
-    spot,
-    text,
-)
+from .. import kit as dl
 
 HEIGHT, SURFACE, WEIGHT, STOP = "release height", "floor surface", "block weight", "stopping distance"
 SURFACES = ("ice", "wood", "carpet")
@@ -51,24 +29,26 @@ NUMBERS = (
 )
 
 
-def slabs(count: int, colour: str) -> list[Shape]:
+def slabs(count: int, colour: str) -> list[dl.Shape]:
     """The block, with the middle of its underside at the origin and a dark strap between slabs."""
     width, depth, height = SLAB
-    stack = [box((0, 0, (k + 0.5) * height), SLAB, colour, finish="gloss", solid=False) for k in range(count)]
+    stack = [
+        dl.box((0, 0, (k + 0.5) * height), SLAB, colour, finish="gloss", solid=False) for k in range(count)
+    ]
     straps = [
-        box((0, -depth / 2, k * height), (width, 0.02, 0.24), INK, finish="paint") for k in range(1, count)
+        dl.box((0, -depth / 2, k * height), (width, 0.02, 0.24), INK, finish="paint") for k in range(1, count)
     ]
     return stack + straps
 
 
-def covering(surface: str) -> list[Shape]:
+def covering(surface: str) -> list[dl.Shape]:
     """What the lane looks like: each surface has its own colour and pattern."""
 
-    def lane(colour: str) -> Shape:
-        return box((FLOOR_END / 2, 0, 0.01), (FLOOR_END, LANE_DEPTH, 0.02), colour)
+    def lane(colour: str) -> dl.Shape:
+        return dl.box((FLOOR_END / 2, 0, 0.01), (FLOOR_END, LANE_DEPTH, 0.02), colour)
 
-    def streak(x: float, y: float, length: float, depth: float, colour: str) -> Shape:
-        return box((x, y, 0.025), (length, depth, 0.002), colour, finish="paint")
+    def streak(x: float, y: float, length: float, depth: float, colour: str) -> dl.Shape:
+        return dl.box((x, y, 0.025), (length, depth, 0.002), colour, finish="paint")
 
     if surface == "ice":
         glints = [streak(1.2 + 1.3 * k, 1.35 - 0.9 * (3 * k % 4), 1.5, 0.22, "white") for k in range(6)]
@@ -77,19 +57,19 @@ def covering(surface: str) -> list[Shape]:
         seams = [streak(FLOOR_END / 2, y, FLOOR_END, 0.14, "#5e3818") for y in (-1, 0, 1)]
         ends = [streak(1.2 + 1.3 * k, 1.5 - 3 * k % 4, 0.1, 1.0, "#5e3818") for k in range(6)]
         return [lane("#b9783c"), *seams, *ends]
-    tufts = [spot((0.7 + 0.5 * k, 1.25 * (1 - k % 3), 0.025), 0.42, 0.6, "#b79ae0") for k in range(16)]
+    tufts = [dl.spot((0.7 + 0.5 * k, 1.25 * (1 - k % 3), 0.025), 0.42, 0.6, "#b79ae0") for k in range(16)]
     return [lane("#4b2a82"), *tufts]
 
 
-class RampParameters(Parameters):
-    min_height: float = parameter(2.0, "the lowest release, in marks", 2, 2.5)
-    max_height: float = parameter(7.0, "the highest release, in marks", 6, 7)
-    ice_friction: float = parameter(0.25, "the coefficient of friction on ice", 0.25, 0.42)
-    wood_friction: float = parameter(0.32, "the coefficient of friction on wood", 0.25, 0.42)
-    carpet_friction: float = parameter(0.41, "the coefficient of friction on carpet", 0.25, 0.42)
-    height_boundaries: tuple[float, float] = parameter((3.5, 5.5), "between the height's labels, in marks")
-    stop_boundaries: tuple[float, float] = parameter((2, 4), "between the distance's labels, in tiles")
-    numbered: bool = parameter(False, "put numbers on the scales, and explain every mark", added=True)
+class RampParameters(dl.Parameters):
+    min_height: float = dl.parameter(2.0, "the lowest release, in marks", 2, 2.5)
+    max_height: float = dl.parameter(7.0, "the highest release, in marks", 6, 7)
+    ice_friction: float = dl.parameter(0.25, "the coefficient of friction on ice", 0.25, 0.42)
+    wood_friction: float = dl.parameter(0.32, "the coefficient of friction on wood", 0.25, 0.42)
+    carpet_friction: float = dl.parameter(0.41, "the coefficient of friction on carpet", 0.25, 0.42)
+    height_boundaries: tuple[float, float] = dl.parameter((3.5, 5.5), "between the height's labels, in marks")
+    stop_boundaries: tuple[float, float] = dl.parameter((2, 4), "between the distance's labels, in tiles")
+    numbered: bool = dl.parameter(True, "put numbers on the scales, and explain every mark")
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -101,12 +81,12 @@ class RampParameters(Parameters):
         return self
 
 
-class Ramp(Scene):
+class Ramp(dl.Scene):
     """The block's weight causes nothing, though many expect it to."""
 
     name = "ramp"
-    camera = Camera(centre=(-0.2, 3.4), width=20.2, elevation=27, flat_depth=0.55)
-    appearance: Mapping[str, Choice] = {"block colour": Choice(1, 1, 1, 1)}
+    camera = dl.Camera(centre=(-0.5, 3.4), width=20.8, elevation=27, flat_depth=0.55)
+    appearance: Mapping[str, dl.Choice] = {"block colour": dl.Choice(1, 1, 1, 1)}
     mask_names: Mapping[str, Sequence[str]] = {
         "ramp": [],
         "release mark": [HEIGHT],
@@ -119,24 +99,26 @@ class Ramp(Scene):
 
     def __init__(self, parameters: Mapping[str, object] | None = None) -> None:
         super().__init__(parameters)
-        if self.parameters.numbered:  # room for the numbers
-            self.camera = Camera(centre=(-0.5, 3.4), width=20.8, elevation=27, flat_depth=0.55)
+        if not self.parameters.numbered:  # which needs less room
+            self.camera = dl.Camera(centre=(-0.2, 3.4), width=20.2, elevation=27, flat_depth=0.55)
 
     @property
     def frictions(self) -> tuple[float, float, float]:
         return self.parameters.ice_friction, self.parameters.wood_friction, self.parameters.carpet_friction
 
-    def slide(self, world: World, height: float, surface: float, looks: list[Shape], mass: float) -> Body:
+    def slide(
+        self, world: dl.World, height: float, surface: float, looks: list[dl.Shape], mass: float
+    ) -> dl.Body:
         """Release a block and step until it rests. It rides on one small runner, as a point mass would."""
         self.floor.set_friction(self.frictions[int(surface)])
-        runner = sphere((0, 0, RUNNER_RADIUS), RUNNER_RADIUS, only="studio")
+        runner = dl.sphere((0, 0, RUNNER_RADIUS), RUNNER_RADIUS, only="studio")
         block = world.add(runner, looks, mass=mass, turns=False)
         block.name = "block"
         block.move((-height + RUNNER_RADIUS * (math.sqrt(2) - 1), 0, height))
         world.settle(block)
         return block
 
-    def model(self) -> SCM:
+    def model(self) -> dl.SCM:
         p = self.parameters
 
         @functools.cache
@@ -146,9 +128,9 @@ class Ramp(Scene):
         def stopping_distance(release_height: float, floor_surface: float) -> float:
             return slid(round(release_height * HEIGHT_STEPS) / HEIGHT_STEPS, floor_surface)
 
-        return SCM(
+        return dl.SCM(
             [
-                Variable(
+                dl.Variable(
                     HEIGHT,
                     ("low", "medium", "high"),
                     range=(p.min_height, p.max_height),
@@ -156,9 +138,9 @@ class Ramp(Scene):
                     unit="marks",
                     margin=0.24,
                 ),
-                Variable(SURFACE, SURFACES, kind="ordered"),
-                Variable(WEIGHT, ("light", "medium", "heavy"), kind="ordered"),
-                Variable(
+                dl.Variable(SURFACE, SURFACES, kind="ordered"),
+                dl.Variable(WEIGHT, ("light", "medium", "heavy"), kind="ordered"),
+                dl.Variable(
                     STOP,
                     ("short", "medium", "long"),
                     mechanism=stopping_distance,
@@ -172,45 +154,47 @@ class Ramp(Scene):
     def admits(self, values: Mapping[str, float]) -> bool:
         return SLAB[0] / 2 <= values[STOP] <= FLOOR_END - SLAB[0] / 2
 
-    def build(self, world: World) -> None:
+    def build(self, world: dl.World) -> None:
         p = self.parameters
         self.floor = world.floor(0, FLOOR_END, zones=p.stop_boundaries, depth=FLOOR_DEPTH)
         inset = 0.2 / math.sqrt(2)  # half of the plank's thickness, across and down
         middle, size = (-RAMP_TOP / 2 - inset, 0, RAMP_TOP / 2 - inset), (RAMP_TOP * math.sqrt(2), 1.0, 0.4)
         world.mark(
-            box((-4.7, 0, -0.275), (9.4, FLOOR_DEPTH, 0.55), "#8b94a5"),
-            [box((-x, 0.2, (x - 0.4) / 2), (0.3, 0.3, x - 0.4), "#59627a") for x in (2.5, 5.0, 7.5)],
-            ruler((-8.8, 0, 0), 0, RAMP_TOP, zones=p.height_boundaries, width=1.1),
+            dl.box((-4.7, 0, -0.275), (9.4, FLOOR_DEPTH, 0.55), "#8b94a5"),
+            [dl.box((-x, 0.2, (x - 0.4) / 2), (0.3, 0.3, x - 0.4), "#59627a") for x in (2.5, 5.0, 7.5)],
+            dl.ruler((-8.8, 0, 0), 0, RAMP_TOP, zones=p.height_boundaries, width=1.1),
         )
-        world.fix(named("ramp", box(middle, size, "#aeb9cc", tilt=-45, finish="gloss")), friction=0)
+        world.fix(dl.named("ramp", dl.box(middle, size, "#aeb9cc", tilt=-45, finish="gloss")), friction=0)
         if p.numbered:
-            world.mark(*(text(str(z), (-9.9, 0, z), 0.7, facing="front") for z in (2, 4, 6, 8)))
-            world.mark(*(text(str(x), (x, -5.2, -0.1), 0.7, facing="front") for x in range(0, 9, 2)))
+            world.mark(*(dl.text(str(z), (-9.9, 0, z), 0.7, facing="front") for z in (2, 4, 6, 8)))
+            world.mark(*(dl.text(str(x), (x, -5.2, -0.1), 0.7, facing="front") for x in range(0, 9, 2)))
 
-    def stage(self, world: World, state: State) -> dict[str, float]:
+    def stage(self, world: dl.World, state: dl.State) -> dict[str, float]:
         height, count = state[HEIGHT], int(state[WEIGHT]) + 1
         colour = list(BLOCK_COLOURS.values())[int(state.noise["block colour"])]
-        world.mark(named("lane", covering(SURFACES[int(state[SURFACE])])))
+        world.mark(dl.named("lane", covering(SURFACES[int(state[SURFACE])])))
         block = self.slide(world, height, state[SURFACE], slabs(count, colour), mass=count)
         measured = block.position()[0]
         stop = state[STOP] if STOP in state.forced else measured
         block.move((stop, 0, 0))
         lift = count * SLAB[2] / 2 / math.sqrt(2)
-        ghost, pale = (SLAB[0], 0.01, count * SLAB[2]), mix(colour, "white", 0.15)
+        ghost, pale = (SLAB[0], 0.01, count * SLAB[2]), dl.mix(colour, "white", 0.15)
         release = [
-            box((lift - height, -0.01, height + lift), ghost, pale, tilt=-45, finish="paint", opacity=0.55),
-            box(((-9.35 - height) / 2, -0.05, height), (9.35 - height, 0.01, 0.2), INK, finish="paint"),
-            sphere((-height, -0.06, height), 0.3, INK),
+            dl.box(
+                (lift - height, -0.01, height + lift), ghost, pale, tilt=-45, finish="paint", opacity=0.55
+            ),
+            dl.box(((-9.35 - height) / 2, -0.05, height), (9.35 - height, 0.01, 0.2), INK, finish="paint"),
+            dl.sphere((-height, -0.06, height), 0.3, INK),
         ]
         world.mark(
-            named("stop line", box((stop, 0, 0.03), (0.2, FLOOR_DEPTH, 0.002), INK, finish="paint")),
-            named("release mark", release),
+            dl.named("stop line", dl.box((stop, 0, 0.03), (0.2, FLOOR_DEPTH, 0.002), INK, finish="paint")),
+            dl.named("release mark", release),
         )
         return {STOP: measured}
 
-    def words(self) -> Words:
+    def words(self) -> dl.Words:
         reaches = [(1 - friction) ** 2 / (2 * friction) for friction in self.frictions]
-        return Words(
+        return dl.Words(
             "A block has slid down a ramp and come to rest on a lane in the floor. A pale copy of it shows "
             "where it was released. The ruler on the left has a tick at each mark, counted up from the "
             "floor, and the floor tiles beside the lane are one mark long. Each scale is green for its "
@@ -253,5 +237,5 @@ class Ramp(Scene):
             },
         )
 
-    def laws(self) -> list[Law]:
-        return built_in_laws("ramp")
+    def laws(self) -> list[dl.Law]:
+        return dl.built_in_laws("ramp")

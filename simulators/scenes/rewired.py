@@ -8,27 +8,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from ..kit import (
-    SCM,
-    Camera,
-    Choice,
-    EpisodeScene,
-    Parameters,
-    State,
-    Uniform,
-    Variable,
-    Words,
-    World,
-    box,
-    cylinder,
-    graph_split,
-    lamp,
-    mix,
-    named,
-    parameter,
-    permutation,
-    transitive_reduction,
-)
+from .. import kit as dl
 
 COLOURS = {
     "red lamp": "#ff2e3a",
@@ -64,14 +44,16 @@ def _orders(names: Sequence[str]) -> list[dict[str, set[str]]]:
     return orders
 
 
-class RewiredParameters(Parameters):
-    min_lamps: int = parameter(3, "the fewest lamps in an episode", 3, 6)
-    max_lamps: int = parameter(6, "the most lamps in an episode", 3, 6)
-    wire_chance: float = parameter(
+class RewiredParameters(dl.Parameters):
+    min_lamps: int = dl.parameter(3, "the fewest lamps in an episode", 3, 6)
+    max_lamps: int = dl.parameter(6, "the most lamps in an episode", 3, 6)
+    wire_chance: float = dl.parameter(
         0.5, "the chance of each possible wire, before shortcuts are removed", 0.1, 0.9
     )
-    press_chance: float = parameter(0.3, "the chance that each button is pressed in the query pair", 0.1, 0.9)
-    graphs: Literal["all", "train", "test"] = parameter(
+    press_chance: float = dl.parameter(
+        0.3, "the chance that each button is pressed in the query pair", 0.1, 0.9
+    )
+    graphs: Literal["all", "train", "test"] = dl.parameter(
         "all", "train and test share no graph, however its lamps are renamed", added=True
     )
 
@@ -85,12 +67,12 @@ class RewiredParameters(Parameters):
         return self
 
 
-class Rewired(EpisodeScene):
+class Rewired(dl.EpisodeScene):
     name = "rewired"
-    camera = Camera(centre=(0, 0.3), width=14.6, elevation=52, flat_depth=0.85)
-    appearance: Mapping[str, Uniform] = {
-        "nudge across": Uniform(-0.2, 0.2),
-        "nudge back": Uniform(-0.15, 0.15),
+    camera = dl.Camera(centre=(0, 0.3), width=14.6, elevation=52, flat_depth=0.85)
+    appearance: Mapping[str, dl.Uniform] = {
+        "nudge across": dl.Uniform(-0.2, 0.2),
+        "nudge back": dl.Uniform(-0.15, 0.15),
     }
     mask_names: Mapping[str, Sequence[str]] = {name: [name] for name in LAMPS} | {
         f"{name} {part}": [] for name in LAMPS for part in ("pad", "button", "weight")
@@ -98,59 +80,61 @@ class Rewired(EpisodeScene):
     Parameters = RewiredParameters
     parameters: RewiredParameters
 
-    def _lamp(self, name: str, parents: list[str]) -> Variable:
-        button = Choice(1 - self.parameters.press_chance, self.parameters.press_chance)
-        return Variable(name, ("off", "on"), kind="ordered", mechanism=powered, parents=parents, noise=button)
+    def _lamp(self, name: str, parents: list[str]) -> dl.Variable:
+        button = dl.Choice(1 - self.parameters.press_chance, self.parameters.press_chance)
+        return dl.Variable(
+            name, ("off", "on"), kind="ordered", mechanism=powered, parents=parents, noise=button
+        )
 
-    def model(self) -> SCM:
-        return SCM(self._lamp(name, []) for name in LAMPS)
+    def model(self) -> dl.SCM:
+        return dl.SCM(self._lamp(name, []) for name in LAMPS)
 
-    def draw_model(self, rng: random.Random, target: str) -> SCM:
+    def draw_model(self, rng: random.Random, target: str) -> dl.SCM:
         p = self.parameters
         count = p.min_lamps + int(rng.random() * (p.max_lamps - p.min_lamps + 1))
-        others = [LAMPS[k] for k in permutation(len(LAMPS), rng) if LAMPS[k] != target]
+        others = [LAMPS[k] for k in dl.permutation(len(LAMPS), rng) if LAMPS[k] != target]
         present = [name for name in LAMPS if name in (target, *others[: count - 1])]
-        order = [present[k] for k in permutation(count, rng)]
+        order = [present[k] for k in dl.permutation(count, rng)]
         kept: frozenset[tuple[str, str]] = frozenset()
-        while not kept or (p.graphs != "all" and graph_split(present, kept) != p.graphs):
+        while not kept or (p.graphs != "all" and dl.graph_split(present, kept) != p.graphs):
             wires = [(a, b) for k, b in enumerate(order) for a in order[:k] if rng.random() < p.wire_chance]
             # Under OR, a wire that repeats a longer path changes nothing that the evidence could show.
-            kept = transitive_reduction(wires)
-        return SCM(
+            kept = dl.transitive_reduction(wires)
+        return dl.SCM(
             self._lamp(name, [cause for cause in present if (cause, name) in kept]) for name in present
         )
 
-    def evidence_noise(self, model: SCM, name: str) -> dict[str, float]:
+    def evidence_noise(self, model: dl.SCM, name: str) -> dict[str, float]:
         return {other: float(other == name) for other in model.names}
 
-    def trial_noise(self, model: SCM, noise: Mapping[str, float]) -> dict[str, float]:
+    def trial_noise(self, model: dl.SCM, noise: Mapping[str, float]) -> dict[str, float]:
         return dict.fromkeys(noise, 0.0)  # with no button pressed, the first picture tells nothing
 
-    def all_models(self, names: Sequence[str]) -> Iterator[tuple[SCM, dict[str, float], float]]:
+    def all_models(self, names: Sequence[str]) -> Iterator[tuple[dl.SCM, dict[str, float], float]]:
         chance, pairs = self.parameters.wire_chance, math.comb(len(names), 2)
         for upstream in _orders(names):
             chains = [(cause, name) for name in names for cause in upstream[name]]
-            if wires := transitive_reduction(chains):
+            if wires := dl.transitive_reduction(chains):
                 lamps = (self._lamp(name, [c for c in names if (c, name) in wires]) for name in names)
                 # A wire that repeats a chain may be drawn or not, since it is removed.
                 weight = chance ** len(wires) * (1 - chance) ** (pairs - len(chains))
-                yield SCM(lamps), dict.fromkeys(names, 0.0), weight
+                yield dl.SCM(lamps), dict.fromkeys(names, 0.0), weight
 
     def draw_appearance(self, rng: random.Random) -> dict[str, float]:
-        slots = zip(LAMPS, permutation(len(SLOTS), rng), strict=True)
+        slots = zip(LAMPS, dl.permutation(len(SLOTS), rng), strict=True)
         return super().draw_appearance(rng) | {f"{name} slot": float(slot) for name, slot in slots}
 
     def admits(self, values: Mapping[str, float]) -> bool:
         return True  # every slot is in frame
 
-    def build(self, world: World) -> None:
-        world.mark(box((0, 0, -0.2), (13.0, 14.2, 0.4), BOARD))
-        cap = cylinder((0, 0, 0.1), (0, 0, BUTTON_TOP), 1.05, "#f4f5f7", finish="gloss")
-        weight = box((0, 0, 0.3), (1.3, 1.0, 0.6), "#14161c", finish="gloss")
-        self.buttons = {name: world.add(named(f"{name} button", cap)) for name in LAMPS}
-        self.weights = {name: world.add(named(f"{name} weight", weight)) for name in LAMPS}
+    def build(self, world: dl.World) -> None:
+        world.mark(dl.box((0, 0, -0.2), (13.0, 14.2, 0.4), BOARD))
+        cap = dl.cylinder((0, 0, 0.1), (0, 0, BUTTON_TOP), 1.05, "#f4f5f7", finish="gloss")
+        weight = dl.box((0, 0, 0.3), (1.3, 1.0, 0.6), "#14161c", finish="gloss")
+        self.buttons = {name: world.add(dl.named(f"{name} button", cap)) for name in LAMPS}
+        self.weights = {name: world.add(dl.named(f"{name} weight", weight)) for name in LAMPS}
 
-    def stage(self, world: World, state: State) -> dict[str, float]:
+    def stage(self, world: dl.World, state: dl.State) -> dict[str, float]:
         pressed, places = set(), {}
         for name in LAMPS:
             button, weight = self.buttons[name], self.weights[name]
@@ -172,17 +156,17 @@ class Rewired(EpisodeScene):
             lit |= {effect for cause, effect in state.edges if cause in lit and effect not in state.forced}
         for name, (x, y) in places.items():
             pad = [
-                box((x, y, 0.015), (3.3, 6.3, 0.03), mix(COLOURS[name], "#20242e", 0.3)),
-                cylinder(
+                dl.box((x, y, 0.015), (3.3, 6.3, 0.03), dl.mix(COLOURS[name], "#20242e", 0.3)),
+                dl.cylinder(
                     (x, y + LAMP_BEHIND + 0.01, 0.03), (x, y + LAMP_BEHIND + 0.01, 0.25), 1.0, "#30343f"
                 ),
             ]
-            bulb = lamp((x, y + LAMP_BEHIND, 0.85), 1.05, COLOURS[name], on=name in lit)
-            world.mark(named(f"{name} pad", pad), named(name, bulb))
+            bulb = dl.lamp((x, y + LAMP_BEHIND, 0.85), 1.05, COLOURS[name], on=name in lit)
+            world.mark(dl.named(f"{name} pad", pad), dl.named(name, bulb))
         return {name: float(name in lit) for name in places}
 
-    def words(self) -> Words:
-        return Words(
+    def words(self) -> dl.Words:
+        return dl.Words(
             "Coloured pads lie on a board. Each pad has a lamp of its colour and, in front of it, a white "
             "button. A button is pressed when a black weight stands on it. Hidden one-way wires may join "
             "the lamps, and they are different on every board. A lamp is on when its button is pressed or "
@@ -200,4 +184,5 @@ class Rewired(EpisodeScene):
             },
             label_aliases={name: {"on": ("lit", "glowing"), "off": ("unlit", "dark")} for name in LAMPS},
             evidence="Only the button of the {name} is pressed.",
+            input="the button of the {name} is pressed",
         )

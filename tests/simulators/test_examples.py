@@ -13,6 +13,7 @@ from authored import SEESAW, scaffold
 from places import ROOT
 
 import dolab as dl
+from dolab.simulators import kit
 from dolab.simulators.loading import BUILT_IN
 
 FOREIGN_FORMATS = "causalvlbench"
@@ -126,11 +127,11 @@ def test_only_a_scenes_own_file_names_its_variables():
     assert len(named) > 100 and {path: found for path, found in named.items() if found} == {}
 
 
-@pytest.mark.parametrize("scene", BUILT_IN)
-def test_built_in_scenes_use_only_the_public_interface(scene):
-    tree = ast.parse((ROOT / "simulators" / "scenes" / f"{scene}.py").read_text())
-    imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.level]
-    assert {node.module for node in imports} == {"kit"}
-    assert {alias.name for node in imports for alias in node.names} <= set(dl.__all__)
+@pytest.mark.parametrize("path", sorted(ROOT.glob("simulators/scenes/*.py")), ids=lambda path: path.stem)
+def test_built_in_scenes_use_only_the_public_interface(path):
+    tree = ast.parse(path.read_text())
+    imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.level > 1]
+    assert {ast.unparse(node) for node in imports} <= {"from .. import kit as dl"}
+    assert set(kit.__all__) <= set(dl.__all__)
     private = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute) and node.attr[0] == "_"]
     assert all(ast.unparse(node.value) in ("self", "super()") for node in private)

@@ -1,10 +1,9 @@
 """Making a simulated suite's groups, with scenes and their laws taking turns."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import cast
 
 from ....core.errors import CheckFailed, InputError
-from ....core.files import StrPath
+from ....core.options import listed
 from ....scm import stream
 from ....scm.noise import permutation
 from ....simulators.camera import check_picture
@@ -14,6 +13,7 @@ from ....simulators.loading import load_scene, users_errors
 from ....simulators.scene import Scene
 from ....simulators.shapes import Style
 from ..groups import WORLDS, Group, Irregularity, Simulation, file_name
+from ..options import SuiteOptions
 from ..suite import Contents
 from .contrasts import Contrast, LawSampler
 from .wording import wording_faults, write_prompts
@@ -22,20 +22,14 @@ VERSION = 2
 """Raise it whenever a seed would give other prompts, questions or pictures."""
 
 
-def simulate_suite(
-    sources: Sequence[StrPath],
-    n: int,
-    seed: int,
-    size: int | None,
-    style: str | None,
-    progress: Callable[[int, int], None] | None,
-) -> Contents:
+def simulate_suite(options: SuiteOptions, progress: Callable[[int, int], None] | None = None) -> Contents:
     """Each group is simulated as it is asked for, so none has to wait in memory."""
-    size, style = 256 if size is None else size, "studio" if style is None else style
+    n, seed, style = options.n or 60, options.seed, options.style or "studio"
+    size = 256 if options.size is None else options.size
     check_picture(style, size)
     scenes = [
         plain_scene(str(source)) if source in DEFAULT_SCENES else load_scene(source)
-        for source in sources or DEFAULT_SCENES
+        for source in listed(options.scenes) or DEFAULT_SCENES
     ]
     names = [file_name(scene.name).casefold() for scene in scenes]
     for scene, name in zip(scenes, names, strict=True):
@@ -60,7 +54,7 @@ def simulate_suite(
             where = f"{scene.name}: {sampler.law.name}"
             for kind, detail in faults:
                 irregularities.setdefault((kind, where), Irregularity(kind, where, "kept", detail))
-            yield _group(scene.name, index, sampler, contrast, cast(Style, style), size)
+            yield _group(scene.name, index, sampler, contrast, style, size)
             if progress:
                 progress(index + 1, n)
 

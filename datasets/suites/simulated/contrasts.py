@@ -68,17 +68,17 @@ class LawSampler:
         self._effects = [name for name in self._visible if name not in self._causes]
         for name in (*(name for name in law.mechanisms if name not in hidden), *law.shows):
             if name not in self._effects:
-                raise self._refusal(
+                raise self._law_error(
                     "can alter only effects and hidden variables, and show only effects. "
                     f"{unknown('effect', name, self._effects)}"
                 )
         self._altered = model.altered(law.mechanisms)
         # Set-ups are compared under one appearance, which decides no outcome but may be in the words.
-        self._one_look = self.scene.draw_appearance(stream("survey"))
+        self._survey_appearance = self.scene.draw_appearance(stream("survey"))
         self._seen: dict[str, Counter[tuple[str, str, str] | None]] = defaultdict(Counter)
         self._out_of_set_ups = False
 
-    def _refusal(self, reason: str) -> InputError:
+    def _law_error(self, reason: str) -> InputError:
         return InputError(f"The law {self.law.name!r} of the scene {self.scene.name} {reason}")
 
     def _pair(self, rng: random.Random) -> dict[str, Sample]:
@@ -108,7 +108,7 @@ class LawSampler:
             if number - latest > FRUITLESS_DRAWS:
                 break
             if self.scene.admits(pair["ordinary"].values) and _finite(pair):
-                counts = self._seen[self._set_up(pair, self._one_look)]
+                counts = self._seen[self._set_up(pair, self._survey_appearance)]
                 counts[None] += 1
                 counts.update((w, name, self._label(pair, w, name)) for w in WORLDS for name in self._visible)
                 if not self._fault(pair):
@@ -117,7 +117,7 @@ class LawSampler:
 
     def _share(self, pair: Mapping[str, Sample], world: str, name: str) -> float:
         """Of the states with this one's set-up, itself included, the share with its label."""
-        counts = self._seen.get(self._set_up(pair, self._one_look), Counter())
+        counts = self._seen.get(self._set_up(pair, self._survey_appearance), Counter())
         return (counts[world, name, self._label(pair, world, name)] + 1) / (counts[None] + 1)
 
     def _outcome_share(self, pair: Mapping[str, Sample]) -> float:
@@ -148,7 +148,7 @@ class LawSampler:
             return "the scene's `admits` refuses the altered state"
         return fault(scene, scene.scm, ordinary)
 
-    def _give_away(self, pair: Mapping[str, Sample], set_up: str) -> str | None:
+    def _wording_fault(self, pair: Mapping[str, Sample], set_up: str) -> str | None:
         for name in self._outcome(pair):
             ordinary, altered = (
                 self.words.phrase(name, self._label(pair, w, name)).casefold() for w in WORLDS
@@ -191,13 +191,13 @@ class LawSampler:
                 world: self.scene.observe(State(sample.values, sample.noise | appearance, forced[world]))
                 for world, sample in pair.items()
             }
-            if reason := self._give_away(pair, set_up) or self._staging_fault(
+            if reason := self._wording_fault(pair, set_up) or self._staging_fault(
                 observations, self._outcome(pair)
             ):
                 reasons[reason] += 1
             else:
                 return self._with_near_miss(self._contrast(pair, set_up, observations), appearance, rng)
-        raise self._shows_nowhere(reasons)
+        raise self._no_state_error(reasons)
 
     def _usable_pair(self, rng: random.Random) -> dict[str, Sample]:
         least_share = PREDICTABLE if self.best_share >= PREDICTABLE else self.best_share - SLACK
@@ -210,11 +210,11 @@ class LawSampler:
                 reasons["the outcome does not follow from the words of `set_up()`"] += 1
             else:
                 return pair
-        raise self._shows_nowhere(reasons)
+        raise self._no_state_error(reasons)
 
-    def _shows_nowhere(self, reasons: Counter[str]) -> InputError:
+    def _no_state_error(self, reasons: Counter[str]) -> InputError:
         causes = "; ".join(f"in {count}, {why}" for why, count in reasons.most_common(3))
-        return self._refusal(
+        return self._law_error(
             f"shows plainly in no state. Of {reasons.total()} tried: {causes}. "
             "Change the law in the scene's file, or leave it out."
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from ....simulators.words import Words
-from ..groups import ASSESSMENT_POINT, LOGIC_CONSISTENCY, WORLDS, Prompt, Question
+from ..groups import ASSESSMENT_POINT, LOGIC_CONSISTENCY, WORLDS, JudgeQuestion, Prompt
 from ..questions import INTEGRITY_QUESTION, PLAIN_RUBRIC, rubric, standard_question
 from .contrasts import PREDICTABLE, Contrast, LawSampler
 
@@ -55,7 +55,7 @@ def wording_faults(sampler: LawSampler, contrast: Contrast) -> Iterator[tuple[st
 
 def estimate_tokens(text: str) -> int:
     """About how many tokens CLIP makes of English: two to enclose it, one for a word or sign, two if long."""
-    return 2 + sum(1 + (len(piece) > 8) for piece in re.findall(r"[^\W\d_]+|\S", text))
+    return 2 + sum(2 if len(piece) > 8 else 1 for piece in re.findall(r"[^\W\d_]+|\S", text))
 
 
 def _sentence(text: str) -> str:
@@ -65,15 +65,19 @@ def _sentence(text: str) -> str:
 
 def _clauses(words: Words, labels: Mapping[str, str], names: Iterable[str]) -> str:
     *others, last = (words.phrase(name, labels[name]) for name in names)
-    return f"{', '.join(others)}{',' * (len(others) > 1)} and {last}" if others else last
+    if len(others) > 1:
+        return f"{', '.join(others)}, and {last}"
+    return " and ".join([*others, last])
 
 
-def _questions(contrast: Contrast, words: Words, world: str) -> tuple[Question, ...]:
+def _questions(contrast: Contrast, words: Words, world: str) -> tuple[JudgeQuestion, ...]:
     """The questions whose right picture is this world's. Both worlds get the same wording."""
     labels = contrast.labels[world]
     (other,) = (contrast.labels[name] for name in WORLDS if name != world)
 
-    def answered(question: Question, names: Iterable[str], by_misses: tuple[float, ...]) -> Question:
+    def answered(
+        question: JudgeQuestion, names: Iterable[str], by_misses: tuple[float, ...]
+    ) -> JudgeQuestion:
         """`by_misses` is the rubric's score when none, one, ... of the expected labels are missed."""
         expects = {name: labels[name] for name in names}
         misses = {

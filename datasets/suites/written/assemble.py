@@ -9,10 +9,11 @@ from ..groups import (
     DENOMINALIZATION,
     LEVELS,
     Group,
+    Irregularities,
     Irregularity,
     Item,
+    JudgeQuestion,
     Prompt,
-    Question,
     file_name,
 )
 from ..questions import derive_questions
@@ -36,14 +37,14 @@ class Draft:
     folder: str
     """Where its images are in CF-World's layout."""
     record: Record
-    questions: Mapping[str, Sequence[Question]] = field(default_factory=dict)
+    questions: Mapping[str, Sequence[JudgeQuestion]] = field(default_factory=dict)
 
 
-def assemble(draft: Draft, irregularities: list[Irregularity]) -> Group:
-    """Give each level its questions, deriving what is missing, and add what was odd to `irregularities`."""
+def assemble(draft: Draft, notes: Irregularities) -> Group:
+    """Give each level its questions, deriving what is missing, and add what is irregular to `notes`."""
 
     def report(kind: str, action: str, detail: str = "") -> None:
-        irregularities.append(Irregularity(kind, f"{draft.discipline}/{draft.id}", action, detail))
+        notes.add(kind, f"{draft.discipline}/{draft.id}", action, detail)
 
     texts = [draft.record.text(name) for name in PROMPT_FIELDS]
     first, second, third = (_point(draft.record, level) for level in LEVELS)
@@ -57,7 +58,7 @@ def assemble(draft: Draft, irregularities: list[Irregularity]) -> Group:
     elif given["L3"] and given["L3"] != given["L2"]:
         report("L3's questions differ from L2's", "L3 is judged with L2's")
 
-    def completed(levels: str, questions: tuple[Question, ...], point: str) -> tuple[Question, ...]:
+    def completed(levels: str, questions: tuple[JudgeQuestion, ...], point: str) -> tuple[JudgeQuestion, ...]:
         if not questions and point:
             report("no questions", "derived from the assessment point", levels)
             return derive_questions(point)
@@ -90,11 +91,11 @@ def _point(record: Record, level: str) -> str:
     return "" if folded(text) in ("", "na", "nan", "null", "none", "tbd", "todo") else text
 
 
-def denominalized(group: Group, text: str, irregularities: list[Irregularity]) -> Item:
+def denominalized(group: Group, text: str, notes: Irregularities) -> Item:
     """The group's L2 in other words, judged with L2's questions."""
     second = group.prompts["L2"]
     if text == second.text:
-        irregularities.append(Irregularity("de-nominalized prompt is the same as L2", group.key, "kept"))
+        notes.add("de-nominalized prompt is the same as L2", group.key, "kept")
     prompt = Prompt(text, f"de-norm/{second.image.removesuffix('_l2')}", second.questions, second.point)
     return Item(DENOMINALIZATION, group.discipline, group.key, prompt, group.key)
 

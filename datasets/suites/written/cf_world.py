@@ -7,13 +7,14 @@ from pathlib import Path
 from ....core.errors import InputError
 from ..groups import (
     ATTRIBUTE_DECOUPLING,
+    IMAGE_FOLDERS,
     RULE_DECOUPLING,
     WEIGHTS,
     Group,
-    Irregularity,
+    Irregularities,
     Item,
+    JudgeQuestion,
     Prompt,
-    Question,
     file_name,
     level_named,
 )
@@ -37,29 +38,25 @@ def read_cf_world(folder: Path) -> Contents:
     stems = Counter(path.stem for path in prompt_files.values())
     groups: list[Group] = []
     reworded: list[Item] = []
-    irregularities: list[Irregularity] = []
+    notes = Irregularities()
     for name, path in prompt_files.items():
         discipline = path.stem if stems[path.stem] == 1 else name
         asked = _take_question_file(name, question_files, list(prompt_files))
-        own = list(_groups(path, asked, discipline, name, irregularities))
+        own = list(_groups(path, asked, discipline, name, notes))
         if not own:
-            irregularities.append(
-                Irregularity("no groups in the file", f"prompt/{name}.json", "nothing to build")
-            )
+            notes.add("no groups in the file", f"prompt/{name}.json", "nothing to build")
         if name in reworded_files:
-            reworded += _denominalized(reworded_files.pop(name), own, discipline, irregularities)
+            reworded += _denominalized(reworded_files.pop(name), own, discipline, notes)
         groups += own
     for path in (*question_files.values(), *reworded_files.values()):
         where = path.relative_to(folder).as_posix()
-        irregularities.append(
-            Irregularity("file matches no prompt file, or a second one does", where, "not used")
-        )
+        notes.add("file matches no prompt file, or a second one does", where, "not used")
     items = [
-        *_decoupling(folder, RULE_DECOUPLING, irregularities),
-        *_decoupling(folder, ATTRIBUTE_DECOUPLING, irregularities),
+        *_decoupling(folder, RULE_DECOUPLING, notes),
+        *_decoupling(folder, ATTRIBUTE_DECOUPLING, notes),
     ]
     authorship = "Lei et al. 2026; derived questions are dolab's"
-    return Contents("cf-world", authorship, groups, items + reworded, irregularities)
+    return Contents("cf-world", authorship, groups, items + reworded, notes)
 
 
 def _json_files(folder: Path) -> dict[str, Path]:
@@ -92,7 +89,7 @@ def _take_question_file(name: str, files: dict[str, Path], disciplines: Sequence
     return next((files.pop(file) for file in (f"{name}_gemini", *others) if file in files), None)
 
 
-def _numbered(records: Sequence[Record], scope: str, irregularities: list[Irregularity]) -> list[str]:
+def _unique_ids(records: Sequence[Record], scope: str, notes: Irregularities) -> list[str]:
     """An id for each record that no other has."""
     taken = {record.text("id") for record in records}
     ids: dict[str, None] = {}
@@ -102,110 +99,90 @@ def _numbered(records: Sequence[Record], scope: str, irregularities: list[Irregu
             id = f"{written}~{number}"
             while id in taken:
                 id += "~"
-            irregularities.append(
-                Irregularity("missing or repeated id", f"{scope}/{id}", "numbered by its place")
-            )
+            notes.add("missing or repeated id", f"{scope}/{id}", "numbered by its place")
         ids[id] = None
     return list(ids)
 
 
 def _groups(
-    path: Path, asked: Path | None, discipline: str, folder: str, irregularities: list[Irregularity]
+    path: Path, asked: Path | None, discipline: str, folder: str, notes: Irregularities
 ) -> Iterator[Group]:
     records = read_records(path, GROUP_FIELDS, PROMPT_FIELDS)
     if records and not any(record.text(name) for record in records for name in PROMPT_FIELDS):
         raise InputError(f"{path} has no {', '.join(PROMPT_FIELDS)}. Move it out of the prompt folder.")
-    questions = _questions(asked, discipline, irregularities) if asked else {}
+    questions = _questions(asked, discipline, notes) if asked else {}
     uses = Counter(record.text("id") for record in records)
     for id in questions:
         if uses[id] != 1:
             kind = "questions for an id that no group has, or that several have"
-            irregularities.append(Irregularity(kind, f"{discipline}/{id}", "not used"))
-    for id, record in zip(_numbered(records, discipline, irregularities), records, strict=True):
+            notes.add(kind, f"{discipline}/{id}", "not used")
+    for id, record in zip(_unique_ids(records, discipline, notes), records, strict=True):
         if not record.text("category"):
-            irregularities.append(Irregularity("no category", f"{discipline}/{id}", "kept"))
+            notes.add("no category", f"{discipline}/{id}", "kept")
         own = questions.get(id, {}) if uses[id] == 1 else {}
-        yield assemble(Draft(discipline, id, folder, record, own), irregularities)
+        yield assemble(Draft(discipline, id, folder, record, own), notes)
 
 
 def _questions(
-    path: Path, discipline: str, irregularities: list[Irregularity]
-) -> dict[str, dict[str, list[Question]]]:
+    path: Path, discipline: str, notes: Irregularities
+) -> dict[str, dict[str, list[JudgeQuestion]]]:
     """By group id, then level."""
-    questions: dict[str, dict[str, list[Question]]] = defaultdict(lambda: defaultdict(list))
+    questions: dict[str, dict[str, list[JudgeQuestion]]] = defaultdict(lambda: defaultdict(list))
     for record in read_records(path, _QUESTION_FIELDS, ["question"]):
         id, level = record.required("source_id"), level_named(record.text("prompt_level"))
         if level is None:
             raise InputError(f"{record.where}: prompt_level must be l1, l2 or l3. Correct it.")
         where = f"{discipline}/{id}"
         if not record.text("question"):
-            irregularities.append(Irregularity("blank question", where, "not used", level))
+            notes.add("blank question", where, "not used", level)
             continue
         question = read_question(record)
         detail = f"{level}: {question.dimension}, weight {question.weight:g}"
         if question.dimension not in WEIGHTS:
-            irregularities.append(
-                Irregularity("question of another type", where, "kept with its own weight", detail)
-            )
+            notes.add("question of another type", where, "kept with its own weight", detail)
         elif question.weight != WEIGHTS[question.dimension]:
-            irregularities.append(
-                Irregularity("question with another weight", where, "kept with that weight", detail)
-            )
+            notes.add("question with another weight", where, "kept with that weight", detail)
         if not record.values.get("rubric"):
-            irregularities.append(
-                Irregularity("question without a rubric", where, "given a plain one", level)
-            )
+            notes.add("question without a rubric", where, "given a plain one", level)
         if question in questions[id][level]:
-            irregularities.append(Irregularity("repeated question", where, "kept, so it counts twice", level))
+            notes.add("repeated question", where, "kept, so it counts twice", level)
         questions[id][level].append(question)
     return questions
 
 
 def _denominalized(
-    path: Path, groups: Sequence[Group], discipline: str, irregularities: list[Irregularity]
+    path: Path, groups: Sequence[Group], discipline: str, notes: Irregularities
 ) -> Iterator[Item]:
     waiting = {group.id: group for group in groups}
     records = read_records(path, _ITEM_FIELDS, ["prompt"])
-    for id, record in zip(_numbered(records, f"de-norm/{discipline}", irregularities), records, strict=True):
+    for id, record in zip(_unique_ids(records, f"de-norm/{discipline}", notes), records, strict=True):
         if id in waiting:
-            yield denominalized(waiting.pop(id), record.text("prompt"), irregularities)
+            yield denominalized(waiting.pop(id), record.text("prompt"), notes)
         else:
-            irregularities.append(
-                Irregularity("de-nominalized prompt without a group", f"{discipline}/{id}", "not used")
-            )
+            notes.add("de-nominalized prompt without a group", f"{discipline}/{id}", "not used")
     for group in waiting.values():
-        irregularities.append(Irregularity("no de-nominalized prompt", group.key, "not in that diagnostic"))
+        notes.add("no de-nominalized prompt", group.key, "not in that diagnostic")
 
 
-def _decoupling(folder: Path, diagnostic: str, irregularities: list[Irregularity]) -> Iterator[Item]:
-    rules = diagnostic == RULE_DECOUPLING
+def _decoupling(folder: Path, diagnostic: str, notes: Irregularities) -> Iterator[Item]:
+    rules, images = diagnostic == RULE_DECOUPLING, IMAGE_FOLDERS[diagnostic]
     path = folder / "prompt_ablation" / ("rule_decouple.json" if rules else "attribute_decouple.json")
     if not path.is_file():
-        irregularities.append(
-            Irregularity("diagnostic is absent", path.relative_to(folder).as_posix(), "not built")
-        )
+        notes.add("diagnostic is absent", path.relative_to(folder).as_posix(), "not built")
         return
     records = read_records(path, _ITEM_FIELDS, ["prompt"])
     action = "derived from each assessment point, or from the two things paired"
-    irregularities.append(
-        Irregularity("diagnostic has no questions", diagnostic, action, f"{len(records)} prompts")
-    )
-    for id, record in zip(_numbered(records, diagnostic, irregularities), records, strict=True):
+    notes.add("diagnostic has no questions", diagnostic, action, f"{len(records)} prompts")
+    for id, record in zip(_unique_ids(records, diagnostic, notes), records, strict=True):
         if rules:
-            point, images, group = record.text("ap"), "rule_decouple", record.text("rule_id") or id
+            point, group = record.text("ap"), record.text("rule_id") or id
             questions = derive_questions(point) if point else ()
         else:
             things = record.text("A"), record.text("B")
-            point, images, group = (
-                " and ".join(things),
-                "sampled_Attribute_decoupling",
-                id.removesuffix("_factual"),
-            )
+            point, group = " and ".join(things), id.removesuffix("_factual")
             questions = (pairing_question(*things),) if all(things) else ()
         prompt = Prompt(record.text("prompt"), f"{images}/{file_name(id)}", questions, point)
         item = Item(diagnostic, record.required("category"), id, prompt, group)
         if not prompt.judgeable:
-            irregularities.append(
-                Irregularity("no prompt, or nothing to ask", item.key, "kept, but cannot be judged")
-            )
+            notes.add("no prompt, or nothing to ask", item.key, "kept, but cannot be judged")
         yield item

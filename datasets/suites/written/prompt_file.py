@@ -7,7 +7,7 @@ from pathlib import Path
 from ....core.errors import InputError, unknown
 from ....core.tables import MissingColumns
 from ....core.text import parse_json
-from ..groups import LEVELS, Group, Irregularity, Item, Question, file_name, level_named
+from ..groups import LEVELS, Group, Irregularities, Item, JudgeQuestion, file_name, level_named
 from ..suite import Contents
 from .assemble import GROUP_FIELDS, PROMPT_FIELDS, Draft, assemble, denominalized
 from .records import Record, read_questions, read_records
@@ -27,44 +27,41 @@ LEVELS_EXPLAINED = (
 
 
 def read_prompt_file(path: Path) -> Contents:
-    irregularities: list[Irregularity] = []
+    notes = Irregularities()
     try:
         records = read_records(path, FILE_FIELDS, PROMPT_FIELDS)
     except MissingColumns as error:
         raise InputError(f"{error} {LEVELS_EXPLAINED}") from None
     ignored = dict.fromkeys(name for record in records for name in record.ignored)
-    irregularities += [Irregularity("unknown column", name, "not used") for name in ignored]
+    for name in ignored:
+        notes.add("unknown column", name, "not used")
     filled = []
     for record in records:
         if any(record.text(name) for name in PROMPT_FIELDS):
             filled.append(record)
         else:
-            irregularities.append(
-                Irregularity("row without prompts", record.where.removeprefix(f"{path}, "), "not used")
-            )
+            notes.add("row without prompts", record.where.removeprefix(f"{path}, "), "not used")
     unread = f" These were not recognised: {', '.join(ignored)}." if ignored else ""
     if not filled:
         raise InputError(
             f"{path} has no groups. Each needs {', '.join(PROMPT_FIELDS)}.{unread} {LEVELS_EXPLAINED}"
         )
-    groups, items = written_groups(_drafts(filled, irregularities), irregularities)
+    groups, items = written_groups(_drafts(filled, notes), notes)
     if not any(group.judgeable for group in groups):
         raise InputError(
             f"No group in {path} can be judged. Say what a right image shows in ap_l1 and ap_l2, "
             f"or give question_l1 and question_l2.{unread}"
         )
-    return Contents("file", "the file's author; derived questions are dolab's", groups, items, irregularities)
+    return Contents("file", "the file's author; derived questions are dolab's", groups, items, notes)
 
 
-def written_groups(
-    drafts: Iterable[Draft], irregularities: list[Irregularity]
-) -> tuple[list[Group], list[Item]]:
+def written_groups(drafts: Iterable[Draft], notes: Irregularities) -> tuple[list[Group], list[Item]]:
     """The groups, and a de-nominalized item for each that has such a prompt."""
     groups, items = [], []
     for draft in drafts:
-        groups.append(assemble(draft, irregularities))
+        groups.append(assemble(draft, notes))
         if text := draft.record.text("denominalized"):
-            items.append(denominalized(groups[-1], text, irregularities))
+            items.append(denominalized(groups[-1], text, notes))
     return groups, items
 
 
@@ -75,7 +72,7 @@ def draft_of(record: Record, discipline: str, id: str) -> Draft:
     return Draft(discipline, id, file_name(discipline), record, _questions(record))
 
 
-def _drafts(records: list[Record], irregularities: list[Irregularity]) -> list[Draft]:
+def _drafts(records: list[Record], notes: Irregularities) -> list[Draft]:
     has_ids = any(record.text("id") for record in records)
     has_disciplines = any(record.text("discipline") for record in records)
     spelled: dict[str, str] = {}
@@ -86,9 +83,7 @@ def _drafts(records: list[Record], irregularities: list[Irregularity]) -> list[D
         written = written or NO_DISCIPLINE
         discipline = spelled.setdefault(written.casefold(), written)
         if has_disciplines and not record.text("discipline"):
-            irregularities.append(
-                Irregularity("no discipline", f"{discipline}/{id}", f"put under {NO_DISCIPLINE}")
-            )
+            notes.add("no discipline", f"{discipline}/{id}", f"put under {NO_DISCIPLINE}")
         if earlier := drafts.get((discipline, id)):
             raise InputError(
                 f"{record.where}: the id {id!r} is already used in {discipline} "
@@ -98,14 +93,14 @@ def _drafts(records: list[Record], irregularities: list[Irregularity]) -> list[D
     return list(drafts.values())
 
 
-def _questions(record: Record) -> dict[str, tuple[Question, ...]]:
+def _questions(record: Record) -> dict[str, tuple[JudgeQuestion, ...]]:
     """From `questions`, by level, and from the `question_l1` and `rubric_l1` kind of column."""
     by_level = record.values.get("questions") or {}
     if isinstance(by_level, str) and by_level.lstrip().startswith("{"):
         by_level = parse_json(by_level, f"{record.where}, questions")
     if not isinstance(by_level, Mapping):
         raise InputError(f'{record.where}: questions must be by level, as {{"l1": [...], "l2": [...]}}.')
-    questions: dict[str, tuple[Question, ...]] = dict.fromkeys(LEVELS, ())
+    questions: dict[str, tuple[JudgeQuestion, ...]] = dict.fromkeys(LEVELS, ())
     for written, listed in by_level.items():
         if not (level := level_named(written)):
             raise InputError(f"{record.where}: {unknown('level', written, LEVELS)}")

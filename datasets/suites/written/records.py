@@ -19,7 +19,7 @@ from ....core.tables import (
     spellings,
 )
 from ....core.text import parse_json, read_text
-from ..groups import ASSESSMENT_POINT, LARGEST_WEIGHT, WEIGHTS, Question, dimension_named
+from ..groups import ASSESSMENT_POINT, LARGEST_WEIGHT, WEIGHTS, JudgeQuestion, dimension_named
 from ..questions import PLAIN_RUBRIC
 
 QUESTION_FIELDS = {
@@ -126,7 +126,7 @@ def _unwrapped(data: dict[str, Any], path: Path, fields: Columns, required: Sequ
     return [data]
 
 
-def read_question(record: Record) -> Question:
+def read_question(record: Record) -> JudgeQuestion:
     """A question as a source wrote it. Its dimension is Assessment Point unless it names another."""
     name = record.text("dimension") or ASSESSMENT_POINT
     dimension = dimension_named(name) or name
@@ -144,21 +144,16 @@ def read_question(record: Record) -> Question:
             f"{record.where}: the dimension {name!r} has no standard weight. "
             f"Give the question a weight, or use one of: {', '.join(WEIGHTS)}."
         )
-    return Question(dimension, record.required("question"), _read_rubric(record), weight)
+    return JudgeQuestion(dimension, record.required("question"), _read_rubric(record), weight)
 
 
-def read_questions(listed: object, where: str) -> tuple[Question, ...]:
+def read_questions(listed: object, where: str) -> tuple[JudgeQuestion, ...]:
     """A list of questions, each an object or just its text."""
     entries = listed if isinstance(listed, list) else [listed] if listed else []
+    objects = ({"question": entry} if isinstance(entry, str) else entry for entry in entries)
     return tuple(
-        read_question(
-            Record.of(
-                {"question": entry} if isinstance(entry, str) else entry,
-                QUESTION_FIELDS,
-                f"{where}, question {number}",
-            )
-        )
-        for number, entry in enumerate(entries, 1)
+        read_question(Record.of(each, QUESTION_FIELDS, f"{where}, question {number}"))
+        for number, each in enumerate(objects, 1)
     )
 
 

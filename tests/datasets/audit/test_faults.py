@@ -33,7 +33,7 @@ def planted(data, tmp_path):
 
 def found(path, kind="checks"):
     with dolab.open_pairs(path) as pairs:
-        report = check_file(pairs)
+        report, _ = check_file(pairs)
     assert report["ok"] == all(check["ok"] for check in report["checks"])
     return {check["check"]: check["rows"] or check["details"] for check in report[kind] if not check["ok"]}
 

@@ -88,6 +88,7 @@ class PuzzleScene(Scene):
     max_picture_steps: int | None = None
     """Rows with more steps than this have no pictures, and are asked as text."""
     tasks: Sequence[str] | None = ("counterfactual", "perceive")
+    fixed_graph = False
 
     @abstractmethod
     def draw_puzzle(self, rng: random.Random) -> Puzzle | None:
@@ -119,7 +120,7 @@ class PuzzleScene(Scene):
         return range(int(low), int(high) + 1)
 
     def check_declarations(self) -> None:
-        """Raise InputError unless the scene declares its steps and a picture that can be made."""
+        super().check_declarations()
         title = f"The scene {type(self).__name__}"
         if STEPS not in self.Parameters.model_fields or math.inf in map(abs, self.Parameters.limits(STEPS)):
             raise InputError(
@@ -161,7 +162,7 @@ class PuzzleScene(Scene):
             puzzle = self.draw_puzzle(rng)
             if puzzle is None:
                 reasons["draw_puzzle returned None"] += 1
-            elif reason := self._weakness(puzzle):
+            elif reason := self._rejection(puzzle):
                 reasons[reason] += 1
             else:
                 return puzzle, rejected
@@ -171,7 +172,7 @@ class PuzzleScene(Scene):
             f"tries; in {count} of them, {reason}."
         )
 
-    def _weakness(self, puzzle: Puzzle) -> str | None:
+    def _rejection(self, puzzle: Puzzle) -> str | None:
         model, target = puzzle.model, puzzle.model[puzzle.target]
         for variable in model:
             if variable.labels != self.scm[variable.name].labels:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from ...core.errors import InputError, unknown
-from ...datasets.suites.groups import Question
+from ...datasets.suites.groups import JudgeQuestion as Question
 from ..backends.messages import Backend, Message, Picture, Reply, Request
 from ..runs.folder import Json
 from ..runs.usage import reply_usage

@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any, Literal, TypeVar
 
 from ...core.errors import InputError
-from ...datasets.suites.groups import Question
+from ...datasets.suites.groups import JudgeQuestion as Question
 from ..backends.messages import Reply
 from ..runs.folder import RECORDS_FILE, Json, read_journal
 from ..runs.usage import USAGE_KEYS, add_usage

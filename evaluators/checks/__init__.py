@@ -1,1 +1,1 @@
-"""The checks that `dolab check-scene` runs on a scene."""
+"""The checks that `dolab audit` runs on a data file, and `dolab check-scene` on a scene."""

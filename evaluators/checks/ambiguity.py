@@ -56,7 +56,7 @@ def _twins(trial: Trial, case: Case, number: int) -> Iterator[tuple[str, Case]]:
             value = model.solve(noise).values[hidden.name]
             for child in model:
                 if hidden.name in model.parents(child.name) and child.noise is not None:
-                    noise[child.name] = _making_up(case, child, {hidden.name: value})
+                    noise[child.name] = _compensating_noise(case, child, {hidden.name: value})
             twin = case.solved(noise)
             gaps = (
                 abs(twin.values[v.name] - case.values[v.name]) / v.tolerance for v in model if not v.hidden
@@ -65,7 +65,7 @@ def _twins(trial: Trial, case: Case, number: int) -> Iterator[tuple[str, Case]]:
                 yield hidden.name, twin
 
 
-def _making_up(case: Case, child: Variable, hidden: dict[str, float]) -> float:
+def _compensating_noise(case: Case, child: Variable, hidden: dict[str, float]) -> float:
     """The noise that brings a child nearest to its present value under another hidden value."""
     assert child.noise is not None
     quantile = child.noise.quantile

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
+from typing import Final, NotRequired, TypedDict
 
 from ...core.files import StrPath
-from ...datasets.audit.audit import check_file
+from ...datasets.audit.audit import FileChecks, check_file
 from ...datasets.audit.guess import Guess
-from ...datasets.audit.overlap import overlap
+from ...datasets.audit.overlap import Overlap, overlap
 from ...datasets.store.pairs import PairsFile, open_pairs
 from ..backends.baselines.registry import Baselines
-from ..runs.statistics import estimate
+from ..runs.statistics import Estimate, estimate
 from ..tasks.loading import BUILT_IN, PAPER_TASKS
 from ..tasks.metrics import combined
 from ..tasks.question import PROTOCOLS, Framing
@@ -21,13 +21,46 @@ from ..vlm.rows import Cell
 from ..vlm.summary import Tally
 
 MOST_QUERIES = 5000  # rows that the baselines are scored on, which gives intervals within 1.4 points
-AUDITED_BASELINES = ("blind", "copy")
+AUDITED_BASELINES: Final = ("blind", "copy")
+
+
+class TargetGuess(Estimate):
+    """The share of `n` targets that one state alone tells."""
+
+    n: int
+    chance: float | None
+
+
+class BlindScores(TypedDict):
+    """A task's metrics for chance, and for those of `AUDITED_BASELINES` that it has."""
+
+    protocol: str
+    task: str
+    n: int
+    headline: str
+    chance: dict[str, Estimate]
+    blind: NotRequired[dict[str, Estimate]]
+    copy: NotRequired[dict[str, Estimate]]
+
+
+class AuditReport(FileChecks):
+    format: str
+    format_version: int
+    path: str
+    scene: str
+    fingerprint: str
+    n: int
+    target_from: dict[str, TargetGuess] | None
+    baselines: list[BlindScores] | None
+    """Like `target_from`, it is None if rows are too broken to be posed as questions."""
+    other: NotRequired["AuditReport"]
+    shared: NotRequired[dict[str, Overlap] | None]
 
 
 def audit(
     file: StrPath, other: StrPath | None = None, *, progress: Callable[[int, int], None] | None = None
-) -> dict[str, Any]:
-    """Check a pairs or episodes file, without its scene's code.
+) -> AuditReport:
+    """Check a data file, without its scene's code.
 
     Args:
         file: The file, or an open `PairsFile`.
@@ -52,33 +85,32 @@ def audit(
             return reports[0]
         readable = all(report["baselines"] is not None for report in reports)
         ok = all(report["ok"] for report in reports)
-        return reports[0] | {"ok": ok, "other": reports[1], "shared": overlap(*files) if readable else None}
+        shared = overlap(*files) if readable else None
+        return {**reports[0], "ok": ok, "other": reports[1], "shared": shared}
 
 
-def _report(pairs: PairsFile, progress: Callable[[int, int], None] | None) -> dict[str, Any]:
-    report = check_file(pairs, progress)
-    guesses = report.pop("guesses")
-    head = {"format": "dolab-audit", "format_version": 1, "path": str(pairs.path), "scene": pairs.scene}
+def _report(pairs: PairsFile, progress: Callable[[int, int], None] | None) -> AuditReport:
+    checks, guesses = check_file(pairs, progress)
     return {
-        **head,
+        "format": "dolab-audit",
+        "format_version": 1,
+        "path": str(pairs.path),
+        "scene": pairs.scene,
         "fingerprint": pairs.fingerprint,
         "n": len(pairs),
-        **report,
-        "target_from": guesses and {side: _guess_json(guess) for side, guess in guesses.items()},
+        **checks,
+        "target_from": None if guesses is None else {side: _share(each) for side, each in guesses.items()},
         "baselines": None if guesses is None else _blind_scores(pairs),
     }
 
 
-def _guess_json(guess: Guess) -> dict[str, Any]:
+def _share(guess: Guess) -> TargetGuess:
     counts = {score: rows for score, rows in ((1.0, guess.right), (0.0, guess.rows - guess.right)) if rows}
-    return {
-        "n": guess.rows,
-        **estimate(counts),
-        "chance": guess.expected / guess.rows if guess.rows else None,
-    }
+    share, chance = estimate(counts), guess.expected / guess.rows if guess.rows else None
+    return {"n": guess.rows, "value": share["value"], "ci": share["ci"], "chance": chance}
 
 
-def _blind_scores(pairs: PairsFile) -> list[dict[str, Any]]:
+def _blind_scores(pairs: PairsFile) -> list[BlindScores]:
     """What `dolab eval` would report for the baselines that see no pixel. No prompt is written."""
     positions = pairs.positions("query", clear=True)[:MOST_QUERIES].tolist()
     if not positions:
@@ -97,7 +129,7 @@ def _blind_scores(pairs: PairsFile) -> list[dict[str, Any]]:
 
 def _score(
     pairs: PairsFile, facts: FileFacts, positions: list[int], protocol: str, task: Task
-) -> dict[str, Any]:
+) -> BlindScores:
     framing, cell = Framing(protocol), Cell(facts.fingerprint, task.name, protocol, 0)
     baselines, names = (
         Baselines(pairs, framing),
@@ -114,11 +146,13 @@ def _score(
             records.append(record)
         for name, tally in tallies.items() if records else ():
             tally.add(combined(task.metrics, records, [task.scores(each, facts, name) for each in records]))
-    return {
-        "protocol": protocol,
-        "task": task.name,
-        "n": tallies[CHANCE].rows,
-        "headline": task.headline(protocol, facts),
-        CHANCE: tallies[CHANCE].expectations(task),
-        **{name: tallies[name].estimates(task, facts) for name in names},
-    }
+    scores = BlindScores(
+        protocol=protocol,
+        task=task.name,
+        n=tallies[CHANCE].rows,
+        headline=task.headline(protocol, facts),
+        chance=tallies[CHANCE].expectations(task),
+    )
+    for name in names:
+        scores[name] = tallies[name].estimates(task, facts)
+    return scores

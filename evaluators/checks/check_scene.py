@@ -8,7 +8,6 @@ from typing import Any, Literal, NamedTuple
 from ...core.errors import CheckFailed
 from ...simulators.loading import SceneSource, users_errors
 from ...simulators.puzzles import PuzzleScene
-from ...simulators.scene import EpisodeScene
 from . import ambiguity, laws, model, puzzles, repeats, staging, words
 from .trial import Finding, Trial
 
@@ -107,28 +106,25 @@ def check_scene(
     """
     trial = Trial(scene, parameters, quick)
     checks = _PUZZLE_CHECKS if isinstance(trial.scene, PuzzleScene) else _PAIR_CHECKS
-    names = [name for name in checks if name != "evidence" or isinstance(trial.scene, EpisodeScene)]
+    names = [name for name in checks if name != "evidence" or not trial.scene.fixed_graph]
     done: dict[str, Check] = {}
     for name in names:
         about, run, needs = checks[name]
         if (quick and name in _SLOW) or any(done[each].status in ("failed", "skipped") for each in needs):
             done[name] = Check(name, about, "skipped", ())
         else:
-            done[name] = _outcome(name, about, _findings(trial, run))
+            done[name] = _run(trial, name, about, run)
         if progress:
             progress(len(done), len(names))
     return SceneReport(trial.scene.name, tuple(done.values()))
 
 
-def _findings(trial: Trial, run: Callable[[Trial], Iterator[Finding]]) -> tuple[Finding, ...]:
+def _run(trial: Trial, name: str, about: str, run: Callable[[Trial], Iterator[Finding]]) -> Check:
     try:
         with users_errors(trial.scene):
-            return tuple(run(trial))
+            findings = tuple(run(trial))
     except CheckFailed as error:
-        return (Finding(None, str(error), "Mend that, then check again."),)
-
-
-def _outcome(name: str, about: str, findings: tuple[Finding, ...]) -> Check:
+        findings = (Finding(None, str(error), "Mend that, then check again."),)
     if any(finding.severity == "failure" for finding in findings):
         return Check(name, about, "failed", findings)
     return Check(name, about, "warning" if findings else "passed", findings)

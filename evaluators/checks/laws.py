@@ -19,13 +19,13 @@ def laws(trial: Trial) -> Iterator[Finding]:
         name = next(iter(law.shows), None)
         try:
             with users_errors(trial.scene):
-                yield from _tried(trial, law, name)
+                yield from _check_law(trial, law, name)
         except InputError as error:
             remedy = "Alter an effect so that its label changes, and draw it as set in `stage`."
             yield trial.cases[0].finding(name, str(error), remedy)
 
 
-def _tried(trial: Trial, law: Law, name: str | None) -> Iterator[Finding]:
+def _check_law(trial: Trial, law: Law, name: str | None) -> Iterator[Finding]:
     sampler, rng = LawSampler(trial.scene, law), trial.rng("law", law.name)
     faults: dict[str, str] = {}
     for _ in range(CONTRASTS):

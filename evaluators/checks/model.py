@@ -8,7 +8,6 @@ from ...core.errors import CheckFailed
 from ...datasets.generation.sampling import draw
 from ...scm import Variable
 from ...scm.graph import Edge
-from ...simulators.scene import EpisodeScene
 from .trial import EXTREME_SHARES, Case, Finding, Trial
 
 EDGE_STATES = 120
@@ -19,6 +18,7 @@ WASTEFUL = 0.1
 
 def labels(trial: Trial) -> Iterator[Finding]:
     """The model by itself gives every label, clear of its boundaries."""
+    experiments_only = not (trial.scene.fixed_graph or trial.scene.has_evidence)
     for variable in trial.scene.scm:
         name = variable.name
         if not (cases := [case for case in trial.cases if name in case.values]):
@@ -27,7 +27,7 @@ def labels(trial: Trial) -> Iterator[Finding]:
             wanted = "a finite number" if variable.kind == "continuous" else "a label's position: 0, 1, ..."
             problem = f"Its value can be {odd[0].values[name]:g}, which has no label."
             yield odd[0].finding(name, problem, f"Make its mechanism or noise always give {wanted}")
-        elif not (variable.target and trial.experiments_only):  # an experiment can set any label
+        elif not (variable.target and experiments_only):  # an experiment can set any label
             yield from _unreached(trial, variable, sorted(cases, key=lambda case: case.values[name]))
 
 
@@ -91,7 +91,7 @@ def edges(trial: Trial) -> Iterator[Finding]:
 def evidence(trial: Trial) -> Iterator[Finding]:
     """No two graphs over the same variables give the same evidence."""
     seen: dict[object, frozenset[Edge]] = {}
-    for case in trial.cases if isinstance(trial.scene, EpisodeScene) and trial.scene.has_evidence else ():
+    for case in trial.cases if trial.scene.has_evidence else ():
         pictures = (frozenset(case.model.labels(shown.values).items()) for shown in trial.evidence(case))
         graph = frozenset(case.model.edges)
         if unsure := graph ^ seen.setdefault(frozenset(zip(case.model.names, pictures, strict=True)), graph):

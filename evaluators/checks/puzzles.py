@@ -104,7 +104,7 @@ def robustness(trial: Trial) -> Iterator[Finding]:
 def shortcuts(trial: Trial) -> Iterator[Finding]:
     """The text settles the answer, and no simple guesser comes near it."""
     for scene, _ in trial.puzzle_rows[:2]:
-        guessers, answers, started = Guessers(), dict[object, object](), time.process_time()
+        guessers, started = Guessers(), time.process_time()
         for number in range(GUESSED_ROWS):
             if number >= LEAST_GUESSED_ROWS and time.process_time() - started > GUESSING_SECONDS:
                 break
@@ -114,7 +114,7 @@ def shortcuts(trial: Trial) -> Iterator[Finding]:
             state = State(
                 puzzle.factual.values, {**puzzle.noise, **appearance}, (), model.edges, puzzle.layout
             )
-            if answers.setdefault((scene.describe(state), question), puzzle.answer) != puzzle.answer:
+            if guessers.contradicted(scene.describe(state), question, puzzle.answer):
                 problem = f"{_at(scene)}, two puzzles have the same text and question, and different answers."
                 yield Finding(None, problem, "In `describe()`, tell all that the answer depends on.")
                 break

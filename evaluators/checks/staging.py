@@ -33,7 +33,7 @@ def frame(trial: Trial) -> Iterator[Finding]:
     if outside := [(seen.extent, case) for case, seen in trial.staged if not seen.in_frame]:
         reach, case = max(outside, key=lambda found: found[0])
         yield case.finding(
-            _pushing_out(trial, case, reach),
+            _variable_out_of_frame(trial, case, reach),
             f"{len(outside)} of {len(trial.staged)} states have something outside the frame.",
             f"Widen the camera to about {1.01 * camera.width * reach / MAX_EXTENT:.3g} or move its centre, "
             "narrow the variable's range, or refuse such states in `admits`.",
@@ -47,7 +47,7 @@ def frame(trial: Trial) -> Iterator[Finding]:
         )
 
 
-def _pushing_out(trial: Trial, case: Case, reach: float) -> str | None:
+def _variable_out_of_frame(trial: Trial, case: Case, reach: float) -> str | None:
     """The variable that brings the state furthest in when changed. On a tie, an effect before its cause."""
     options = []
     for variable in case.model:

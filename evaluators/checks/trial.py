@@ -11,7 +11,7 @@ from ...datasets.generation.sampling import Draw, draw, draw_new_value, fault
 from ...scm import SCM, Sample, Variable, stream
 from ...simulators.loading import SceneSource, instantiate
 from ...simulators.puzzles import PuzzleScene
-from ...simulators.scene import EpisodeScene, Observation, Scene, State
+from ...simulators.scene import Observation, Scene, State
 
 SOLVED_STATES = 600
 STAGED_STATES = 24
@@ -80,10 +80,6 @@ class Trial:
         """How many of `count` costly things to try."""
         return math.ceil(count * QUICK_SHARE) if self.quick else count
 
-    @property
-    def experiments_only(self) -> bool:
-        return isinstance(self.scene, EpisodeScene) and not self.scene.has_evidence
-
     def reload(self) -> Scene:
         """Another instance, which has staged nothing yet."""
         return instantiate(self.source, self.parameters, fitted=self.scene.scm)
@@ -92,10 +88,8 @@ class Trial:
         return stream("check", *purpose)
 
     def case(self, scene: Scene, number: int) -> Case:
-        rng, model = self.rng("state", number), scene.scm
-        if isinstance(scene, EpisodeScene):
-            targets = [variable.name for variable in model if variable.target]
-            model = scene.draw_model(rng, targets[number % len(targets)])
+        rng, targets = self.rng("state", number), [each.name for each in scene.scm if each.target]
+        model = scene.draw_model(rng, targets[number % len(targets)])
         return Case(model, model.sample(rng), scene.draw_appearance(rng))
 
     def fault(self, case: Case) -> str | None:
@@ -142,9 +136,7 @@ class Trial:
                     yield found
 
     def evidence(self, case: Case) -> Iterator[Case]:
-        if isinstance(self.scene, EpisodeScene) and self.scene.has_evidence:
-            for name in case.model.names:
-                yield case.solved(self.scene.evidence_noise(case.model, name))
+        return map(case.solved, self.scene.evidence_noises(case.model).values())
 
     @cached_property
     def staged(self) -> list[tuple[Case, Observation]]:

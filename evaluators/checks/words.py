@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from ...core.errors import InputError
 from ...simulators.hidden import hidden_in_words
 from ...simulators.puzzles import PuzzleScene
-from ...simulators.scene import EpisodeScene
 from ..parsing import Vocabulary, confusions
 from .trial import Finding, Trial
 
@@ -26,11 +25,10 @@ def complete(trial: Trial) -> Iterator[Finding]:
     except InputError as error:
         if not missing or str(error).startswith("Unknown"):
             yield Finding(None, str(error), "Spell names and labels in the words as in `model()`.")
-    if isinstance(scene, EpisodeScene):
-        if scene.has_evidence and _fields(words.evidence) != {"name"}:
-            remedy = 'Give it as a sentence with one field, such as "Only the {name} is tried."'
-            yield Finding(None, "The words' `evidence` does not say what a picture tries.", remedy)
-    elif (scene.scm.edges or isinstance(scene, PuzzleScene)) and not words.laws.strip():
+    if scene.has_evidence and _fields(words.evidence) != {"name"}:
+        remedy = 'Give it as a sentence with one field, such as "Only the {name} is tried."'
+        yield Finding(None, "The words' `evidence` does not say what a picture tries.", remedy)
+    if (scene.scm.edges or isinstance(scene, PuzzleScene)) and not words.laws.strip():
         problem = "The words have no `laws`, so a strict counterfactual cannot be worked out from a prompt."
         yield Finding(None, problem, "State each mechanism in words and numbers.", severity="warning")
 
@@ -45,16 +43,16 @@ def _fields(template: str) -> set[str]:
 def secrecy(trial: Trial) -> Iterator[Finding]:
     """No prompt names a hidden variable."""
     for name, message in hidden_in_words(trial.scene):
-        yield Finding(name, *_parted(message))
+        yield Finding(name, *_problem_and_remedy(message))
 
 
 def readable(trial: Trial) -> Iterator[Finding]:
     """The parser reads each name, label and alias back as itself."""
     for name, message in confusions(Vocabulary.of(trial.scene.scm, trial.scene.words())):
-        yield Finding(name, *_parted(message))
+        yield Finding(name, *_problem_and_remedy(message))
 
 
-def _parted(message: str) -> tuple[str, str]:
-    """The problem and, from the last sentence, the remedy."""
+def _problem_and_remedy(message: str) -> tuple[str, str]:
+    """The remedy is the last sentence."""
     problem, _, remedy = message.rpartition(". ")
     return f"{problem}.", remedy

@@ -15,7 +15,7 @@ from ...core.errors import InputError, unknown
 from ...core.files import StrPath
 from ...core.text import read_toml
 from ...datasets.generation.config import DEFAULTS
-from ...datasets.suites.suite import OWN_SOURCES
+from ...datasets.suites.options import OWN_SOURCES
 from ...simulators.shapes import Style
 from ..backends.options import ModelOptions
 from ..cf.records import MAX_SAMPLES

@@ -8,30 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from ..kit import (
-    SCM,
-    STEPS,
-    Camera,
-    Law,
-    Parameters,
-    Puzzle,
-    PuzzleScene,
-    Reading,
-    Shape,
-    State,
-    Variable,
-    Words,
-    World,
-    box,
-    built_in_laws,
-    cylinder,
-    named,
-    parameter,
-    path,
-    permutation,
-    rod,
-    text,
-)
+from .. import kit as dl
 
 Cell = tuple[int, int]
 """A column and a row, counted from 1 at the top left. The gates are in the cells around the grid."""
@@ -95,11 +72,13 @@ def follow(grid: Grid, start: Cell, heading: Heading) -> Iterator[tuple[Cell, He
         heading = reflected(heading, grid[cell])
 
 
-class MirrorsParameters(Parameters):
-    steps: int = parameter(8, "reflections from the ringed mirror to the exit; pictures end at 256", 1, 4096)
+class MirrorsParameters(dl.Parameters):
+    steps: int = dl.parameter(
+        8, "reflections from the ringed mirror to the exit; pictures end at 256", 1, 4096
+    )
 
 
-class Mirrors(PuzzleScene):
+class Mirrors(dl.PuzzleScene):
     name = "mirrors"
     resolution = 28  # a cell is one unit wide
     max_picture_steps = 256
@@ -126,13 +105,13 @@ class Mirrors(PuzzleScene):
         }
         """Each gate, with the heading into the grid."""
         middle = side / 2 + 0.1
-        self.camera = Camera(centre=(middle, -middle), width=1.045 * (side + 3.2), elevation=90)
+        self.camera = dl.Camera(centre=(middle, -middle), width=1.045 * (side + 3.2), elevation=90)
 
-    def model(self) -> SCM:
-        mirror = Variable(MIRROR, CONTENTS[:EMPTY], kind="categorical")
-        return SCM([mirror, Variable(EXIT, LETTERS, kind="categorical", target=False)])
+    def model(self) -> dl.SCM:
+        mirror = dl.Variable(MIRROR, CONTENTS[:EMPTY], kind="categorical")
+        return dl.SCM([mirror, dl.Variable(EXIT, LETTERS, kind="categorical", target=False)])
 
-    def draw_puzzle(self, rng: random.Random) -> Puzzle | None:
+    def draw_puzzle(self, rng: random.Random) -> dl.Puzzle | None:
         gates = list(self.gates)
         exit_gate = gates[int(rng.random() * len(gates))]
         if not (chain := self._lay_chain(exit_gate, rng)):
@@ -156,7 +135,7 @@ class Mirrors(PuzzleScene):
         if any(cell == ring for cell, _ in approach + drawn) or len(approach + drawn) > 4 * self.side:
             return None
         # Letters are shuffled over the gates, so nothing short of the very gate tells the answer.
-        order = permutation(len(gates), rng)
+        order = dl.permutation(len(gates), rng)
         letters = {gate: LETTERS[place % len(LETTERS)] for gate, place in zip(gates, order, strict=True)}
         layout = Layout(grid, ring, approach[-1][0], letters)
 
@@ -164,7 +143,7 @@ class Mirrors(PuzzleScene):
             *_, (gate, _) = follow(layout.with_ring(ringed_mirror), layout.laser, self.gates[layout.laser])
             return LETTERS.index(letters[gate])
 
-        return Puzzle(
+        return dl.Puzzle(
             model=self.scm.altered({EXIT: exit_letter}),
             noise={MIRROR: grid[ring]},
             target=MIRROR,
@@ -191,7 +170,8 @@ class Mirrors(PuzzleScene):
                 if fresh:
                     choices.append((last, heading, reflections))
                     grid[cell] = random_content(rng)
-                heading, reflections = reflected(heading, grid[cell]), reflections + (grid[cell] != EMPTY)
+                if grid[cell] != EMPTY:
+                    heading, reflections = reflected(heading, grid[cell]), reflections + 1
                 if reflections < self.parameters.steps:
                     continue
                 if fresh:
@@ -207,7 +187,7 @@ class Mirrors(PuzzleScene):
         beam = follow(grid, gate, self.gates[gate])
         return next(count for count, (cell, _) in enumerate(beam) if grid.get(cell) != EMPTY)
 
-    def _readings(self, layout: Layout, arrival: Heading, rng: random.Random) -> list[Reading]:
+    def _readings(self, layout: Layout, arrival: Heading, rng: random.Random) -> list[dl.Reading]:
         slant = layout.grid[layout.ring]
         *passed, gate = (cell for cell, _ in follow(layout.grid, layout.ring, reflected(arrival, 1 - slant)))
         cells = sorted(set(passed))
@@ -219,41 +199,43 @@ class Mirrors(PuzzleScene):
         }
         line = gate[0] if gate[0] in self.lines else gate[1]
         return [
-            Reading(MIRROR, "which way the ringed mirror slants", CONTENTS[:EMPTY], CONTENTS[slant]),
-            Reading(
+            dl.Reading(MIRROR, "which way the ringed mirror slants", CONTENTS[:EMPTY], CONTENTS[slant]),
+            dl.Reading(
                 "heading",
                 "which way the beam is going as it arrives at the ringed mirror",
                 tuple(HEADINGS.values()),
                 HEADINGS[arrival],
             ),
             *(
-                Reading(
+                dl.Reading(
                     f"{name} cell",
                     f"what stands in row {cells[place][1]}, column {cells[place][0]}",
                     CONTENTS,
                     CONTENTS[layout.grid[cells[place]]],
                 )
                 for name, place in zip(
-                    ("first", "second", "third"), permutation(len(cells), rng), strict=False
+                    ("first", "second", "third"), dl.permutation(len(cells), rng), strict=False
                 )
             ),
-            Reading("gate", f"the letter {side[self.gates[gate]]} {line}", LETTERS, layout.letters[gate]),
+            dl.Reading("gate", f"the letter {side[self.gates[gate]]} {line}", LETTERS, layout.letters[gate]),
         ]
 
-    def build(self, world: World) -> None:
+    def build(self, world: dl.World) -> None:
         if not self.picture_size:
             return
         middle, width = self.side / 2 + 0.1, self.side + 3.2
-        world.mark(box((middle, -middle, -0.2), (width, width, 0.3), BOARD))
+        world.mark(dl.box((middle, -middle, -0.2), (width, width, 0.3), BOARD))
         for k in self.lines:
             world.mark(
-                box((column, -k, -0.03), (0.95, 0.95, 0.06), TILES[(column + k) % 2]) for column in self.lines
+                dl.box((column, -k, -0.03), (0.95, 0.95, 0.06), TILES[(column + k) % 2])
+                for column in self.lines
             )
             world.mark(
-                text(str(k), (k, 0.97, -0.03), 0.38, NUMBERS), text(str(k), (-0.98, -k, -0.03), 0.38, NUMBERS)
+                dl.text(str(k), (k, 0.97, -0.03), 0.38, NUMBERS),
+                dl.text(str(k), (-0.98, -k, -0.03), 0.38, NUMBERS),
             )
 
-    def stage(self, world: World, state: State) -> dict[str, float]:
+    def stage(self, world: dl.World, state: dl.State) -> dict[str, float]:
         layout: Layout = state.layout
         mirrors = [
             _mirror(cell, content, MIRROR if cell == layout.ring else "other mirrors")
@@ -264,14 +246,14 @@ class Mirrors(PuzzleScene):
             world.fix(mirrors[start : start + BODY_SHAPES])
         corners = self._cast(world, layout.laser)
         world.mark(*(_gate(cell, letter) for cell, letter in layout.letters.items() if cell != layout.laser))
-        world.mark(named(MIRROR, _ring(layout.ring)))
-        world.mark(named("laser", _laser(layout.laser, self.gates[layout.laser])))
+        world.mark(dl.named(MIRROR, _ring(layout.ring)))
+        world.mark(dl.named("laser", _laser(layout.laser, self.gates[layout.laser])))
         runs = (_run(start, end, to_gate=end in self.gates) for start, end in pairwise(corners))
-        world.mark(named("beam", *runs))
+        world.mark(dl.named("beam", *runs))
         steps = len(corners) - 1 - corners.index(layout.ring) if layout.ring in corners else 0
-        return {EXIT: LETTERS.index(layout.letters[corners[-1]]), STEPS: steps}
+        return {EXIT: LETTERS.index(layout.letters[corners[-1]]), dl.STEPS: steps}
 
-    def _cast(self, world: World, laser: Cell) -> list[Cell]:
+    def _cast(self, world: dl.World, laser: Cell) -> list[Cell]:
         """The laser, each mirror that PyBullet's rays meet, and the gate at which they leave."""
         corners, (across, down) = [laser], self.gates[laser]
         while True:
@@ -288,7 +270,7 @@ class Mirrors(PuzzleScene):
             inward = across * x - down * y
             across, down = round(across - 2 * inward * x), round(down + 2 * inward * y)
 
-    def describe(self, state: State) -> str:
+    def describe(self, state: dl.State) -> str:
         layout: Layout = state.layout
         grid, edge = layout.with_ring(state[MIRROR]), self.side + 1
         beam = list(follow(grid, layout.laser, self.gates[layout.laser]))
@@ -310,8 +292,8 @@ class Mirrors(PuzzleScene):
             ]
         )
 
-    def words(self) -> Words:
-        return Words(
+    def words(self) -> dl.Words:
+        return dl.Words(
             "A square grid is seen from above. Its rows are numbered from the top and its columns from the "
             "left. Some cells hold a diagonal mirror, and one mirror has a yellow ring around it. A laser at "
             "the edge shines a red beam into the grid, and arrowheads show which way it goes. Every other "
@@ -327,39 +309,41 @@ class Mirrors(PuzzleScene):
             aliases={EXIT: ("exit",)},
         )
 
-    def laws(self) -> list[Law]:
-        return built_in_laws("mirrors")
+    def laws(self) -> list[dl.Law]:
+        return dl.built_in_laws("mirrors")
 
 
 @lru_cache(maxsize=2**16)
-def _mirror(cell: Cell, slant: int, name: str) -> Shape:
+def _mirror(cell: Cell, slant: int, name: str) -> dl.Shape:
     centre, turn = (cell[0], -cell[1], MIRROR_SIZE[2] / 2), 45 if slant == SLASH else -45
-    return named(name, box(centre, MIRROR_SIZE, SILVER, turn=turn, finish="gloss"))[0]
+    return dl.named(name, dl.box(centre, MIRROR_SIZE, SILVER, turn=turn, finish="gloss"))[0]
 
 
 @lru_cache(maxsize=4096)
-def _gate(cell: Cell, letter: str) -> list[Shape]:
+def _gate(cell: Cell, letter: str) -> list[dl.Shape]:
     x, y = cell[0], -cell[1]
-    return named("gates", box((x, y, 0), (0.88, 0.88, 0.08), GATES[letter]), text(letter, (x, y, 0.04), 0.48))
+    return dl.named(
+        "gates", dl.box((x, y, 0), (0.88, 0.88, 0.08), GATES[letter]), dl.text(letter, (x, y, 0.04), 0.48)
+    )
 
 
-def _ring(cell: Cell) -> list[Shape]:
+def _ring(cell: Cell) -> list[dl.Shape]:
     angles = [k * math.tau / 20 for k in range(21)]
     points = [(cell[0] + 0.54 * math.cos(a), 0.54 * math.sin(a) - cell[1], 0.02) for a in angles]
-    return path(points, 0.06, RING, finish="paint")
+    return dl.path(points, 0.06, RING, finish="paint")
 
 
-def _laser(cell: Cell, heading: Heading) -> list[Shape]:
+def _laser(cell: Cell, heading: Heading) -> list[dl.Shape]:
     def at(along: float) -> tuple[float, float, float]:
         return cell[0] + along * heading[0], -cell[1] - along * heading[1], 0.2
 
     return [
-        cylinder(at(-0.44), at(0.22), 0.3, BEAM, finish="gloss"),
-        cylinder(at(0.22), at(0.46), 0.16, SILVER, finish="metal"),
+        dl.cylinder(at(-0.44), at(0.22), 0.3, BEAM, finish="gloss"),
+        dl.cylinder(at(0.22), at(0.46), 0.16, SILVER, finish="metal"),
     ]
 
 
-def _run(start: Cell, end: Cell, *, to_gate: bool) -> list[Shape]:
+def _run(start: Cell, end: Cell, *, to_gate: bool) -> list[dl.Shape]:
     """A straight run of the beam, with an arrowhead before its end. It stops at the edge of a gate."""
     length = math.dist(start, end)
     across, down = (end[0] - start[0]) / length, (end[1] - start[1]) / length
@@ -369,5 +353,5 @@ def _run(start: Cell, end: Cell, *, to_gate: bool) -> list[Shape]:
 
     tip = 0.46 if to_gate else 0.36
     arrowhead = [at(tip + 0.2, 0.16), at(tip), at(tip + 0.2, -0.16)]
-    line = rod(at(length), at(tip if to_gate else 0), BEAM_RADIUS, BEAM, finish="paint")
-    return [line, *path(arrowhead, BEAM_RADIUS, BEAM, finish="paint")]
+    line = dl.rod(at(length), at(tip if to_gate else 0), BEAM_RADIUS, BEAM, finish="paint")
+    return [line, *dl.path(arrowhead, BEAM_RADIUS, BEAM, finish="paint")]

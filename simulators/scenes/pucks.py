@@ -11,34 +11,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from ..kit import (
-    GRAVITY,
-    SCM,
-    STEPS,
-    Body,
-    Camera,
-    Law,
-    Parameters,
-    Puzzle,
-    PuzzleScene,
-    Reading,
-    Shape,
-    State,
-    Variable,
-    Words,
-    World,
-    box,
-    built_in_laws,
-    cylinder,
-    mix,
-    named,
-    parameter,
-    path,
-    permutation,
-    sphere,
-    spot,
-    text,
-)
+from .. import kit as dl
 
 RINGED, MOVED, PUSHED = "ringed puck", "moved puck", "pushed puck"
 PRESENCE = ("absent", "present")
@@ -165,11 +138,11 @@ def _any_heading(rng: random.Random) -> complex:
     return cmath.rect(1, math.tau * rng.random())
 
 
-class PucksParameters(Parameters):
-    steps: int = parameter(4, "collisions, without the ringed puck, until a lettered puck moves", 1, 8)
+class PucksParameters(dl.Parameters):
+    steps: int = dl.parameter(4, "collisions, without the ringed puck, until a lettered puck moves", 1, 8)
 
 
-class Pucks(PuzzleScene):
+class Pucks(dl.PuzzleScene):
     name = "pucks"
     resolution = RESOLUTION
     mask_names: Mapping[str, Sequence[str]] = {
@@ -191,26 +164,28 @@ class Pucks(PuzzleScene):
         run = 0.55 + 1 / (steps - 1)
         self.runs = (0.75 * run, 1.25 * run)
         self.turns = (9 + 24 / steps, 29 + 16 / steps)  # degrees
-        self.camera = Camera(centre=(self.side / 2, self.side / 2), width=1.06 * self.side + 1, elevation=90)
+        self.camera = dl.Camera(
+            centre=(self.side / 2, self.side / 2), width=1.06 * self.side + 1, elevation=90
+        )
 
-    def model(self) -> SCM:
-        moved = Variable(MOVED, LETTERS, kind="categorical", target=False)
-        return SCM([Variable(RINGED, PRESENCE, kind="categorical"), moved])
+    def model(self) -> dl.SCM:
+        moved = dl.Variable(MOVED, LETTERS, kind="categorical", target=False)
+        return dl.SCM([dl.Variable(RINGED, PRESENCE, kind="categorical"), moved])
 
-    def draw_puzzle(self, rng: random.Random) -> Puzzle | None:
+    def draw_puzzle(self, rng: random.Random) -> dl.Puzzle | None:
         heading = _any_heading(rng)
         start = self.side / 2 * (1 + 1j) - heading * (self.side / 2 - 1)
         links = [(RING_RUN, RING_TURN), ((1.5, 2.5), self.turns)]
         drawn = self._lay_chain(start, heading, links, rng)
         drawn = drawn and self._with_errors(drawn, heading)
-        if not drawn or not (rivals := self._lay_rivals(start, heading, drawn, rng)):
+        if not drawn or not (candidates := self._lay_candidates(start, heading, drawn, rng)):
             return None
-        chains = rivals + self._lay_decoys(start, heading, drawn, rivals, rng)
+        chains = candidates + self._lay_decoys(start, heading, drawn, candidates, rng)
         if len(chains) < UNDRAWN:
             return None
         lettered = [chain.pucks[-1] for chain in (*chains, drawn)]
-        # Only now is one of the rivals made real, so the places of their lettered pucks cannot tell which.
-        for real in (rivals[k] for k in permutation(len(rivals), rng)):
+        # Only now is one candidate made real, so the places of their lettered pucks cannot tell which.
+        for real in (candidates[k] for k in dl.permutation(len(candidates), rng)):
             plain = self._lay_plain(drawn, real, chains, rng)
             obvious = _end_of_string(real.pucks[0], plain, lettered[:-1]) == real.pucks[-1]
             if self.parameters.steps == 1 or not obvious or rng.random() < OBVIOUS_KEPT:
@@ -218,22 +193,22 @@ class Pucks(PuzzleScene):
         else:
             return None
         pucks = {PUSHED: start, RINGED: drawn.pucks[0]}
-        pucks |= zip(LETTERS, (lettered[k] for k in permutation(len(lettered), rng)), strict=True)
-        pucks |= {str(number): plain[k] for number, k in enumerate(permutation(len(plain), rng), 1)}
+        pucks |= zip(LETTERS, (lettered[k] for k in dl.permutation(len(lettered), rng)), strict=True)
+        pucks |= {str(number): plain[k] for number, k in enumerate(dl.permutation(len(plain), rng), 1)}
         layout = Layout(pucks, heading, self.reach)
         return self._puzzle(layout, _readings(layout))
 
-    def nudged(self, puzzle: Puzzle, rng: random.Random) -> Puzzle:
+    def nudged(self, puzzle: dl.Puzzle, rng: random.Random) -> dl.Puzzle:
         layout: Layout = puzzle.layout
         pucks = {name: place + PIXEL * _any_heading(rng) for name, place in layout.pucks.items()}
         heading = layout.heading * cmath.rect(1, _between((-AIM_ERROR, AIM_ERROR), rng))
         return self._puzzle(Layout(pucks, heading, self.reach))
 
-    def _puzzle(self, layout: Layout, readings: Sequence[Reading] = ()) -> Puzzle:
+    def _puzzle(self, layout: Layout, readings: Sequence[dl.Reading] = ()) -> dl.Puzzle:
         def moved_puck(ringed_puck: float) -> float:
             return next(LETTERS.index(name) for name in layout.movers(ringed_puck) if name in LETTERS)
 
-        return Puzzle(
+        return dl.Puzzle(
             model=self.scm.altered({MOVED: moved_puck}),
             noise={RINGED: 1},
             target=RINGED,
@@ -277,33 +252,35 @@ class Pucks(PuzzleScene):
             return chain
         return None
 
-    def _lay_rivals(self, start: complex, heading: complex, drawn: Chain, rng: random.Random) -> list[Chain]:
+    def _lay_candidates(
+        self, start: complex, heading: complex, drawn: Chain, rng: random.Random
+    ) -> list[Chain]:
         """Chains that the push could start, each of which leaves the others' last pucks alone."""
-        rivals: list[Chain] = []
+        candidates: list[Chain] = []
         for _ in range(CHAIN_TRIES):
             chain = self._propose(start, heading, drawn, rng)
-            taken = [other.pucks[-1] for other in (drawn, *rivals)]
-            if chain and chain.misses(taken) and all(other.misses(chain.pucks[-1:]) for other in rivals):
+            taken = [other.pucks[-1] for other in (drawn, *candidates)]
+            if chain and chain.misses(taken) and all(other.misses(chain.pucks[-1:]) for other in candidates):
                 chain = self._with_errors(chain, heading)
                 if chain and chain.misses(taken):
-                    rivals.append(chain)
-            if len(rivals) == UNDRAWN:
+                    candidates.append(chain)
+            if len(candidates) == UNDRAWN:
                 break
-        return rivals
+        return candidates
 
     def _lay_decoys(
-        self, start: complex, heading: complex, drawn: Chain, rivals: Sequence[Chain], rng: random.Random
+        self, start: complex, heading: complex, drawn: Chain, candidates: Sequence[Chain], rng: random.Random
     ) -> list[Chain]:
-        """Where too few rivals fit, chains that a slightly different push would start make up the number."""
+        """Where too few candidates fit, chains that a slightly different push would start are added."""
         decoys: list[Chain] = []
         for attempt in range(CHAIN_TRIES):
-            if len(rivals) + len(decoys) == UNDRAWN:
+            if len(candidates) + len(decoys) == UNDRAWN:
                 break
             aside = cmath.rect(1, _between((-1, 1), rng) * attempt / CHAIN_TRIES)
             chain = self._propose(start, heading * aside, drawn, rng)
             if (
                 chain
-                and all(rival.misses(chain.pucks[-1:]) for rival in rivals)
+                and all(candidate.misses(chain.pucks[-1:]) for candidate in candidates)
                 and all(abs(chain.pucks[-1] - decoy.pucks[-1]) >= CLEARANCE for decoy in decoys)
             ):
                 decoys.append(chain)
@@ -366,27 +343,29 @@ class Pucks(PuzzleScene):
     def _on_table(self, place: complex) -> bool:
         return 1 <= place.real <= self.side - 1 and 1 <= place.imag <= self.side - 1
 
-    def build(self, world: World) -> None:
+    def build(self, world: dl.World) -> None:
         side, middle = self.side, self.side / 2
-        friction = SPEED**2 / (2 * self.reach * GRAVITY)
-        world.fix(box((middle, middle, -0.15), (side, side, 0.3), TABLE), friction=friction / PUCK_FRICTION)
-        world.mark(box((middle, middle, -0.25), (side + 0.8, side + 0.8, 0.4), RIM))
-        world.mark(spot((x, y, 0.002), 0.09, 0.09, DOTS) for x in range(1, side) for y in range(1, side))
+        friction = SPEED**2 / (2 * self.reach * dl.GRAVITY)
+        world.fix(
+            dl.box((middle, middle, -0.15), (side, side, 0.3), TABLE), friction=friction / PUCK_FRICTION
+        )
+        world.mark(dl.box((middle, middle, -0.25), (side + 0.8, side + 0.8, 0.4), RIM))
+        world.mark(dl.spot((x, y, 0.002), 0.09, 0.09, DOTS) for x in range(1, side) for y in range(1, side))
         # PyBullet would push overlapping pucks apart, which adds to their bounce.
         world.bullet.setPhysicsEngineParameter(contactERP=0)
 
-    def stage(self, world: World, state: State) -> dict[str, float]:
+    def stage(self, world: dl.World, state: dl.State) -> dict[str, float]:
         layout: Layout = state.layout
         places = layout.present(state[RINGED])
         bodies = {
             name: world.add(
-                named("numbered pucks" if name.isdigit() else name, _puck(name)),
+                dl.named("numbered pucks" if name.isdigit() else name, _puck(name)),
                 at=_point(place, 0),
                 mass=1,
                 friction=PUCK_FRICTION,
                 restitution=1,
                 turns=False,
-                collision=sphere((0, 0, 0.5), 0.5),
+                collision=dl.sphere((0, 0, 0.5), 0.5),
             )
             for name, place in places.items()
         }
@@ -398,15 +377,15 @@ class Pucks(PuzzleScene):
         paths, collisions = _play(world, bodies)
         for name, corners in paths.items():
             bodies[name].move(_point(places[name], 0))
-            world.mark(named("paths", _trail(corners, _colour(name))))
+            world.mark(dl.named("paths", _trail(corners, _colour(name))))
         aim = (places[PUSHED] + layout.heading * k / 3 for k in range(3 * self.side))
-        world.mark(spot(_point(dot, 0.004), 0.07, 0.07, RED) for dot in aim if self._on_table(dot))
+        world.mark(dl.spot(_point(dot, 0.004), 0.07, 0.07, RED) for dot in aim if self._on_table(dot))
         moved = [name for name in paths if name in LETTERS]
         if len(moved) != 1:
             return {MOVED: math.nan}  # which fails the row
-        return {MOVED: LETTERS.index(moved[0]), STEPS: collisions[moved[0]]}
+        return {MOVED: LETTERS.index(moved[0]), dl.STEPS: collisions[moved[0]]}
 
-    def describe(self, state: State) -> str:
+    def describe(self, state: dl.State) -> str:
         layout: Layout = state.layout
         paths: dict[str, list[complex]] = {}
         for puck, start, end in layout.slides(state[RINGED]):
@@ -425,8 +404,8 @@ class Pucks(PuzzleScene):
             ]
         )
 
-    def words(self) -> Words:
-        return Words(
+    def words(self) -> dl.Words:
+        return dl.Words(
             "Pucks on a table are seen from above, each where it starts. The red puck is the pushed puck, "
             f"and the yellow one with a ring on it is the ringed puck. {len(LETTERS)} pucks have letters and "
             "the rest have numbers. Each puck that moves has its path drawn in its colour, with an outline "
@@ -447,11 +426,11 @@ class Pucks(PuzzleScene):
             aliases={MOVED: ("puck",)},
         )
 
-    def laws(self) -> list[Law]:
-        return built_in_laws("pucks")
+    def laws(self) -> list[dl.Law]:
+        return dl.built_in_laws("pucks")
 
 
-def _play(world: World, bodies: Mapping[str, Body]) -> tuple[dict[str, list[complex]], dict[str, int]]:
+def _play(world: dl.World, bodies: Mapping[str, dl.Body]) -> tuple[dict[str, list[complex]], dict[str, int]]:
     """Step until all is still. Returns each mover's corners, and how many collisions led to its moving."""
     names = {body: name for name, body in bodies.items()}
     places = {name: complex(*body.position()[:2]) for name, body in bodies.items()}
@@ -478,7 +457,7 @@ def _play(world: World, bodies: Mapping[str, Body]) -> tuple[dict[str, list[comp
     return paths, collisions
 
 
-def _readings(layout: Layout) -> list[Reading]:
+def _readings(layout: Layout) -> list[dl.Reading]:
     """The push, where each of the chain's last pucks lies from the one before, and the letter at its end."""
     pucks, chain = layout.pucks, layout.movers(0)
     letter = chain[-1]
@@ -493,15 +472,17 @@ def _readings(layout: Layout) -> list[Reading]:
         return others - abs(pucks[letter] - pucks[name])
 
     if lead(beside := max((name for name in pucks if name not in LETTERS), key=lead)) > 0.3:
-        readings.append(Reading("letter", f"the lettered puck nearest to {_title(beside)}", LETTERS, letter))
+        readings.append(
+            dl.Reading("letter", f"the lettered puck nearest to {_title(beside)}", LETTERS, letter)
+        )
     return readings
 
 
-def _bearing(name: str, phrase: str, offset: complex) -> Reading:
+def _bearing(name: str, phrase: str, offset: complex) -> dl.Reading:
     """The choice is among the four axes or the four diagonals, whichever has the clearer answer."""
     eighths = round(cmath.phase(offset) / math.tau * 8) % 8
     points = ("east", "northeast", "north", "northwest", "west", "southwest", "south", "southeast")
-    return Reading(
+    return dl.Reading(
         name, f"roughly {phrase}, with north at the top", points[eighths % 2 :: 2], points[eighths]
     )
 
@@ -522,30 +503,30 @@ def _circle(centre: complex, radius: float, height: float) -> list[tuple[float, 
     return [_point(centre + cmath.rect(radius, k * math.tau / 24), height) for k in range(25)]
 
 
-def _puck(name: str) -> list[Shape]:
+def _puck(name: str) -> list[dl.Shape]:
     colour, top = _colour(name), HEIGHT + 0.02
     shapes = [
-        cylinder((0, 0, 0), (0, 0, HEIGHT), 0.5, mix(colour, RIM, 0.18), finish="gloss"),
-        spot((0, 0, HEIGHT + 0.005), 0.82, 0.82, colour),
+        dl.cylinder((0, 0, 0), (0, 0, HEIGHT), 0.5, dl.mix(colour, RIM, 0.18), finish="gloss"),
+        dl.spot((0, 0, HEIGHT + 0.005), 0.82, 0.82, colour),
     ]
     if name == RINGED:
-        return shapes + path(_circle(0, 0.24, top), 0.05, RIM, finish="paint")
+        return shapes + dl.path(_circle(0, 0.24, top), 0.05, RIM, finish="paint")
     if name == PUSHED:
-        return [*shapes, spot((0, 0, top), 0.2, 0.2, "white")]
+        return [*shapes, dl.spot((0, 0, top), 0.2, 0.2, "white")]
     return shapes + (
-        text(name, (0, 0, top), 0.46) if name in LETTERS else text(name, (0, 0, top), 0.28, DOTS)
+        dl.text(name, (0, 0, top), 0.46) if name in LETTERS else dl.text(name, (0, 0, top), 0.28, DOTS)
     )
 
 
-def _trail(corners: Sequence[complex], colour: str) -> list[Shape]:
+def _trail(corners: Sequence[complex], colour: str) -> list[dl.Shape]:
     """A path with an arrowhead on each long stretch, an outline at each collision and a disc at its end."""
-    shapes = [spot(_point(corners[-1], 0.006), 1, 1, colour, 0.3)]
-    shapes += path([_point(corner, 0.02) for corner in corners], 0.04, colour, finish="paint")
+    shapes = [dl.spot(_point(corners[-1], 0.006), 1, 1, colour, 0.3)]
+    shapes += dl.path([_point(corner, 0.02) for corner in corners], 0.04, colour, finish="paint")
     for corner in corners[1:-1]:
-        shapes += path(_circle(corner, 0.48, 0.02), 0.02, colour, finish="paint")
+        shapes += dl.path(_circle(corner, 0.48, 0.02), 0.02, colour, finish="paint")
     for start, end in pairwise(corners):
         if (length := abs(end - start)) > 1.4:
             arrowhead = [length / 2 + corner for corner in (-0.1 + 0.2j, 0.18, -0.1 - 0.2j)]
             points = [_point(start + corner * (end - start) / length, 0.02) for corner in arrowhead]
-            shapes += path(points, 0.04, colour, finish="paint")
+            shapes += dl.path(points, 0.04, colour, finish="paint")
     return shapes

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dolab.datasets.suites.groups import LEVELS, WEIGHTS, Group, Item, Prompt, Question
+from dolab.datasets.suites.groups import LEVELS, WEIGHTS, Group, Item, Prompt
+from dolab.datasets.suites.groups import JudgeQuestion as Question
 from dolab.datasets.suites.suite import Contents, write_suite
 from dolab.evaluators.backends.messages import Reply, Usage, as_chat
 

@@ -8,7 +8,8 @@ from statistics import fmean
 
 from ....core.errors import InputError
 from ....datasets.store.layout import Array
-from ....datasets.suites.groups import LEVELS, Question
+from ....datasets.suites.groups import LEVELS
+from ....datasets.suites.groups import JudgeQuestion as Question
 from ...report.blocks import spaced
 from ...report.browser import Browser, SampleStore, fill
 from ...report.runs import NamedRun, ReportedRuns

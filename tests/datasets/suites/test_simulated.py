@@ -8,6 +8,7 @@ import pytest
 import dolab
 from dolab import CheckFailed, InputError
 from dolab.datasets.suites.describe import suite_info
+from dolab.datasets.suites.options import SuiteOptions
 from dolab.datasets.suites.sheet import suite_sheet
 from dolab.datasets.suites.simulated.build import DEFAULT_SCENES, simulate_suite
 from dolab.datasets.suites.simulated.wording import estimate_tokens
@@ -247,7 +248,7 @@ def test_a_simulator_that_contradicts_the_model_fails_the_build(balloon):
 
 
 def test_pictures_do_not_pile_up_in_memory(tmp_path):
-    contents = simulate_suite(["circuit"], 12, 0, 96, "flat", None)
+    contents = simulate_suite(SuiteOptions("simulated", n=12, scenes="circuit", **SMALL))
     pictures, alive = [], []
 
     def watched():

@@ -8,7 +8,7 @@ from places import ROOT
 
 import dolab as dl
 from dolab.scm import stream
-from dolab.simulators.scenes import gates
+from dolab.simulators.scenes import board, gates
 
 SOLVER = runpy.run_path(str(ROOT / "benchmarks" / "steps" / "gates.py"))
 
@@ -66,10 +66,10 @@ def test_wires_never_come_within_six_pixels_except_to_cross_at_a_right_angle():
                 np.abs(shape.axes[6:8]),
             )
             for name in filter(ends.get, ends)
-            for shape in gates._wire(scene.chips[name], *ends[name])
-            if shape.half[0] == gates.WIRE_RADIUS and max(np.abs(shape.axes[6:8])) > 0.999
+            for shape in board._wire(scene.chips[name], *ends[name])
+            if shape.half[0] == board.WIRE_RADIUS and max(np.abs(shape.axes[6:8])) > 0.999
         ]
-        room = 6 / scene.resolution + 2 * gates.WIRE_RADIUS
+        room = 6 / scene.resolution + 2 * board.WIRE_RADIUS
         for (one, here, reach, way), (other, there, extent, other_way) in combinations(runs, 2):
             apart = np.abs(here - there)
             if one != other and (apart < reach + extent + room).all():
@@ -98,10 +98,10 @@ def test_readings_are_what_the_text_says():
 
 
 def test_it_is_the_wires_in_the_world_that_are_traced(monkeypatch):
-    def from_the_neighbour(chip, *ends, wire=gates._joints):
+    def from_the_neighbour(chip, *ends, wire=board._joints):
         return wire(chip._replace(y=chip.y + (1 if chip.track % 2 else -1)), *ends)
 
-    monkeypatch.setattr(gates, "_joints", from_the_neighbour)
+    monkeypatch.setattr(board, "_joints", from_the_neighbour)
     with pytest.raises(dl.CheckFailed, match="simulator"):
         dl.load_scene("gates").draw_row(stream(0))
 

@@ -17,13 +17,13 @@ from .evaluators.cf.run_folder import CFRun
 from .evaluators.cf.score import score_suite
 from .evaluators.checks.audit import audit
 from .evaluators.checks.check_scene import SceneReport, check_scene
+from .evaluators.checks.demo import demo
 from .evaluators.horizon.run import horizon
 from .evaluators.questions.formats import export
 from .evaluators.questions.replies import score_replies
 from .evaluators.questions.reward import reward
 from .evaluators.report.build import report
 from .evaluators.runs.compare import compare
-from .evaluators.study.demo import demo
 from .evaluators.study.run import study
 from .evaluators.tasks.answers import IsEdge, Labels, OneOf, WhichTarget, YesNo
 from .evaluators.tasks.metrics import Metric

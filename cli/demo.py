@@ -27,7 +27,7 @@ def demo_command(
     limit: Annotated[int, typer.Option(metavar="N", help="Query rows to ask in each scene.")] = 2,
 ) -> None:
     """Generate three scenes, score a small real model on them, find its horizon, and write a report."""
-    from ..evaluators.study.demo import MODEL, demo
+    from ..evaluators.checks.demo import MODEL, demo
 
     done = demo(out, model=model or MODEL, limit=limit, progress_for=progress_bar)
     say()

@@ -51,7 +51,7 @@ class Option:
     decides: bool = True
     """Whether it decides the answers. Runs that differ in such an option never share a folder."""
     stored: bool = True
-    """False where an identity holds something else for it, such as the contents of the files that it names."""
+    """False where an identity holds something else for it, such as the contents of the files it names."""
     flag: str | None = ""
     """By default --its-name, or --no-its-name if it is on. A bare NAME is positional, and None is no flag."""
     metavar: str = ""

@@ -2,7 +2,7 @@ import importlib
 
 import dolab
 
-demo = importlib.import_module("dolab.evaluators.study.demo")
+demo = importlib.import_module("dolab.evaluators.checks.demo")
 
 
 def test_without_its_model_the_demo_still_teaches_and_says_why(tmp_path, monkeypatch, cli):

@@ -61,6 +61,13 @@ def covering(surface: str) -> list[dl.Shape]:
     return [lane("#4b2a82"), *tufts]
 
 
+@functools.cache  # the world is built again for every slide
+def numbers() -> list[dl.Shape]:
+    """Marks beside the ruler, and tiles before the floor."""
+    places = [(z, (-9.9, 0.0, z)) for z in (2, 4, 6, 8)] + [(x, (x, -5.2, -0.1)) for x in range(0, 9, 2)]
+    return [shape for value, place in places for shape in dl.text(str(value), place, 0.7, facing="front")]
+
+
 class RampParameters(dl.Parameters):
     min_height: float = dl.parameter(2.0, "the lowest release, in marks", 2, 2.5)
     max_height: float = dl.parameter(7.0, "the highest release, in marks", 6, 7)
@@ -166,8 +173,7 @@ class Ramp(dl.Scene):
         )
         world.fix(dl.named("ramp", dl.box(middle, size, "#aeb9cc", tilt=-45, finish="gloss")), friction=0)
         if p.numbered:
-            world.mark(*(dl.text(str(z), (-9.9, 0, z), 0.7, facing="front") for z in (2, 4, 6, 8)))
-            world.mark(*(dl.text(str(x), (x, -5.2, -0.1), 0.7, facing="front") for x in range(0, 9, 2)))
+            world.mark(numbers())
 
     def stage(self, world: dl.World, state: dl.State) -> dict[str, float]:
         height, count = state[HEIGHT], int(state[WEIGHT]) + 1

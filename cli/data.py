@@ -10,7 +10,7 @@ from .cf.build import print_suite
 from .output import print_json, print_table, say
 from .score import JsonFlag
 
-File = Annotated[Path, typer.Argument(metavar="FILE.h5", help="A pairs, episodes or suite file.")]
+File = Annotated[Path, typer.Argument(metavar="FILE.h5", help="A data file or a suite.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -52,7 +52,9 @@ def info_command(file: File, as_json: JsonFlag = False) -> None:
     if as_json:
         print_json(found)
     elif "scene" not in found:
-        print_suite(file, found)
+        from ..datasets.suites.describe import suite_info
+
+        print_suite(file, suite_info(file))
     else:
         rates = found["rejection_rates"]
         say(f"{file}: {found['n']} pairs of {found['scene']} (version {found['scene_version']})")
@@ -109,13 +111,9 @@ def _as_typed(value: object) -> str:
     """A parameter's value as `--set` takes it."""
     if isinstance(value, list):
         return ",".join(map(_as_typed, value))
-    return (
-        str(value).lower()
-        if isinstance(value, bool)
-        else f"{value:g}"
-        if isinstance(value, float)
-        else str(value)
-    )
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _print_variables(scene: Mapping[str, Any]) -> None:

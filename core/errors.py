@@ -2,7 +2,8 @@
 
 import difflib
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 
@@ -25,6 +26,15 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     nearest = difflib.get_close_matches(str(name).casefold(), by_folded, n=1, cutoff=0.5)
     hint = f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(names) or '(none)'}.")
+
+
+@contextmanager
+def within(place: object) -> Iterator[None]:
+    """Say which file or table an error is about."""
+    try:
+        yield
+    except DolabError as error:
+        raise type(error)(f"{place}: {error}") from error
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -15,7 +15,7 @@ def info(path: StrPath) -> dict[str, Any]:
     """Describe a file.
 
     Args:
-        path: A pairs, episodes or suite file.
+        path: A data file or a suite.
 
     Returns:
         What `dolab info --json` prints. Its `n` counts pairs, or a suite's groups.
@@ -26,22 +26,21 @@ def info(path: StrPath) -> dict[str, Any]:
     if format_of(path) == "dolab-suite":
         from .suites.describe import suite_info
 
-        return suite_info(path)
+        return dict(suite_info(path))
     with open_pairs(path) as pairs:
-        attrs = pairs.header.attrs
         splits = np.bincount(pairs.read("split"), minlength=len(SPLITS)).tolist()
         targets = _count_targets(pairs)
         edges = None if pairs.graph is None else np.argwhere(pairs.graph).tolist()
         return {
             "format": pairs.format,
-            "format_version": int(attrs["format_version"]),
+            "format_version": pairs.format_version,
             "scene": pairs.scene,
             "scene_version": pairs.scene_version,
             "n": len(pairs),
             "shard": pairs.config.get("shard"),
             "seed": pairs.seed,
             "size": pairs.size,
-            "style": pairs.config.get("style"),
+            "style": pairs.style,
             "design": pairs.design.to_json(),
             "clear": sum(len(pairs.positions(split, clear=True)) for split in SPLITS),
             "pictures": pairs.layout.extra_pictures,
@@ -53,11 +52,11 @@ def info(path: StrPath) -> dict[str, Any]:
             "variables": [variable.to_json() for variable in pairs.variables],
             "tasks": pairs.tasks and list(pairs.tasks),
             "edges": edges and [[pairs.names[cause], pairs.names[effect]] for cause, effect in edges],
-            "rejection_rates": json.loads(attrs.get("rejection_rates", "{}")),
+            "rejection_rates": pairs.rejection_rates,
             "fingerprint": pairs.fingerprint,
             "state_fingerprint": pairs.state_fingerprint,
             "config": pairs.config,
-            "versions": json.loads(attrs.get("versions", "{}")),
+            "versions": json.loads(pairs.header.attrs.get("versions", "{}")),
         }
 
 

@@ -40,7 +40,7 @@ def show(path: StrPath, out: StrPath, *, rows: int = 8, force: bool = False) -> 
     """Save a contact sheet: the pictures of a file's first rows, beside their labels.
 
     Args:
-        path: A pairs, episodes or suite file.
+        path: A data file or a suite.
         out: The picture to write. Its name ends in .png, .jpg, .webp or .pdf, or in .gif to play a
             file's frames of motion.
         rows: How many rows to show, from 1 to 64.
@@ -70,9 +70,7 @@ def show(path: StrPath, out: StrPath, *, rows: int = 8, force: bool = False) -> 
             played = {"save_all": True, "append_images": frames, "duration": durations, "loop": 0}
         else:
             pairs = stack.enter_context(open_pairs(path))
-            # A scene with steps cannot be read below the size that it states.
-            largest = max(2 * PICTURE, int(pairs.header.attrs.get("min_size", 0)))
-            sheet = _sheet(pairs, pairs[:rows], _stills, largest)
+            sheet = _sheet(pairs, pairs[:rows], _stills, max(2 * PICTURE, pairs.min_size))
         if max(sheet.size) > LONGEST_SIDES[kind]:
             raise InputError(f"This sheet is too long for {kind}. Save it as .png, or give fewer `rows`.")
         destination = output_file(out, force=force)
@@ -129,8 +127,8 @@ def _title(pair: Pair, design: Design) -> str:
     action = ACTIONS[design.intervention].format(", ".join(pair.targets))
     group = f", group {pair.group}" if design.counterfactuals > 1 else ""
     title = f"{pair.index} ({pair.split}{group}{'' if pair.clear else ', not clear'}): {action}"
-    if pair.steps is not None:
-        title += f", {pair.steps} step{'s' * (pair.steps > 1)}"
+    if pair.steps:
+        title += ", 1 step" if pair.steps == 1 else f", {pair.steps} steps"
     if pair.evidence:
         title += "    " + ", ".join(f"{cause} → {effect}" for cause, effect in pair.edges)
     return title
@@ -141,7 +139,7 @@ def _sides(pair: Pair) -> list[Panel]:
     changed = {name for name, label in pair.after.labels.items() if label != pair.before.labels[name]}
     changed |= {v.name for v in pair.unlabelled if pair.after.values[v.name] != pair.before.values[v.name]}
     colours = dict.fromkeys(changed, EFFECT) | dict.fromkeys(pair.targets, TARGET)
-    listed = pair.before.labels if pair.steps is None else (pair.target, *pair.asked)
+    listed = (pair.target, *pair.asked) if pair.intervention else pair.before.labels
     panels = []
     for view, highlights in ((pair.before, {}), (pair.after, colours)):
         amounts = {
@@ -174,8 +172,9 @@ def _coloured(layer: Array) -> Array:
     if layer.dtype.kind == "f":
         ahead = layer < layer.max()
         near, far = layer.min(), layer.max(where=ahead, initial=layer.min())
-        return np.asarray(np.interp(layer, (near, far), (255, 60)) * ahead, np.uint8)
-    hsv = np.dstack([layer * GOLDEN_HUE % 256, np.full(layer.shape, 170), 240 * (layer > 0)]).astype(np.uint8)
+        return np.where(ahead, np.interp(layer, (near, far), (255, 60)), 0).astype(np.uint8)
+    brightness = np.where(layer > 0, 240, 0)
+    hsv = np.dstack([layer * GOLDEN_HUE % 256, np.full(layer.shape, 170), brightness]).astype(np.uint8)
     return np.asarray(Image.frombytes("HSV", layer.shape, hsv.tobytes()).convert("RGB"))
 
 
@@ -186,7 +185,7 @@ def _card(title: str, panels: list[Panel], side: int) -> Image.Image:
     draw = ImageDraw.Draw(card)
 
     def write(place: tuple[int, int], text: str, colour: str, room: int, *, bold: bool = False) -> None:
-        fonts = [font(size, bold=bold) for size in range(13 + bold, 6, -1)]
+        fonts = [font(size, bold=bold) for size in range(14 if bold else 13, 6, -1)]
         draw.text(
             place, text, colour, next((each for each in fonts if each.getlength(text) <= room), fonts[-1])
         )

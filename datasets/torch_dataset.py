@@ -1,4 +1,4 @@
-"""A pairs or episodes file as a PyTorch dataset."""
+"""A data file as a PyTorch dataset."""
 
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -72,7 +72,7 @@ class PairsDataset(Dataset[dict[str, Any]]):
                 pixels = view.read(name)
                 key = f"{side}/{name}".replace("/", "_")
                 row[key] = self._images(pixels) if name.endswith("/image") else _tensor(pixels)
-        if pair.steps is not None:
+        if pairs.own_questions:
             row["asked"] = torch.tensor([name in pair.asked for name in pairs.names])
             row |= {
                 "intervention": pair.intervention,

@@ -1,109 +1,69 @@
 """The settings that decide a file's rows. A file stores them, so that it can be generated again."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePath
-from typing import Any
+from typing import Annotated, Any
 
 from ...core.errors import InputError
+from ...core.options import Count, Option, Whole, fields_of
 from ...core.settings import describe_differences
-from ...simulators.camera import MAX_SIZE, MIN_SIZE, check_picture
-from ...simulators.loading import SceneSource
-from ...simulators.puzzles import PuzzleScene
 from ...simulators.scene import Scene
-from ...simulators.shapes import Style
-from ..store.design import Design
-from .options import checked_design, checked_frames, checked_layers, checked_views, whole_number
+from ..store.design import Design, non_defaults
+from .checks import checked_design, checked_pictures
+from .options import FileOptions, Settings, whole_number
 from .scene_code import digest_of, files_of, source_of
 
-MAX_ROWS = 100_000_000
-MAX_SEED = 2**63 - 1
-EXTRAS: dict[str, Any] = {"layers": (), "views": (), "frames": 0}
-"""The options for further pictures, with their defaults. Like size and style, they change no state."""
-DEFAULTS: dict[str, Any] = {
-    "n": 1667,
-    "seed": 0,
-    "size": None,
-    "style": "studio",
-    **asdict(Design()),
-    **EXTRAS,
-}
-DEFAULT_SIZE = 256
-"""In pixels, for a scene that does not pick its own size."""
+DEFAULT_ROWS = 1667
+ALWAYS_STORED = ("scene", "scene_version", "parameters", "n", "seed", "size", "style", "shard", "code")
+"""Any other setting is stored only where it is not at its default."""
 
 
-@dataclass(frozen=True)
-class Config:
-    """A file's `config` attribute."""
+@dataclass(frozen=True, kw_only=True)
+class Config(Settings):
+    """A file's `config` attribute: settings that suit its scene, each in its one spelling."""
 
-    scene: str
-    scene_version: int
-    source: str
-    """The name that the scene is loaded by, or the path of its file."""
-    parameters: dict[str, Any]
-    """Every parameter, defaults included, except an `added` one at its default."""
-    n: int
-    seed: int
-    size: int
-    style: Style
-    shard: tuple[int, int] | None = None
-    """(I, N) if the file holds only the Ith of N runs of the n rows."""
-    code: str = ""
-    """A hash of the scene's files."""
-    design: Design = field(default_factory=Design)
-    layers: tuple[str, ...] = ()
-    views: tuple[tuple[float, float], ...] = ()
-    """Each further camera's azimuth and elevation."""
-    frames: int = 0
+    scene: Annotated[str, Option("The scene's name.")]
+    scene_version: Annotated[int, Option("The scene's version.")]
+    source: Annotated[str, Option("The name that the scene is loaded by, or the path of its file.")]
+    code: Annotated[str, Option("A hash of the scene's files.")] = ""
+    parameters: Annotated[dict[str, Any], Option("Every parameter, except an `added` one at its default.")]
+    size: Annotated[Whole, Option("Pixels a side, or 0 for no pictures.")]
+    n: Annotated[Count, Option("Rows in the whole file.")]
+    shard: Annotated[Sequence[Whole] | None, Option("(I, N) if it holds only the Ith of N parts.")] = None
 
     @staticmethod
-    def of(
-        scene: Scene,
-        source: SceneSource,
-        *,
-        n: int,
-        seed: int,
-        size: int | None,
-        style: Style,
-        shard: tuple[int, int] | None = None,
-        layers: Any,
-        views: Any,
-        frames: Any,
-        **design: Any,
-    ) -> "Config":
-        size = _checked_size(scene, size)
-        if not size and (layers or views or frames):
-            raise InputError("These rows have no pictures. Leave out `layers`, `views` and `frames`.")
-        check_picture(style, size or MIN_SIZE)
-        n = whole_number("The number of pairs", n, 1, MAX_ROWS)
+    def of(scene: Scene, options: FileOptions, shard: Sequence[int] | None = None) -> "Config":
+        """`scene` is the one that the options name, as it was loaded."""
+        n = options.n or DEFAULT_ROWS
+        checked = checked_pictures(scene, options) | vars(checked_design(scene, options.part(Design)))
         return Config(
             scene=scene.name,
             scene_version=scene.version,
-            source=source_of(scene, source),
-            parameters=scene.parameters.stored(),
-            n=n,
-            seed=whole_number("The seed", seed, 0, MAX_SEED),
-            size=size,
-            style=style,
-            shard=_checked_shard(shard, n),
+            source=source_of(scene, options.scene or scene),
             code=digest_of(files_of(scene)),
-            design=checked_design(scene, **design),
-            layers=checked_layers(layers),
-            views=checked_views(scene, views),
-            frames=checked_frames(scene, frames),
+            n=n,
+            shard=_checked_shard(shard, n),
+            **options.given(Settings) | checked | {"parameters": scene.parameters.stored()},
         )
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The arguments of `of` that give it again."""
-        every = vars(self) | asdict(self.design)
-        return {key: every[key] for key in (*DEFAULTS, "shard")}
+    @staticmethod
+    def from_json(data: Mapping[str, Any]) -> "Config":
+        return Config(**{name: value for name, value in data.items() if name in fields_of(Config)})
+
+    def to_json(self) -> dict[str, Any]:
+        """As it is stored. Files get published, so a scene's path keeps only its last part."""
+        always = {name: getattr(self, name) for name in ALWAYS_STORED}
+        return always | {"source": PurePath(self.source).name} | non_defaults(self, Settings)
+
+    @cached_property
+    def design(self) -> Design:
+        return self.part(Design)
 
     @property
-    def extras(self) -> dict[str, Any]:
-        """Those of `EXTRAS` that are not at their defaults, as JSON."""
-        every = {"layers": list(self.layers), "views": list(map(list, self.views)), "frames": self.frames}
-        return {key: value for key, value in every.items() if value}
+    def has_further_pictures(self) -> bool:
+        return bool(self.layers or self.views or self.frames)
 
     @property
     def rows(self) -> range:
@@ -114,59 +74,20 @@ class Config:
     @property
     def row_settings(self) -> dict[str, Any]:
         """What decides a row with a given index, under the names that messages use."""
-        return {
-            "scene": self.scene,
-            "scene version": self.scene_version,
-            "seed": self.seed,
-            "size": self.size,
-            "style": self.style,
-            **self.design.to_json(),
-            **self.extras,
-            **{f"parameter {name}": value for name, value in self.parameters.items()},
-        }
+        settings = {name: value for name, value in self.to_json().items() if name in fields_of(Settings)}
+        parameters = {f"parameter {name}": value for name, value in settings.pop("parameters").items()}
+        return {"scene": self.scene, "scene version": self.scene_version, **settings, **parameters}
 
     @property
     def file_settings(self) -> dict[str, Any]:
         """Likewise for a whole file."""
         return {**self.row_settings, "n": self.n, "shard": self.shard and "/".join(map(str, self.shard))}
 
-    def to_json(self) -> dict[str, Any]:
-        """As it is stored. Files get published, so a scene's path keeps only its last part."""
-        always = {key: value for key, value in vars(self).items() if key not in ("design", *EXTRAS)}
-        return always | {"source": PurePath(self.source).name} | self.design.to_json() | self.extras
 
-    @staticmethod
-    def from_json(data: Mapping[str, Any]) -> "Config":
-        found = {each.name: data[each.name] for each in fields(Config) if each.name in data}
-        found |= {"design": Design.from_json(data), "layers": tuple(data.get("layers", ()))}
-        found["views"] = tuple(map(tuple, data.get("views", ())))
-        found["shard"] = _checked_shard(data.get("shard"), data["n"])
-        return Config(**found)
-
-
-def _checked_size(scene: Scene, size: Any) -> int:
-    """The side of the pictures. A scene with steps picks its own, and can do without: 0 is no pictures."""
-    if not isinstance(scene, PuzzleScene):
-        return whole_number("The size in pixels", DEFAULT_SIZE if size is None else size, MIN_SIZE, MAX_SIZE)
-    least, rows = scene.picture_size, f"{scene.name} at {scene.parameters.steps:,} steps"
-    size = least if size is None else whole_number("The size in pixels", size, 0, MAX_SIZE)
-    if size and not least:
-        raise InputError(
-            f"No picture can hold {rows}: pictures end at {scene.steps_range()[-1]:,} steps. Leave out "
-            "`size` to get the states as text."
-        )
-    if 0 < size < least:
-        raise InputError(
-            f"A picture of {size} px is too small to read: {rows} needs {least} px. Leave out `size`, or "
-            "give `size=0` for text without pictures."
-        )
-    return int(size)
-
-
-def _checked_shard(shard: Any, n: int) -> tuple[int, int] | None:
+def _checked_shard(shard: Sequence[int] | None, n: int) -> tuple[int, int] | None:
     if shard is None:
         return None
-    if not isinstance(shard, tuple | list) or len(shard) != 2:
+    if len(shard) != 2:
         raise InputError(f"A shard is a pair (I, N), such as (0, 4) for the first of four, not {shard!r}.")
     count = whole_number(f"The number of shards of {n:,} pairs", shard[1], 1, n)
     place = whole_number(f"Shards count from 0, so the I of I/{count}", shard[0], 0, count - 1)

@@ -41,11 +41,10 @@ class ExistingFile:
             try:
                 config = Config.from_json(pairs.config)
                 stated = (config.scene, config.seed, config.size, len(config.rows), config.design)
-                sound = isinstance(config.source, str) and isinstance(config.parameters, dict)
-            except (AttributeError, KeyError, TypeError, InputError):
+            except (TypeError, ValueError, ZeroDivisionError):
                 raise damaged(path, "its config is incomplete") from None
             found = (pairs.scene, pairs.seed, pairs.size, len(pairs), pairs.design)
-            if not sound or stated != found or pairs.read("index", 0) != config.rows.start:
+            if stated != found or pairs.read("index", 0) != config.rows.start:
                 raise damaged(path, "its rows are not those that its config describes")
         return cls(pairs, config)
 
@@ -84,8 +83,8 @@ class ExistingFile:
 
         Unless `exact`, the scene may have other words, and another platform's rounding is allowed for.
         """
-        if exact and self._has_older_conditions:
-            return "it is in an older format"
+        if exact and self.pairs.outdated:
+            return self.pairs.outdated
         ignored = {} if exact else {"words": None}
         stored, made = (header.meaning | ignored for header in (self.pairs.header, maker.header()))
         if stored["variables"] != made["variables"]:
@@ -122,15 +121,10 @@ class ExistingFile:
     def _edited(self, maker: RowMaker) -> bool:
         return maker.config.code != self.config.code
 
-    @property
-    def _has_older_conditions(self) -> bool:
-        return self.config.design.limits_after and self.pairs.header.attrs["format_version"] < 3
-
     def refuse_change(self, difference: str) -> None:
-        if difference and self._has_older_conditions:
+        if difference and self.pairs.outdated:
             raise InputError(
-                f"{self.pairs.path} was made by an older dolab, in which a condition with after: also "
-                "removed before states, so its rows cannot be made again. Generate a new file."
+                f"{self.pairs.path} cannot be made again: {self.pairs.outdated}. Generate a new file."
             )
         if difference:
             raise InputError(

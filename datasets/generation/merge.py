@@ -9,14 +9,15 @@ from typing import Any
 
 from ...core.errors import InputError
 from ...core.files import StrPath, output_file
+from ...core.options import listed
 from ..store.hdf5 import damaged
-from ..store.layout import Block
+from ..store.layout import FORMAT_VERSION, Block
 from ..store.pairs import PairsFile
 from ..store.writer import read_blocks
 from .config import other_settings
 from .disk_space import check_room
 from .existing import ExistingFile
-from .generate import Progress
+from .options import Progress
 from .parts import Parts
 
 NAMED = 8
@@ -40,8 +41,7 @@ def merge(
     Raises:
         InputError: The shards have different settings, leave a gap or overlap, or one is damaged.
     """
-    given = [shards] if isinstance(shards, str | os.PathLike) else list(shards)
-    if not given:
+    if not (given := listed(shards)):
         raise InputError("Give the shards to merge.")
     files = sorted(map(ExistingFile.of, given), key=lambda shard: shard.config.rows.start)
     first = files[0]
@@ -56,8 +56,10 @@ def merge(
     if target.exists() and any(target.samefile(shard.pairs) for shard in files):
         raise InputError(f"{target} is one of the shards. Choose another name for the merged file.")
     path, total = output_file(out, force=force), first.config.n
-    config = json.dumps(replace(first.config, shard=None).to_json())
-    header = replace(first.pairs.header, attrs={**first.pairs.header.attrs, "config": config})
+    attrs = {**first.pairs.header.attrs, "config": json.dumps(replace(first.config, shard=None).to_json())}
+    if not first.pairs.outdated:
+        attrs["format_version"] = FORMAT_VERSION
+    header = replace(first.pairs.header, attrs=attrs)
 
     def blocks() -> Iterator[Block]:
         done = 0

@@ -1,26 +1,25 @@
-"""Checking the options that choose a file's rows and its extra pictures, as people type them."""
+"""The options of generating. Keywords, flags, a recipe's keys and a study's [data] all come from these."""
 
-import math
 import operator
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from ...core.errors import InputError, unknown
-from ...scm import Variable
-from ...simulators.motion import time_steps
-from ...simulators.puzzles import PuzzleScene
-from ...simulators.scene import Scene
-from ..store.conditions import find_variable, parse_condition
-from ..store.design import INTERVENTIONS, SAMPLINGS, Design
-from ..store.layout import LAYERS
-from .sampling import check_conditions, draw
+from annotated_types import Le
 
-MAX_COUNTERFACTUALS, MAX_VIEWS, MAX_FRAMES = 100, 16, 100
+from ...core.errors import InputError, require
+from ...core.files import StrPath
+from ...core.options import Count, Option, Options, Whole, beside, fields_of
+from ..store.design import Design
 
-Names = str | Sequence[str]
-"""A list of names, or one string with commas between them."""
-Views = str | Sequence[float | str | tuple[float, float]]
-"""Each is an azimuth, an (azimuth, elevation) pair, or the text AZIMUTH:ELEVATION, in degrees."""
+if TYPE_CHECKING:
+    from ...simulators.loading import SceneSource
+
+MAX_SEED = 2**63 - 1
+
+Progress = Callable[[int, int], None]
 
 
 def whole_number(what: str, value: Any, low: int, high: int) -> int:
@@ -32,124 +31,182 @@ def whole_number(what: str, value: Any, low: int, high: int) -> int:
     raise InputError(f"{what} must be a whole number from {low:,} to {high:,}, not {value!r}.")
 
 
-def _one_of(kind: str, value: Any, known: Collection[str]) -> str:
-    if (name := str(value).strip().lower()) not in known:
-        raise unknown(kind, value, known)
-    return name
+def parse_assignments(assignments: Sequence[str]) -> dict[str, str]:
+    parameters: dict[str, str] = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"--set takes KEY=VALUE, not {assignment!r}. `dolab scenes` lists the keys.")
+        if parameters.setdefault(key.strip().replace("-", "_"), value) != value:
+            raise InputError(f"--set gives {key.strip()} twice, with different values. Keep one.")
+    return parameters
 
 
-def _listed(value: Any) -> list[Any]:
-    if isinstance(value, str):
-        return [part.strip() for part in value.split(",") if part.strip()]
-    return list(value) if isinstance(value, Iterable) else [value]
+def _parse_shard(words: list[str]) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"\s*(\d{1,12})\s*/\s*(\d{1,12})\s*", " ".join(words))):
+        raise InputError(f"--shard takes I/N, such as 0/4 for the first of four, not {' '.join(words)!r}.")
+    return int(match[1]), int(match[2])
 
 
-def checked_design(
-    scene: Scene,
-    *,
-    sampling: Any,
-    counterfactuals: Any,
-    targets: Any,
-    intervention: Any,
-    at_once: Any,
-    where: Any,
-) -> Design:
-    """The design in its one stored spelling, so that equal requests give equal files."""
-    sampling, intervention = _one_of("sampling", sampling, SAMPLINGS), _checked_intervention(intervention)
-    counterfactuals = whole_number("`counterfactuals`", counterfactuals, 1, MAX_COUNTERFACTUALS)
-    at_once = whole_number("`at_once`", at_once, 1, len(scene.scm))
-    targets, where = _listed(targets), [where] if isinstance(where, str) else _listed(where)
-    given = Design(sampling, counterfactuals, tuple(targets), intervention, at_once, tuple(where)).to_json()
-    if given and isinstance(scene, PuzzleScene):
-        raise InputError(
-            f"{scene.name} is a scene with steps, which builds each row around its own question. Leave out "
-            f"{_spelled(given)}."
-        )
-    if intervention == "none" and (
-        idle := [key for key in ("counterfactuals", "targets", "at_once") if key in given]
-    ):
-        raise InputError(f'With `intervention="none"` nothing is changed, so leave out {_spelled(idle)}.')
-    chosen = _checked_targets(scene, targets, intervention)
-    if at_once > len(chosen):
-        raise InputError(
-            f"`at_once={at_once}` needs {at_once} targets, and there are only: {', '.join(chosen)}."
-        )
-    design = Design(
-        sampling,
-        counterfactuals,
-        () if len(chosen) == sum(variable.target for variable in scene.scm) else chosen,
-        intervention,
-        at_once,
-        tuple(sorted({parse_condition(str(text), scene.scm).text for text in where})),
-    )
-    if not design.is_default:
-        check_conditions(scene, design)
-    return design
+def _scene_beside(scene: str, folder: Path) -> str:
+    return beside(scene, folder) if scene.lower().endswith(".py") else scene
 
 
-def _spelled(arguments: Iterable[str]) -> str:
-    return " and ".join(f"`{name}`" for name in arguments)
+ParameterValues = Annotated[
+    Mapping[str, Any] | None,
+    Option(
+        "Values for the parameters that `dolab scenes` lists.",
+        flag="--set",
+        metavar="KEY=VALUE",
+        parse=parse_assignments,
+    ),
+]
+SceneChoice = Annotated[
+    "SceneSource | None",
+    Option("A scene's name or .py file, or in Python a `Scene`.", flag="SCENE", rebase=_scene_beside),
+]
+RowCount = Annotated[
+    Annotated[Count, Le(100_000_000)] | None,
+    Option("Rows in the file, up to 100 million. A new file has 1667.", flag="-n", metavar="N"),
+]
 
 
-def _checked_intervention(name: Any) -> str:
-    if name == "soft":
-        raise InputError(
-            'There are two soft interventions: `intervention="shift"` and `intervention="noise"`.'
-        )
-    return _one_of("intervention", name, INTERVENTIONS)
+@dataclass(frozen=True)
+class _Overrides(Options):
+    """A group that knows which options were given, since the others may come from a file or a recipe.
+
+    None counts as not given. A list may be given as one string with commas.
+    """
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        options = super().__new__(cls)
+        given = dict(zip(fields_of(cls), args, strict=False)) | kwargs
+        vars(options)["_given"] = [name for name, value in given.items() if value is not None]
+        return options
+
+    def __post_init__(self) -> None:
+        for name, field in fields_of(type(self)).items():
+            if (value := getattr(self, name)) is None:
+                object.__setattr__(self, name, field.default)
+            elif isinstance(value, str) and field.many and not field.option.parse:
+                object.__setattr__(self, name, [word.strip() for word in value.split(",") if word.strip()])
+        super().__post_init__()
+
+    def given(self, group: type[Options]) -> dict[str, Any]:
+        """Those of the group's options that were given here."""
+        return {name: getattr(self, name) for name in vars(self)["_given"] if name in fields_of(group)}
 
 
-def _checked_targets(scene: Scene, names: list[Any], intervention: str) -> tuple[str, ...]:
-    obstacles = {variable.name: _obstacle(variable, intervention) for variable in scene.scm}
-    possible = [name for name, obstacle in obstacles.items() if not obstacle]
-    chosen = [find_variable(str(name), scene.scm).name for name in names] or possible
-    for name in chosen or [variable.name for variable in scene.scm if variable.target]:
-        if obstacles[name]:
-            remedy = f"`targets` among: {', '.join(possible)}" if possible else "another `intervention`"
-            raise InputError(f"In {scene.name}, {name!r} {obstacles[name]}. Choose {remedy}.")
-    return tuple(name for name in possible if name in chosen)
+@dataclass(frozen=True, kw_only=True)
+class Pictures(_Overrides):
+    """How rows are drawn. None of these changes a state."""
+
+    size: Annotated[
+        Whole | None,
+        Option(
+            "Pixels a side, from 64 to 1568, and usually 256. A scene with steps picks its own, and takes 0 "
+            "for text only."
+        ),
+    ] = None
+    style: Annotated[Literal["studio", "flat"], Option("The look of the pictures.")] = "studio"
+    layers: Annotated[
+        Sequence[Literal["mask", "depth"]], Option("Store these beside each picture.", metavar="mask,depth")
+    ] = ()
+    views: Annotated[
+        Sequence[Any],
+        Option(
+            "Further cameras, each AZIMUTH or AZIMUTH:ELEVATION in degrees, or in Python a pair.",
+            metavar="30,-30:45",
+        ),
+    ] = ()
+    frames: Annotated[Whole, Option("Store 2 to 100 frames of each state's motion.", metavar="F")] = 0
 
 
-def _obstacle(variable: Variable, intervention: str) -> str:
-    """Why the variable cannot be the target of such an intervention, if it cannot."""
-    if not variable.target:
-        return "is never intervened on"
-    if intervention == "noise" and variable.noise is None:
-        return "has no noise to draw again"
-    if intervention == "shift" and variable.interventions is not None:
-        return "can only be set to certain values, so it cannot be shifted"
-    return ""
+@dataclass(frozen=True, kw_only=True)
+class Settings(Design, Pictures):
+    """With the scene, all that decides a row."""
+
+    seed: Annotated[Whole, Le(MAX_SEED), Option("Decides every row's random choices.")] = 0
+    parameters: ParameterValues = None
 
 
-def checked_layers(layers: Any) -> tuple[str, ...]:
-    chosen = {_one_of("layer", name, LAYERS) for name in _listed(layers)}
-    return tuple(name for name in LAYERS if name in chosen)
+@dataclass(frozen=True)
+class FileOptions(Settings):
+    """What a file holds. These are the keys of a recipe's [files.NAME] and a study's [data.NAME]."""
+
+    scene: SceneChoice = None
+    n: RowCount = None
+
+    @classmethod
+    def of_table(cls, name: str, table: Mapping[str, Any], folder: Path) -> Self:
+        """A table of a TOML file in `folder`. Unless it names a scene, its own name does."""
+        return cls.from_table({"scene": name, **table}, folder)
 
 
-def checked_views(scene: Scene, views: Any) -> tuple[tuple[float, float], ...]:
-    """Each view's azimuth and elevation."""
-    found = []
-    for view in _listed(views):
-        try:
-            parts = view.replace("\u2212", "-").split(":") if isinstance(view, str) else _listed(view)
-            azimuth, elevation = map(float, parts if len(parts) == 2 else (*parts, scene.camera.elevation))
-        except (TypeError, ValueError):
-            azimuth = elevation = math.nan
-        if not (abs(azimuth) <= 360 and 0 <= elevation <= 90):
-            raise InputError(
-                "Each of `views` is AZIMUTH or AZIMUTH:ELEVATION in degrees, with an azimuth from -360 to "
-                f"360 and an elevation from 0 to 90, not {view!r}."
-            )
-        found.append((azimuth, elevation))
-    if len(found) > MAX_VIEWS:
-        raise InputError(f"Give at most {MAX_VIEWS} `views`, not {len(found)}.")
-    return tuple(found)
+@dataclass(frozen=True, kw_only=True)
+class Work(_Overrides):
+    """How a file is made. None of these changes it."""
+
+    workers: Annotated[Count, Le(512), Option("Processes that make rows, this one included.")] = 1
+    scheduler: Annotated[
+        str | None, Option("Make the rows on the Dask cluster at this address.", metavar="ADDRESS")
+    ] = None
+    force: Annotated[bool, Option("Replace the output, and any unfinished run with other settings.")] = False
+    progress: Annotated[
+        "Progress | None", Option("Called with the number of rows that are done, and the total.", flag=None)
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.scheduler is None:
+            return
+        if not self.scheduler.strip():
+            raise InputError("Give the scheduler's address as tcp://HOST:PORT.")
+        if self.workers > 1:
+            raise InputError("Give `workers` or `scheduler`, not both: a cluster brings its own workers.")
+        require("distributed", "dask")
+
+    @property
+    def has_workers(self) -> bool:
+        """Whether any other process makes rows."""
+        return self.workers > 1 or bool(self.scheduler)
 
 
-def checked_frames(scene: Scene, frames: Any) -> int:
-    if frames == 0:
-        return 0
-    count, row = whole_number("`frames`", frames, 2, MAX_FRAMES), draw(scene, 0, 0)
-    if not any(time_steps(scene, side.state) for side in (row.before, row.after)):
-        raise InputError(f"{scene.name} does not step its world, so it has no motion. Leave out `frames`.")
-    return count
+@dataclass(frozen=True, kw_only=True)
+class _Output(Work):
+    out: Annotated[
+        StrPath, Option("The HDF5 file to write, or a recipe's folder.", flag="-o --out", metavar="PATH")
+    ]
+    shard: Annotated[
+        Sequence[Whole] | None,
+        Option(
+            "Make only the Ith of N equal parts of the rows, counting from 0. In Python, (I, N).",
+            metavar="I/N",
+            parse=_parse_shard,
+        ),
+    ] = None
+
+
+Extend = Annotated[bool, Option("Grow the existing output to the given number of rows.")]
+
+
+@dataclass(frozen=True)
+class GenerateOptions(_Output, FileOptions):
+    _: KW_ONLY
+    extend: Extend = False
+
+
+@dataclass(frozen=True)
+class RegenerateOptions(_Output, Pictures):
+    file: Annotated[StrPath, Option("The file to repeat.")]
+    _: KW_ONLY
+    scene: SceneChoice = None
+    n: RowCount = None
+
+
+@dataclass(frozen=True)
+class RecipeOptions(_Output, Settings):
+    recipe: Annotated[StrPath, Option('A TOML file, or "paper" for the three scenes of CausalVLBench.')]
+    _: KW_ONLY
+    n: RowCount = None
+    extend: Extend = False

@@ -2,90 +2,62 @@
 
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...core.errors import InputError, unknown
+from ...core.errors import InputError, unknown, within
 from ...core.files import StrPath
+from ...core.options import fields_of
 from ...core.text import read_toml
-from .config import DEFAULTS
-from .scene_code import is_path
+from .options import FileOptions
 
 FORMAT, FORMAT_VERSION = "dolab-recipe", 1
-SHIPPED = Path(__file__).parents[1] / "recipes"
+SHIPPED = {path.stem: path for path in sorted((Path(__file__).parents[1] / "recipes").glob("*.toml"))}
+SHARED_KEYS = [name for name in fields_of(FileOptions) if name not in ("scene", "parameters")]
+"""What the top of a recipe may set for all of its files."""
 _FILE_NAME = re.compile(r"\w([\w .+=-]*[\w+=-])?")
 
 
-@dataclass(frozen=True)
-class RecipeFile:
-    """One file of a recipe."""
-
-    name: str
-    scene: str
-    parameters: dict[str, Any]
-    settings: dict[str, Any]
-    """Those of `DEFAULTS` that the recipe gives."""
-
-
-def is_recipe(source: StrPath) -> bool:
+def is_recipe(source: object) -> bool:
     """Whether this is the path of a TOML file, or the name of a recipe that comes with dolab."""
-    source = os.fspath(source)
-    return source.lower().endswith(".toml") or source in _shipped()
+    if not isinstance(source, str | os.PathLike):
+        return False
+    return os.fspath(source).lower().endswith(".toml") or os.fspath(source) in SHIPPED
 
 
-def _shipped() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
-
-
-def read_recipe(source: StrPath) -> list[RecipeFile]:
+def read_recipe(source: StrPath) -> dict[str, FileOptions]:
+    """Each file's options, by its name without .h5."""
     if not is_recipe(source):
-        raise InputError(f"{unknown('recipe', os.fspath(source), _shipped())} Or give a .toml file's path.")
-    path = _shipped().get(os.fspath(source)) or Path(source).expanduser()
-    tables = read_toml(path)
-    try:
-        return _entries(tables, path.parent)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{unknown('recipe', os.fspath(source), SHIPPED)} Or give a .toml file's path.")
+    path = SHIPPED.get(os.fspath(source)) or Path(source).expanduser()
+    shared = read_toml(path)
+    with within(path):
+        tables = _take_tables(shared)
+    files: dict[str, FileOptions] = {}
+    for heading, table in tables.items():
+        name = heading.removesuffix(".h5")
+        with within(f"{path}, [files.{heading}]"):
+            if not isinstance(table, dict):
+                raise InputError("It must be a table with that heading.")
+            if not _FILE_NAME.fullmatch(name):
+                raise InputError(f"{name!r} cannot be a file's name. Use letters, digits, spaces, - and _.")
+            if name.casefold() in map(str.casefold, files):
+                raise InputError(f"Two files would be called {name}.h5 where case is ignored. Rename one.")
+            files[name] = FileOptions.of_table(name, shared | table, path.parent)
+    return files
 
 
-def _entries(recipe: dict[str, Any], folder: Path) -> list[RecipeFile]:
+def _take_tables(recipe: dict[str, Any]) -> dict[str, Any]:
+    """Take the files' tables and the format out of a recipe, and check the keys that are left."""
     name, version = recipe.pop("format", FORMAT), recipe.pop("format_version", FORMAT_VERSION)
     if name != FORMAT or type(version) is not int:
         raise InputError(f'Its format must be "{FORMAT}", with a whole number as format_version.')
     if version > FORMAT_VERSION:
         raise InputError(f"Its format_version, {version}, is newer than this dolab reads. Upgrade dolab.")
-    files = recipe.pop("files", None)
-    _check_keys(recipe, (*DEFAULTS, "files"), "")
-    if not isinstance(files, dict) or not files:
+    tables = recipe.pop("files", None)
+    for key in recipe:
+        if key not in SHARED_KEYS:
+            raise unknown("key", key, [*SHARED_KEYS, "files"])
+    if not isinstance(tables, dict) or not tables:
         raise InputError("It names no files. Give each a table, as in [files.pendulum].")
-    entries: dict[str, RecipeFile] = {}
-    for name, table in files.items():
-        entry = _entry(name, table, recipe, folder)
-        if entries.setdefault(entry.name.casefold(), entry) is not entry:
-            raise InputError(f"Two files would be called {entry.name}.h5 where case is ignored. Rename one.")
-    return list(entries.values())
-
-
-def _entry(name: str, table: Any, shared: Mapping[str, Any], folder: Path) -> RecipeFile:
-    if not isinstance(table, dict):
-        raise InputError(f"files.{name} must be a table, headed [files.{name}].")
-    if not _FILE_NAME.fullmatch(name):
-        raise InputError(f"{name!r} cannot be a file's name. Use letters, digits, spaces, - and _.")
-    _check_keys(table, ("scene", *DEFAULTS, "parameters"), f"In [files.{name}]: ")
-    name = name.removesuffix(".h5")
-    scene, parameters = table.pop("scene", name), table.pop("parameters", {})
-    if not isinstance(scene, str) or not isinstance(parameters, dict):
-        raise InputError(f'In [files.{name}]: write scene = "NAME" and parameters = {{ KEY = VALUE }}.')
-    if is_path(scene):
-        scene = str(folder / Path(scene).expanduser())
-    return RecipeFile(name, scene, parameters, {**shared, **table})
-
-
-def _check_keys(table: Mapping[str, Any], known: tuple[str, ...], where: str) -> None:
-    for key, value in table.items():
-        if key not in known:
-            raise InputError(f"{where}{unknown('key', key, known)}")
-        if key == "style" and not isinstance(value, str):
-            raise InputError(f"{where}The style must be a name in quotes, not {value!r}.")
+    return tables

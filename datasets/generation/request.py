@@ -1,6 +1,6 @@
 """A validated request to generate one file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -8,10 +8,12 @@ from typing import Any, Self
 
 from ...core.errors import InputError
 from ...core.files import StrPath
-from ...simulators.loading import SceneSource, load_scene
+from ...core.options import fields_of
+from ...simulators.loading import load_scene
 from ..store.layout import Block, Header
-from .config import DEFAULTS, EXTRAS, Config, other_settings
+from .config import Config, other_settings
 from .existing import CHECKED_PICTURES, ExistingFile, spread
+from .options import FileOptions, Pictures
 from .parts import Parts
 from .rows import RowMaker
 
@@ -20,12 +22,11 @@ SAMPLE_ROWS, SAMPLE_BYTES = 4, 64 << 20
 CHUNK_INDEX_BYTES = 100
 """What HDF5 spends on finding each image."""
 
-Settings = Mapping[str, Any]
-"""Any of `DEFAULTS`, and shard. None stands for one that was not given."""
-
 
 @dataclass(frozen=True)
 class Request:
+    """A file to write, with its scene loaded and its options checked."""
+
     path: Path
     maker: RowMaker
     extended: ExistingFile | None = None
@@ -34,27 +35,31 @@ class Request:
     """The file whose states must come out again, when one is regenerated."""
 
     @classmethod
-    def to_create(
-        cls, path: Path, scene: SceneSource, parameters: Mapping[str, Any] | None, settings: Settings
-    ) -> Self:
-        return cls(path, _maker(scene, parameters, DEFAULTS | given(settings)))
+    def to_create(cls, path: Path, options: FileOptions, shard: Sequence[int] | None = None) -> Self:
+        if options.scene is None:
+            raise InputError("Name a scene, a scene's .py file or a recipe. `dolab scenes` lists the scenes.")
+        scene = load_scene(options.scene, options.parameters)
+        return cls(path, RowMaker(scene, Config.of(scene, options, shard)))
 
     @classmethod
-    def to_extend(
-        cls, path: Path, scene: SceneSource | None, parameters: Mapping[str, Any] | None, settings: Settings
-    ) -> Self:
+    def from_table(cls, name: str, table: Mapping[str, Any], folder: Path) -> Self:
+        """For the file NAME.h5 that a table of a TOML file in `folder` describes."""
+        return cls.to_create(Path(f"{name}.h5"), FileOptions.of_table(name, table, folder))
+
+    @classmethod
+    def to_extend(cls, path: Path, options: FileOptions, shard: Sequence[int] | None = None) -> Self:
         if not path.exists():
             raise InputError(
                 f"{path} does not exist, so it cannot be extended. Leave out `extend=True` to start it."
             )
         old = ExistingFile.of(path)
-        if old.config.shard or settings.get("shard"):
+        if old.config.shard or shard:
             raise InputError("A shard cannot be extended. Merge the shards, and extend the whole file.")
-        if settings.get("n") is None:
+        if options.n is None:
             raise InputError(
                 f"Give the number of rows to extend {path} to, with `n`. It has {old.config.n:,}."
             )
-        maker = _maker_like(old, scene, parameters, settings)
+        maker = _maker_like(old, options, None)
         if found := other_settings(old.config.row_settings, _stated(maker)):
             raise InputError(
                 f"{path} cannot be extended with other settings: its {found}. Leave them out to use the "
@@ -73,10 +78,10 @@ class Request:
         return cls(path, maker, extended=old)
 
     @classmethod
-    def to_repeat(cls, path: Path, file: StrPath, scene: SceneSource | None, settings: Settings) -> Self:
+    def to_repeat(cls, path: Path, file: StrPath, options: FileOptions, shard: Sequence[int] | None) -> Self:
         old = ExistingFile.of(file)
-        maker = _maker_like(old, scene, None, settings)
-        redrawn = dict.fromkeys(("size", "style", *EXTRAS))
+        maker = _maker_like(old, options, shard or old.config.shard)
+        redrawn = dict.fromkeys(fields_of(Pictures))
         if found := other_settings(old.config.row_settings | redrawn, _stated(maker) | redrawn):
             raise InputError(
                 f"{old.pairs.path} was made from another scene: its {found}. Use the scene, or the version "
@@ -158,23 +163,14 @@ class Request:
         return ""
 
 
-def given(settings: Settings) -> dict[str, Any]:
-    return {key: value for key, value in settings.items() if value is not None}
-
-
-def _maker(source: SceneSource, parameters: Mapping[str, Any] | None, settings: Settings) -> RowMaker:
-    scene = load_scene(source, parameters)
-    return RowMaker(scene, Config.of(scene, source, **settings))
-
-
-def _maker_like(
-    old: ExistingFile, named: SceneSource | None, parameters: Mapping[str, Any] | None, settings: Settings
-) -> RowMaker:
+def _maker_like(old: ExistingFile, options: FileOptions, shard: Sequence[int] | None) -> RowMaker:
     """A maker with the file's settings and parameters wherever none are given."""
-    source = old.scene_source(named, remedy="dolab generate SCENE.py ...")
-    scene = old.load_scene(source, parameters)
-    stated = scene.parameters.model_dump(include=scene.parameters.model_fields_set)
-    return _maker(source, old.config.parameters | stated, old.config.settings | given(settings))
+    source = old.scene_source(options.scene, remedy="dolab generate SCENE.py ...")
+    parameters = old.load_scene(source, options.parameters).parameters
+    stated = parameters.model_dump(include=parameters.model_fields_set)
+    chosen = old.config.given(FileOptions) | options.given(FileOptions)
+    chosen |= {"scene": source, "parameters": old.config.parameters | stated}
+    return Request.to_create(old.pairs.path, FileOptions(**chosen), shard).maker
 
 
 def _stated(maker: RowMaker) -> dict[str, Any]:

@@ -24,6 +24,7 @@ from ..store.layout import (
     DESIGN_COLUMNS,
     EPISODE_COLUMNS,
     EPISODES,
+    FORMAT_VERSION,
     PAIRS,
     PUZZLE_COLUMNS,
     PUZZLES,
@@ -35,6 +36,7 @@ from ..store.layout import (
     row_of,
     split_of,
 )
+from ..store.migration import stored_words
 from .config import Config
 from .disk_space import readable
 from .sampling import Draw, draw_group
@@ -59,9 +61,9 @@ class RowMaker:
         self.names = scene.scm.names
         self.noise_names = [*scene.scm.draw_noise(stream()), *scene.draw_appearance(stream())]
         format, optional = _format_of(scene)
-        self._added = _columns_for_options(config)
+        optional += tuple(_columns_for_options(config))
         sizes = len(self.names), len(self.noise_names), config.size
-        self.layout = Layout(format, *sizes, (*optional, *self._added), len(config.views), config.frames)
+        self.layout = Layout(format, *sizes, optional, len(config.views), config.frames)
         if self.layout.picture_bytes > MAX_ROW_BYTES:
             raise InputError(
                 f"The pictures of one row would take {readable(self.layout.picture_bytes)} of memory, and "
@@ -81,14 +83,14 @@ class RowMaker:
         ]
         attrs = {
             "format": self.layout.format,
-            "format_version": 3 if design.limits_after else 2 if self._added else 1,
+            "format_version": FORMAT_VERSION,
             "scene": scene.name,
             "scene_version": scene.version,
             "seed": self.config.seed,
             "config": json.dumps(self.config.to_json()),
             "variables": json.dumps(variables),
             "noise_names": json.dumps(self.noise_names),
-            "words": json.dumps(scene.words().to_json()),
+            "words": stored_words(scene.words()),
             "versions": json.dumps(
                 {"python": platform.python_version(), **{name: _version(name) for name in LIBRARIES}}
             ),
@@ -142,10 +144,8 @@ class RowMaker:
     def _draw(self, index: int) -> Draw:
         group, member = divmod(index, self.config.design.counterfactuals)
         if group != self._group:
-            self._group, self._members = (
-                group,
-                draw_group(self.scene, self.config.design, self.config.seed, group),
-            )
+            self._members = draw_group(self.scene, self.config.design, self.config.seed, group)
+            self._group = group
         return self._members[member]
 
     def _values(self, index: int, drawn: Draw) -> dict[str, Any]:
@@ -193,7 +193,7 @@ class RowMaker:
     def _pictures(self, side: str, shown: Observation) -> dict[str, Any]:
         """One side's entry in each column of pictures, and in those of their cameras and times."""
         config = self.config
-        if not config.extras:
+        if not config.has_further_pictures:
             return {f"{side}/image": self.scene.render(shown, config.style, config.size)}
         capture = partial(
             self.scene.capture, style=config.style, size=config.size, layers=bool(config.layers)
@@ -247,9 +247,9 @@ def _format_of(scene: Scene) -> tuple[str, tuple[str, ...]]:
 
 def _columns_for_options(config: Config) -> list[str]:
     columns = [] if config.design.is_default else [*DESIGN_COLUMNS]
-    columns += CAMERA_COLUMNS if config.extras else ()
+    columns += CAMERA_COLUMNS if config.has_further_pictures else ()
     for side in SIDES:
-        stacks = [f"{side}/{name}" for name in ("views", "frames") if name in config.extras]
+        stacks = [f"{side}/{name}" for name in ("views", "frames") if getattr(config, name)]
         columns += [f"{side}/{layer}" for layer in config.layers]
         columns += [f"{stack}/{layer}" for stack in stacks for layer in ("image", *config.layers)]
         columns += [f"{side}/frames/time"] if config.frames else []

@@ -9,14 +9,14 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, repeat, zip_longest
 
 from ...core.errors import CheckFailed, InputError
 from ...scm import SCM, Sample, Uniform, Variable, stream
 from ...scm.noise import permutation
 from ...simulators.loading import users_errors
 from ...simulators.puzzles import Puzzle, PuzzleScene
-from ...simulators.scene import EpisodeScene, Observation, Scene, State
+from ...simulators.scene import Observation, Scene, State
 from ..store.conditions import Condition, parse_condition
 from ..store.design import Design
 from ..store.layout import rank_in_split, split_of
@@ -125,7 +125,7 @@ def check_conditions(scene: Scene, design: Design) -> None:
     with users_errors(scene):
         hits = len(list(islice(sampler.states(draws), TRIAL_HITS)))
     if hits < TRIAL_HITS:
-        wanted = [*design.where, *[f"{design.at_once} targets"] * (design.at_once > 1)]
+        wanted = [*design.where, f"{design.at_once} targets"] if design.at_once > 1 else design.where
         raise InputError(
             f"{hits or 'None'} of {draws + hits:,} states of {scene.name} had {' and '.join(wanted)}, and "
             f"about 1 in {RAREST:,} must. Ask for less. `dolab scenes` shows the labels and their boundaries."
@@ -202,13 +202,11 @@ class _Sampler:
 
     def models(self) -> Iterator[SCM]:
         scene = self.scene
-        while isinstance(scene, EpisodeScene) and not self.design.is_default:
+        while not (scene.fixed_graph or self.design.is_default):
             # An episode that is chosen for its variables must not have been built around the row's target.
             anchors = [variable.name for variable in scene.scm if variable.target]
             yield scene.draw_model(self.rng, anchors[int(self.rng.random() * len(anchors))])
-        model = scene.draw_model(self.rng, self.order[0]) if isinstance(scene, EpisodeScene) else scene.scm
-        while True:
-            yield model
+        yield from repeat(scene.draw_model(self.rng, self.order[0]))
 
     def targets_in(self, model: SCM) -> list[str]:
         return [name for name in self.order if name in model.names]
@@ -320,9 +318,7 @@ class _Sampler:
         return self.scene.observe(State(sample.values, sample.noise | self.appearance, forced, model.edges))
 
     def evidence(self, model: SCM) -> tuple[tuple[str, Observation], ...]:
-        if not (isinstance(self.scene, EpisodeScene) and self.scene.has_evidence):
+        if not (noises := self.scene.evidence_noises(model)):
             return ()
         names = [model.names[place] for place in permutation(len(model), self.rng)]
-        return tuple(
-            (name, self.observe(model, model.solve(self.scene.evidence_noise(model, name)))) for name in names
-        )
+        return tuple((name, self.observe(model, model.solve(noises[name]))) for name in names)

@@ -12,7 +12,7 @@ from typing import Any
 from ...core.errors import InputError
 from ...core.user_code import neighbours, was_run_from_a_file
 from ...simulators.asset_files import PYBULLET_DATA, quoted_in, with_references
-from ...simulators.loading import BUILT_IN, ENTRY_POINT, SceneSource, scene_file
+from ...simulators.loading import ENTRY_POINT, SceneSource, is_built_in, scene_file
 from ...simulators.scene import Scene
 
 
@@ -20,7 +20,7 @@ def source_of(scene: Scene, source: SceneSource) -> str:
     """The name that the scene is loaded by, or else the path of its file."""
     if not isinstance(source, str | os.PathLike):
         module = type(scene).__module__
-        if scene.name in BUILT_IN and module.endswith(f".simulators.scenes.{scene.name}"):
+        if is_built_in(type(scene)):
             return scene.name
         names = (point.name for point in entry_points(group=ENTRY_POINT) if point.module == module)
         source = scene.name if scene.name in names else scene_file(scene) or f"{type(scene).__name__}.py"

@@ -1,1 +1,1 @@
-"""The HDF5 formats of pairs and episodes: their layout, reader and writer."""
+"""The HDF5 formats of data files: their layout, reader, writer and migration."""

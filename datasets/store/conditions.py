@@ -55,7 +55,7 @@ def parse_condition(text: str, variables: Iterable[VariableSpec]) -> Condition:
     else:
         terms = [wanted] if wanted in variable.labels else wanted.split(",")
     return Condition(
-        f"{'after:' * (side == 'after')}{variable.name}{operator}{wanted}",
+        f"{'after:' if side == 'after' else ''}{variable.name}{operator}{wanted}",
         side,
         variable.name,
         tuple(_range(variable, term) for term in terms),

@@ -1,11 +1,14 @@
-"""How a file's states and interventions were chosen."""
+"""How a file's states and interventions are chosen."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
-from typing import Any
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, Literal
 
-SAMPLINGS = ("clear", "unbiased")
-INTERVENTIONS = ("hard", "shift", "noise", "none")
+from annotated_types import Le
+
+from ...core.options import Count, Option, Options
+
 ROW_KINDS = {
     "hard": "a hard intervention",
     "soft": "a soft intervention",
@@ -15,22 +18,43 @@ ROW_KINDS = {
 """What a row can have, under the names by which a task declares that it has a meaning on it."""
 
 
-@dataclass(frozen=True)
-class Design:
+@dataclass(frozen=True, kw_only=True)
+class Design(Options):
     """The options of `generate` that choose the rows. The defaults give the usual intervention pairs."""
 
-    sampling: str = "clear"
-    counterfactuals: int = 1
-    """How many consecutive rows share a before state. Such rows are a group."""
-    targets: tuple[str, ...] = ()
-    """The variables that are intervened on, if they are not all that the scene allows."""
-    intervention: str = "hard"
-    at_once: int = 1
-    where: tuple[str, ...] = ()
+    sampling: Annotated[
+        Literal["clear", "unbiased"],
+        Option(
+            "Draw each row until it is clear enough to ask about, or keep unbiased samples and mark them."
+        ),
+    ] = "clear"
+    counterfactuals: Annotated[
+        Count, Le(100), Option("Consecutive rows that share a before state, up to 100.", metavar="K")
+    ] = 1
+    targets: Annotated[Sequence[str], Option("Intervene only on these variables.", metavar="A,B")] = ()
+    intervention: Annotated[
+        Literal["hard", "shift", "noise", "none"],
+        Option("Hold a target at a new value, shift its mechanism, draw its noise again, or change nothing."),
+    ] = "hard"
+    at_once: Annotated[Count, Option("Targets in each row.", metavar="N")] = 1
+    where: Annotated[
+        Sequence[str],
+        Option(
+            "Conditions that every before state meets: NAME=LABEL, NAME!=LABEL, NAME=LOW..HIGH or "
+            "NAME<VALUE. One that begins with after: is about the after state.",
+            metavar="NAME=LABEL",
+            parse=list,
+        ),
+    ] = ()
+
+    @staticmethod
+    def of(attrs: Mapping[str, Any]) -> "Design":
+        """The design that a file's attributes state."""
+        return Design(**json.loads(attrs.get("design", "{}")))
 
     @property
     def is_default(self) -> bool:
-        return self == Design()
+        return not non_defaults(self, Design)
 
     @property
     def limits_after(self) -> bool:
@@ -48,13 +72,13 @@ class Design:
         return [kind, "several"] if self.at_once > 1 else [kind]
 
     def to_json(self) -> dict[str, Any]:
-        """The options that are not at their defaults."""
-        defaults = asdict(Design())
-        chosen = {name: value for name, value in asdict(self).items() if value != defaults[name]}
-        return {name: list(value) if isinstance(value, tuple) else value for name, value in chosen.items()}
+        return non_defaults(self, Design)
 
-    @staticmethod
-    def from_json(data: Mapping[str, Any]) -> "Design":
-        found = {field.name: data[field.name] for field in fields(Design) if field.name in data}
-        found |= {name: tuple(data.get(name, ())) for name in ("targets", "where")}
-        return Design(**found)
+
+def non_defaults(options: Options, group: type[Options]) -> dict[str, Any]:
+    """Those of a group's options that are not at their defaults, as JSON."""
+    return {
+        each.name: list(value) if isinstance(value, tuple) else value
+        for each in fields(group)
+        if (value := getattr(options, each.name)) != each.default
+    }

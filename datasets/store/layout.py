@@ -12,11 +12,13 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from .design import Design
+
 PAIRS = "dolab-pairs"
 EPISODES = "dolab-episodes"
 PUZZLES = "dolab-puzzles"
-FORMAT_VERSIONS = {PAIRS: 3, EPISODES: 3, PUZZLES: 2}
-"""The newest. A design or extra pictures need version 2, and a condition on the after state needs 3."""
+FORMAT_VERSION = 3
+"""Of all three."""
 
 SUPPORT, QUERY = 0, 1
 SPLITS = ("support", "query")
@@ -255,21 +257,16 @@ class Header:
         """The code that makes the rows."""
         config, versions = (json.loads(self.attrs.get(key, "{}")) for key in ("config", "versions"))
         code = {"scene file's hash": config.get("code"), "dolab version": versions.get("dolab")}
-        return code | {"format version": int(self.attrs["format_version"])}
+        if Design.of(self.attrs).limits_after:  # no other rows depend on the version
+            code["format version"] = int(self.attrs["format_version"])
+        return code
 
     def fingerprint(self, digests: Iterable[Array], attribute: str = "fingerprint") -> str:
         """One of `FINGERPRINTS`: the hash of this header and then of the rows' digests, given in blocks."""
-        keys = (
-            "format",
-            "scene",
-            "scene_version",
-            "seed",
-            "noise_names",
-            "variables",
-            "words",
-            *self._optional_attrs,
-            *(["mask_ids"] if "mask_ids" in self.attrs and attribute == "fingerprint" else []),
-        )
+        keys = ["format", "scene", "scene_version", "seed", "noise_names", "variables", "words"]
+        keys += self._optional_attrs
+        if "mask_ids" in self.attrs and attribute == "fingerprint":
+            keys.append("mask_ids")
         graph = "" if self.graph is None else str(self.graph.tolist())
         total = hashlib.sha256(json.dumps([*(str(self.attrs[key]) for key in keys), graph]).encode())
         for block in digests:

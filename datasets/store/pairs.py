@@ -5,7 +5,7 @@ import operator
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -19,6 +19,7 @@ from ...core.errors import InputError, unknown
 from ...core.files import StrPath
 from ...scm import VariableSpec
 from ...scm.graph import Edge, descendants
+from ...simulators.shapes import Style
 from ...simulators.words import Reading, Words
 from .design import Design
 from .hdf5 import READ_ERRORS, check_format, damaged, open_hdf5
@@ -26,8 +27,9 @@ from .layout import (
     ABSENT,
     EPISODES,
     FINGERPRINTS,
-    FORMAT_VERSIONS,
+    FORMAT_VERSION,
     PAIRS,
+    PUZZLES,
     SIDES,
     SPLITS,
     TEXT,
@@ -39,6 +41,7 @@ from .layout import (
     notes_digest,
     row_of,
 )
+from .migration import migrated
 
 CACHED_ROWS, CACHED_BLOCKS = 256, 32
 """Rows are fetched in blocks of so many, and so many blocks are kept."""
@@ -57,11 +60,13 @@ class View:
     measured: dict[str, float]
     read_image: Callable[[], Array] = field(repr=False, compare=False)
     text: str = field(default="", repr=False)
-    """In a puzzle, what the picture shows, in words and numbers. Otherwise empty."""
+    """What the picture shows, in words and numbers, if the row words its own question."""
     extras: Mapping[str, Callable[[], Array]] = field(default_factory=dict, repr=False, compare=False)
     """What reads each of its further pictures, by a path such as "mask" or "frames/image"."""
     frame_times: tuple[float, ...] = field(default=(), repr=False)
     """The simulated seconds at each frame of its motion."""
+    inputs: Mapping[str, Reading] = field(default_factory=dict, repr=False)
+    """By variable, the noise that its picture shows, such as a button that is pressed."""
 
     @property
     def image(self) -> Array:
@@ -84,9 +89,10 @@ class View:
 
 @dataclass(frozen=True)
 class Evidence:
-    """One image of an episode's evidence: what happens when `name` alone is tried."""
+    """One picture of the evidence for a row's graph: what happens when `name` alone is tried."""
 
     name: str
+    caption: str
     labels: dict[str, str]
     read_image: Callable[[], Array] = field(repr=False, compare=False)
 
@@ -111,15 +117,17 @@ class Pair:
     """(cause, effect) among `variables`. A path through variables without labels counts as an edge."""
     noise: dict[str, float] = field(repr=False)
     evidence: tuple[Evidence, ...] = ()
-    """An episode's evidence, in the order that it is to be shown."""
+    """The pictures that reveal its graph, in the order that they are to be shown."""
     steps: int | None = None
-    """In a puzzle, the length of the chain of changes from the intervention to what is asked."""
+    """The length of the chain of changes from the intervention to what is asked, if the scene counts it."""
     asked: tuple[str, ...] = ()
-    """The variables whose after labels answer the counterfactual: a puzzle's own, or else all `variables`."""
+    """The variables whose after labels answer the counterfactual: all, or those of its own question."""
+    readable: tuple[str, ...] = field(default=(), repr=False)
+    """The variables whose before labels a prompt may state, or ask for. None if it words its own question."""
     intervention: str = ""
-    """In a puzzle, the intervention as a clause that completes "Suppose that ..."."""
+    """If it words its own question, the intervention as a clause that completes "Suppose that ..."."""
     readings: tuple[Reading, ...] = field(default=(), repr=False)
-    """In a puzzle, facts that the before picture shows and that the answer depends on."""
+    """Facts besides labels that the before picture shows and that the answer depends on."""
     targets: tuple[str, ...] = field(default=(), repr=False)
     """Every variable that is intervened on."""
     group: int = field(default=0, repr=False)
@@ -137,6 +145,12 @@ class Pair:
     def askable(self) -> bool:
         """Whether it can be asked about: it is clear, and each of its targets has labels."""
         return self.clear and not any(each.name in self.targets for each in self.unlabelled)
+
+    @property
+    def asked_variables(self) -> tuple[VariableSpec, ...]:
+        """Those of `variables` that are `asked`, in that order."""
+        by_name = {variable.name: variable for variable in self.variables}
+        return tuple(by_name[name] for name in self.asked)
 
     @property
     def descendants(self) -> frozenset[str]:
@@ -173,7 +187,7 @@ class PairsFile:
         self._spare_images: dict[tuple[int, ImageKey], Array] = {}
         self.fingerprint = ""
         try:
-            self.format = check_format(self.hdf5, FORMAT_VERSIONS)
+            self.format = check_format(self.hdf5, dict.fromkeys((PAIRS, EPISODES, PUZZLES), FORMAT_VERSION))
             self._read_header()
         except InputError:
             self.close()
@@ -186,27 +200,39 @@ class PairsFile:
 
     def _read_header(self) -> None:
         file = self.hdf5
-        attrs = dict(file.attrs)
-        self.episodic = self.format == EPISODES
+        attrs = migrated(file.attrs)
+        self.format_version = int(attrs["format_version"])
+        self.outdated: str = attrs.get("outdated", "")
+        """Why its rows cannot be generated again, if they cannot."""
+        self.fixed_graph = self.format == PAIRS
+        """Whether all rows share one graph. If not, each has its own variables and edges."""
+        self.hides_graph = self.episodic = self.format == EPISODES
+        """Whether each row's graph is to be found out, from its evidence or by experiment."""
+        self.own_questions = self.format == PUZZLES
+        """Whether each row words its own question, and has both of its states as text."""
         self.scene = str(attrs["scene"])
         self.scene_version = int(attrs["scene_version"])
         self.seed = int(attrs["seed"])
         self.fingerprint = str(attrs["fingerprint"])
         self.state_fingerprint = str(attrs["state_fingerprint"])
         self.config: dict[str, Any] = json.loads(attrs["config"])
+        self.style: Style = self.config.get("style", "studio")
+        self.min_size = int(attrs.get("min_size", 0))
+        """The side in pixels below which its pictures cannot be read, or 0 if the scene does not say."""
+        self.rejection_rates: dict[str, float] = json.loads(attrs.get("rejection_rates", "{}"))
         self.variables = tuple(VariableSpec.from_json(data) for data in json.loads(attrs["variables"]))
         self.names = tuple(variable.name for variable in self.variables)
         self.noise_names: tuple[str, ...] = tuple(json.loads(attrs["noise_names"]))
         self.words = Words.from_json(json.loads(attrs["words"]))
         self.tasks: tuple[str, ...] | None = tuple(json.loads(attrs["tasks"])) if "tasks" in attrs else None
         """The built-in tasks that the scene supports, by name. None stands for all."""
-        self.design = Design.from_json(json.loads(attrs.get("design", "{}")))
+        self.design = Design.of(attrs)
         """The options that chose its states and interventions."""
         self.mask_ids: list[dict[str, Any]] = json.loads(attrs.get("mask_ids", "[]"))
         """For each id that its masks can hold, from 0, the `name` and the `variables` that it shows."""
         self.size = int(file["before/image"].shape[1]) if self.config.get("size") != 0 else 0
         """The side of its pictures in pixels, or 0 if it has none."""
-        self.graph: Array | None = file["graph"][()] if self.format == PAIRS else None
+        self.graph: Array | None = file["graph"][()] if self.fixed_graph else None
         """The (V, V) graph that all rows share, or None if each has its own."""
         # A file that stores no such column has one value of it for all rows.
         self._shared = {} if self.graph is None else {"graph": self.graph}
@@ -218,7 +244,9 @@ class PairsFile:
         if "present" not in stored:
             self._shared["present"] = np.ones(len(self.variables), np.uint8)
         self.layout = Layout(self.format, *sizes, tuple(stored), views, frames)
-        self.header = Header(attrs, self.layout, self.graph)
+        self.header = Header(dict(file.attrs), self.layout, self.graph)
+        self.has_evidence = self.hides_graph and bool((file["evidence/order"][0] != ABSENT).any())
+        """Whether rows have pictures that reveal their graphs."""
         self._length = len(file["index"])
         for name, column in (self.layout.columns | self.layout.image_columns).items():
             dataset = file[name]
@@ -239,7 +267,12 @@ class PairsFile:
     @property
     def edges(self) -> tuple[Edge, ...] | None:
         """The (cause, effect) links among visible variables that all rows share, or None if they differ."""
-        return None if self.graph is None else self[0].edges
+        return self[0].edges if self.fixed_graph else None
+
+    @property
+    def steps(self) -> int:
+        """The `steps` that all rows have, or 0 if the scene counts none."""
+        return self[0].steps or 0
 
     def __len__(self) -> int:
         return self._length
@@ -338,12 +371,10 @@ class PairsFile:
         attrs, found = self.header.attrs, {"notes_digest": notes_digest(self.header.attrs)}
         for key, name in FINGERPRINTS.items():
             found[key] = self.header.fingerprint((self.read_unverified(name, r) for r in self._slices()), key)
-        return [
-            key for key in found if found[key] != attrs.get(key, found[key])
-        ]  # older files lack the first
+        return [key for key in found if key in attrs and found[key] != attrs[key]]
 
     def _slices(self) -> Iterator[slice]:
-        step = CACHED_ROWS if "question" in self.layout.columns else VERIFIED_ROWS  # puzzles are large rows
+        step = CACHED_ROWS if self.own_questions else VERIFIED_ROWS  # rows with text are large
         return (slice(start, start + step) for start in range(0, len(self), step))
 
     def _image(self, position: int, key: ImageKey) -> Array:
@@ -400,9 +431,10 @@ class PairsFile:
         for middle, cause, effect in product(unlabelled, present, present):
             graph[cause][effect] |= graph[cause][middle] & graph[middle][effect]
         targets = [place for place, targeted in enumerate(row["targets"]) if targeted]
+        names = tuple(self.names[place] for place in visible)
         try:
             before, after = (self._view(row, side, position, present) for side in SIDES)
-            return Pair(
+            pair = Pair(
                 index=row["index"],
                 split=SPLITS[row["split"]],
                 target=self.names[row["target"]] if self.design.targets_per_row == 1 else "",
@@ -413,7 +445,8 @@ class PairsFile:
                 noise=dict(zip(self.noise_names, row["noise"], strict=True)),
                 evidence=self._evidence(row, position, present),
                 steps=row.get("steps"),
-                asked=tuple(question.get("asked", (self.names[place] for place in visible))),
+                asked=tuple(question.get("asked", names)),
+                readable=() if self.own_questions else names,
                 intervention=question.get("intervention", ""),
                 readings=tuple(Reading(**reading) for reading in question.get("readings", ())),
                 targets=tuple(self.names[place] for place in targets),
@@ -427,6 +460,11 @@ class PairsFile:
             raise damaged(
                 self.path, f"row {row['index']} has a label, split or target that does not exist"
             ) from None
+        if not before.inputs:
+            return pair
+        return replace(
+            pair, readings=tuple(x for name, x in before.inputs.items() if name in pair.descendants)
+        )
 
     def _labels(self, stored: list[int], present: list[int]) -> dict[str, str]:
         if any(stored[place] < 0 for place in present):
@@ -445,12 +483,29 @@ class PairsFile:
                 name: partial(self._extra, position, f"{side}/{name}") for name in self.layout.extra_pictures
             },
             frame_times=tuple(row.get(f"{side}/frames/time", ())),
+            inputs=self._inputs(row["noise" if side == "before" else "after/noise"], present),
         )
+
+    def _inputs(self, noise: list[float], present: list[int]) -> dict[str, Reading]:
+        """Evidence that switches on one variable's noise at a time shows that noise, if it is 0 or 1."""
+        if not self.has_evidence:
+            return {}
+        by_name = dict(zip(self.noise_names, noise, strict=True))
+        names = [self.names[place] for place in present]
+        if not {by_name.get(name) for name in names} <= {0, 1}:
+            return {}
+        phrase, labels = f"whether {self.words.input}", ("no", "yes")
+        return {
+            name: Reading(f"{name} input", phrase.replace("{name}", name), labels, labels[int(by_name[name])])
+            for name in names
+            if self.variables[self.names.index(name)].askable
+        }
 
     def _evidence(self, row: Mapping[str, Any], position: int, present: list[int]) -> tuple[Evidence, ...]:
         return tuple(
             Evidence(
                 self.names[tried],
+                self.words.evidence.replace("{name}", self.names[tried]),
                 self._labels(row["evidence/labels"][slot], present),
                 partial(self._image, position, ("evidence/image", (slot,))),
             )

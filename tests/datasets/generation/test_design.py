@@ -26,7 +26,7 @@ def made(tmp_path):
 
     def make(scene, n=20, **options):
         pairs = dolab.generate(scene, n, out=tmp_path / "a.h5", force=True, **TINY | options)
-        assert [check for check in check_file(pairs)["checks"] if not check["ok"]] == []
+        assert [check for check in check_file(pairs)[0]["checks"] if not check["ok"]] == []
         return pairs
 
     return make
@@ -45,7 +45,7 @@ def test_unbiased_states_follow_the_model_and_clear_ones_do_not(name):
     def near_a_boundary(values):
         return np.mean([not all(map(lambda v, x: v.clear_of_boundaries(x), model, row)) for row in values])
 
-    rows = [draw_group(scene, Design("unbiased"), 0, group)[0] for group in range(500)]
+    rows = [draw_group(scene, Design(sampling="unbiased"), 0, group)[0] for group in range(500)]
     values = table((row.before.state.values for row in rows), model.names)
     assert not any(row.rejections[0] for row in rows)
     assert (
@@ -60,7 +60,7 @@ def test_unbiased_states_follow_the_model_and_clear_ones_do_not(name):
 
 def test_an_unbiased_new_value_is_uniform_and_knows_nothing_of_the_old_one():
     scene, name = dolab.load_scene("pendulum"), "light position"
-    rows = [draw_group(scene, Design("unbiased", targets=(name,)), 0, group)[0] for group in range(400)]
+    rows = [draw_group(scene, Design(sampling="unbiased", targets=(name,)), 0, group)[0] for group in range(400)]
     old, new = np.array([(row.before.state[name], row.after.state[name]) for row in rows]).T
     assert stats.kstest(new, stats.uniform(-40, 80).cdf).pvalue > CHANCE
     assert stats.pearsonr(old, new).pvalue > CHANCE
@@ -158,7 +158,7 @@ def test_every_target_can_end_in_one_label_and_the_audit_warns_that_this_tells(m
     pairs = made("flow", 150, where="after:ball size=large")
     assert {pair.after.labels["ball size"] for pair in pairs} == {"large"}
     assert set(Counter(pair.target for pair in pairs).values()) == {50}
-    assert "independence" in [warning["check"] for warning in check_file(pairs)["warnings"]]
+    assert "independence" in [warning["check"] for warning in check_file(pairs)[0]["warnings"]]
 
 
 def test_a_condition_on_episodes_does_not_give_the_target_away():
@@ -196,7 +196,7 @@ def test_options_at_their_defaults_change_nothing(made, data):
     defaults = {"sampling": "clear", "counterfactuals": 1, "intervention": "hard", "at_once": 1, "frames": 0}
     pairs = made("flow", 40, size=96, targets=every[::-1], where=[], layers=[], views=[], **defaults)
     with h5py.File(data("flow")) as plain:
-        assert dict(pairs.hdf5.attrs) == dict(plain.attrs) and plain.attrs["format_version"] == 1
+        assert dict(pairs.hdf5.attrs) == dict(plain.attrs) and plain.attrs["format_version"] == 3
         assert not json.loads(plain.attrs["config"]).keys() & defaults.keys()
 
 
@@ -204,11 +204,11 @@ def test_options_at_their_defaults_change_nothing(made, data):
     ("arguments", "words"),
     [
         ("flow|--sampling|unbaised", "Did you mean 'unbiased'?"),
-        ("flow|--counterfactuals|0", "--counterfactuals must be a whole number from 1 to 100"),
+        ("flow|--counterfactuals|0", "--counterfactuals should be greater than or equal to 1"),
         ("flow|--targets|ball sise", "Did you mean 'ball size'?"),
         ("flow|--targets|water flow", "'water flow' is never intervened on"),
         ("flow|--at-once|4", "--at-once 4 needs 4 targets"),
-        ("flow|--intervention|soft", "--intervention shift and --intervention noise"),
+        ("flow|--intervention|soft", "Choose from: hard, shift, noise, none"),
         ("flow|--intervention|none|--counterfactuals|2", "leave out --counterfactuals"),
         ("pendulum|--intervention|noise|--targets|shadow length", "has no noise"),
         ("circuit|--intervention|shift", "cannot be shifted"),

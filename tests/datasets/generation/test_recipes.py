@@ -27,7 +27,7 @@ def recipe(tmp_path):
 
 
 def test_the_paper_recipe(cli, data, tmp_path):
-    assert [(entry.scene, entry.settings["n"]) for entry in read_recipe("paper")] == [
+    assert [(file.scene, file.n) for file in read_recipe("paper").values()] == [
         ("pendulum", 1667),
         ("flow", 1667),
         ("circuit", 1667),
@@ -80,8 +80,8 @@ def test_running_again_goes_on_and_never_takes_another_file_for_its_own(cli, rec
         ("max_lamps = 3", "max_lamp = 3", "Did you mean 'max_lamps'"),
         ("max_lamps = 3", "max_lamps = 7", "[files.rewired]: Parameter max_lamps cannot be 7"),
         ("seed = 2", "sead = 2", "Did you mean 'seed'"),
-        ("seed = 2", "seed = 2.5", "whole number"),
-        ("seed = 2", "style = []", "name in quotes"),
+        ("seed = 2", "seed = 2.5", "--seed should be a valid integer"),
+        ("seed = 2", "style = []", "Unknown style []"),
         ("seed = 2", 'scene = "gone.py"', "does not exist"),
         ("seed = 2", "seed = ", "line 10"),
         ("n = 6", "n = 100_000_000\nsize = 1024", "no room"),

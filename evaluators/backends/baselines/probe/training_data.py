@@ -8,7 +8,7 @@ from itertools import count, islice
 import numpy as np
 import PIL.Image
 
-from .....datasets.generation.config import MAX_SEED
+from .....datasets.generation.options import MAX_SEED
 from .....datasets.generation.sampling import draw
 from .....datasets.store.layout import Array
 from .....scm import SCM, Choice

@@ -12,8 +12,8 @@ from .datasets.suites.suite import Suite, open_suite
 from .datasets.torch_dataset import PairsDataset
 from .evaluators.backends.messages import Backend, Decoding, Message, Picture, Reply, Request, Usage
 from .evaluators.backends.options import ModelOptions
-from .evaluators.cf.run import calibrate_judge, run_suite
-from .evaluators.cf.run_folder import CFRun
+from .evaluators.cf.plan import calibrate_judge, run_suite
+from .evaluators.cf.run import CFRun
 from .evaluators.cf.score import score_suite
 from .evaluators.checks.audit import audit
 from .evaluators.checks.check_scene import SceneReport, check_scene

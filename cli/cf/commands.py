@@ -116,7 +116,7 @@ def run(
 ) -> None:
     """Generate a suite's images and judge them. The same command goes on with a stopped run."""
     options = flags.model_options(locals())
-    from ...evaluators.cf.run import run_suite
+    from ...evaluators.cf.plan import run_suite
 
     arguments = flags.json_flag("--generator-args", generator_args, '{"quality": "low"}')
     with progress_bar("Generating and judging" if judge else "Generating") as progress:
@@ -206,7 +206,7 @@ def calibrate(
 ) -> None:
     """Measure how often a judge tells a simulated suite's right images from the ordinary world's."""
     options = flags.model_options(locals())
-    from ...evaluators.cf.run import calibrate_judge
+    from ...evaluators.cf.plan import calibrate_judge
 
     with progress_bar("Calibrating") as progress:
         finished = calibrate_judge(

@@ -10,7 +10,7 @@ from ..runs.folder import Json
 from ..runs.statistics import Estimate, Floats
 from .metrics import ROUNDING, bootstrapped, clustered_estimate, passes
 from .records import JudgedImage
-from .run_folder import CFRun
+from .run import CFRun
 
 SHOWN_IMAGES = 10
 

@@ -13,7 +13,7 @@ from ..runs.folder import Json
 from ..runs.statistics import Floats, holm, paired_difference
 from .agreement import agreement, same_images
 from .metrics import METRICS, ScoredGroup, count_laws, five_metrics, with_ratios
-from .run_folder import CFRun
+from .run import CFRun
 from .summary import scored_group
 
 

@@ -7,7 +7,7 @@ from ..backends.cache import answer_all
 from ..backends.messages import Backend, Decoding, Reply, Request, Tag
 from ..runs.folder import Json
 from ..runs.usage import Budget
-from .run_folder import CFRun
+from .run import CFRun
 
 RAISE_LIMIT = "Raise `max_tokens` or the model's context, and only what was cut is asked again."
 

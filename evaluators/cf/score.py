@@ -5,7 +5,7 @@ from pathlib import Path
 from ...core.errors import InputError
 from ...core.files import StrPath
 from ..runs.folder import Json
-from .run_folder import CFRun
+from .run import CFRun
 from .score_table import score_table
 
 

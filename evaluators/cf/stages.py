@@ -20,13 +20,13 @@ from ...core.files import StrPath, atomic
 from ...datasets.suites.suite import Suite
 from ..backends.early_stop import EarlyStop
 from ..backends.generators.folder import ExistingImages, RunGenerator
+from ..backends.generators.images import BLACK, NotAnImage, decode
 from ..backends.generators.loading import SimulatorGenerator
 from ..backends.generators.protocol import Generator, ImageReply, ImageRequest, image_seed
 from ..backends.messages import Picture
 from ..runs import folder as runs
 from ..runs.usage import Budget, say_if_reused, with_status
 from .baseline_judges import BaselineJudge
-from .image_files import BLACK, NotAnImage, decode
 from .judge import Judge, OpenQuestions
 from .model_role import ModelRole
 from .records import (
@@ -45,7 +45,7 @@ from .records import (
     verdict_record,
 )
 from .rewriter import Rewriter
-from .run_folder import CFRun
+from .run import CFRun
 
 Progress = Callable[[int, int], None]
 Advance = Callable[[int], None]

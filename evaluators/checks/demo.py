@@ -15,8 +15,8 @@ from ...datasets.generation.options import whole_number
 from ...datasets.info import info
 from ...datasets.show import show
 from ...datasets.suites.build import build_suite
-from ..cf.run import run_suite
-from ..cf.run_folder import CFRun
+from ..cf.plan import run_suite
+from ..cf.run import CFRun
 from ..horizon.run import horizon
 from ..report.build import report
 from ..vlm.evaluate import evaluate

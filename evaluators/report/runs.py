@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 
 from ...core.errors import InputError
 from ...core.files import StrPath
-from ..cf.run_folder import CFRun
+from ..cf.run import CFRun
 from ..runs.compare import open_run
 from ..runs.folder import RUN_FILE, SUMMARY_FILE, Json
 from ..tasks.experiment_answers import Findings

@@ -6,7 +6,7 @@ from typing import Any
 from ...core.errors import InputError
 from ...core.files import StrPath
 from ..cf.compare import compare_cf
-from ..cf.run_folder import CALIBRATION, CF_RUN, CFRun
+from ..cf.run import CALIBRATION, CF_RUN, CFRun
 from ..horizon.compare import compare_horizons
 from ..vlm.compare import compare_vlm
 from ..vlm.run import Run

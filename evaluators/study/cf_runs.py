@@ -9,16 +9,16 @@ from ...core.errors import InputError
 from ...datasets.store.layout import Array
 from ...datasets.suites.suite import open_suite
 from ..backends.dry_run import Forecast
+from ..backends.generators.images import decode
 from ..backends.generators.loading import load_generator, split_generator
 from ..backends.generators.protocol import ImageSettings, parse_size
 from ..backends.loading import load_model
 from ..backends.messages import Picture
-from ..cf.image_files import decode
 from ..cf.judge import ModelJudge
+from ..cf.plan import load_judge, run_suite
 from ..cf.records import PROMPTS_FILE, Drawing, JudgedImage, stored_image
 from ..cf.rewriter import Rewriter
-from ..cf.run import load_judge, run_suite
-from ..cf.run_folder import CFRun
+from ..cf.run import CFRun
 from ..cf.selection import select
 from ..runs.folder import SUMMARY_FILE, Json
 from ..runs.usage import Budget

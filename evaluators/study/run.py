@@ -11,7 +11,7 @@ from ...core.user_code import error_text
 from ..backends.dry_run import METHOD, DryRun, Forecast
 from ..backends.options import ModelOptions
 from ..cf.model_role import count_spent
-from ..cf.run_folder import CFRun
+from ..cf.run import CFRun
 from ..report.build import report
 from ..report.written import remove_written
 from ..runs.compare import open_run

@@ -7,10 +7,10 @@ from typing import Any
 
 from ....core.errors import CheckFailed, InputError, require
 from ....core.user_code import describe_error
-from ...cf.image_files import encode
 from ...runs.folder import Json
 from ..hf.source import first_line, pick_device, resolve
 from ..options import ModelOptions
+from .images import encode
 from .protocol import ImageReply, ImageRequest, ImageSettings
 from .python import release_memory
 

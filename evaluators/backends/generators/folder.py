@@ -13,7 +13,7 @@ from ....core.errors import InputError
 from ....core.user_code import file_hash
 from ....datasets.suites.suite import Suite
 from ...cf.records import IMAGES_FOLDER, MAX_SAMPLES, Drawing, PromptEntry, read_drawings, stored_image
-from ...cf.run_folder import CF_RUN, CFRun
+from ...cf.run import CF_RUN, CFRun
 from ...runs.folder import RUN_FILE, Json, read_run_file
 from .protocol import ImageReply, ImageRequest
 

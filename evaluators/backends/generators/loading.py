@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from ....core.errors import InputError, unknown
 from ....datasets.store.layout import Array
 from ....datasets.suites.groups import Group
-from ...cf.image_files import encode
 from ...cf.records import PromptEntry
 from ...runs.folder import Json
 from ..options import ModelOptions
+from .images import encode
 from .protocol import Generator, ImageReply, ImageRequest, ImageSettings
 from .python import PythonGenerator
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from ....core.errors import InputError
-from ...cf.image_files import MAX_PIXELS, PIXEL_LIMIT
 from ...cf.records import DrawingStatus, PromptEntry
 from ...runs.folder import Json
+from .images import MAX_PIXELS, PIXEL_LIMIT
 
 
 @dataclass(frozen=True)

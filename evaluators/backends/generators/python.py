@@ -9,9 +9,9 @@ from typing import Any
 
 from ....core.errors import InputError
 from ....core.user_code import accepts
-from ...cf.image_files import NotAnImage, encode
 from ...runs.folder import Json
 from ..user_callable import CallFailed, UserCallable
+from .images import NotAnImage, encode
 from .protocol import ImageReply, ImageRequest, ImageSettings
 
 

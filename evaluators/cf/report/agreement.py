@@ -12,7 +12,7 @@ from ...report.runs import NamedRun, ReportedRuns
 from ...runs.folder import Json
 from ...runs.formatting import SHARE
 from ..agreement import agreement, same_images
-from ..run_folder import CFRun
+from ..run import CFRun
 from .samples import read_pixels
 
 TERMS = {

@@ -31,7 +31,7 @@ from ...runs.formatting import SHARE, write_p
 from ...runs.statistics import Estimate, paired_difference
 from ..compare import compare_cf
 from ..metrics import GATE, METRICS
-from ..run_folder import CFRun
+from ..run import CFRun
 from .judges import INTERVALS, scores_of, troubles_of, trust_in_judge
 
 HEADLINE = "L3"

@@ -25,7 +25,7 @@ from ...runs.formatting import SHARE
 from ...runs.statistics import paired_difference
 from ...vlm.report.results import troubles_in
 from ..metrics import GATE
-from ..run_folder import CFRun
+from ..run import CFRun
 
 # Scores are averaged and gated, so a judge must do more than put two images in order.
 LEAST_GAP = 0.25  # between the mean scores of right and wrong images

@@ -10,14 +10,14 @@ from ....core.errors import InputError
 from ....datasets.store.layout import Array
 from ....datasets.suites.groups import LEVELS
 from ....datasets.suites.groups import JudgeQuestion as Question
+from ...backends.generators.images import NotAnImage, decode
 from ...report.blocks import spaced
 from ...report.browser import Browser, SampleStore, fill
 from ...report.runs import NamedRun, ReportedRuns
 from ...runs.folder import Json
-from ..image_files import NotAnImage, decode
 from ..metrics import GATE, ROUNDING, passes
 from ..records import Drawing, JudgedImage, Verdict
-from ..run_folder import CFRun
+from ..run import CFRun
 
 FACETS = ("run", "discipline", "task", "outcome")
 KEY_LENGTH = 20  # characters of an image's SHA-256

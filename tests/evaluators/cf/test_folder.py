@@ -11,7 +11,7 @@ from cf_helpers import by_level, by_shade, group, item, lines, shade, small_suit
 from places import SHARED_DATA
 
 import dolab
-from dolab.evaluators.cf.image_files import NotAnImage, decode
+from dolab.evaluators.backends.generators.images import NotAnImage, decode
 
 RELEASE = SHARED_DATA / "cf-world"
 

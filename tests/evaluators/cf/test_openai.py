@@ -12,8 +12,8 @@ from cf_helpers import by_level, lines, reply, small_suite, values
 from mock_openai import MockOpenAI, Response, acting_as, completion, fault
 
 import dolab
+from dolab.evaluators.backends.generators.images import encode
 from dolab.evaluators.backends.messages import Picture
-from dolab.evaluators.cf.image_files import encode
 
 KEY = "sk-test-0123456789abcdef"
 

@@ -29,7 +29,7 @@ from cf_helpers import (
 from places import ROOT
 
 import dolab
-from dolab.evaluators.cf.run_folder import CFRun
+from dolab.evaluators.cf.run import CFRun
 
 EXAMPLE = ROOT / "examples" / "own_generator.py"
 EXPECTED = {"L1": 1, "L2": 0.5, "L3": 0.25, "PRR": 0.5, "RRR": 0.25 / 0.5**0.5}

@@ -1,0 +1,128 @@
+"""The options of a CF run and of a calibration."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Annotated, Literal
+
+from annotated_types import Interval
+
+from ...core.files import StrPath
+from ...core.options import Count, Option, Options
+from ..backends.generators.options import MAX_SAMPLES, ImageOptions
+from ..backends.options import ModelOptions
+from ..runs.options import ModelSettings, Price, Spending, checked_name, checked_price
+
+_JUDGES = "hf:ID_OR_FOLDER, openai:NAME, python:FILE.py:OBJECT, baseline:NAME or human"
+_GENERATORS = (
+    "diffusers:ID_OR_FOLDER, openai:NAME, folder:DIR, python:FILE.py:OBJECT or baseline:reference|prior"
+)
+
+
+def _reaching(help: str, metavar: str) -> Option:
+    """An option that its model's identity stands for."""
+    return Option(help, stored=False, metavar=metavar, secret=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupLimit(Options):
+    limit: Annotated[Count | None, Option("Use only the first N groups.", metavar="N")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PromptOptions(Spending, GroupLimit):
+    """Which images a run asks for. These are the keys of a study's [cf] table."""
+
+    diagnostics: Annotated[bool, Option("Also run the suite's three diagnostics.")] = False
+    samples: Annotated[
+        Annotated[int, Interval(ge=1, le=MAX_SAMPLES)] | None,
+        Option("Images for each prompt, up to 1,000. By default 1, or all that a folder has.", metavar="K"),
+    ] = None
+    seed: Annotated[int, Option("Each image's own seed is derived from this.")] = 0
+
+
+@dataclass(frozen=True)
+class JudgeOptions(ModelSettings, Spending, GroupLimit):
+    """What a run and a calibration share. `price` and `options` are the judge's."""
+
+    suite: Annotated[StrPath, Option("A suite from `dolab cf build`.", stored=False, flag="SUITE.h5")]
+    _: KW_ONLY
+    scoring: Annotated[
+        Literal["generate", "likelihood"] | None,
+        Option("How the judge scores. By default by likelihood, if it can.", stored=False),
+    ] = None
+
+
+@dataclass(frozen=True)
+class CalibrationOptions(JudgeOptions):
+    judge: Annotated["object", Option(f"The judge: {_JUDGES}.", stored=False, metavar="MODEL")]
+    _: KW_ONLY
+    near_misses: Annotated[
+        bool, Option("Also show recompressed, resized and recoloured pictures, and changed causes.")
+    ] = False
+
+
+@dataclass(frozen=True)
+class RunOptions(JudgeOptions, ImageOptions, PromptOptions):
+    generator: Annotated["object", Option(f"What draws: {_GENERATORS}.", stored=False, metavar="GENERATOR")]
+    judge: Annotated[
+        "object",
+        Option(f"The judge: {_JUDGES}. Without one, the run only generates.", stored=False, metavar="MODEL"),
+    ] = None
+    _: KW_ONLY
+    name: Annotated[
+        str | None,
+        Option("The generator's label in results, or a human judge's name.", decides=False, metavar="LABEL"),
+    ] = None
+    judge_name: Annotated[str | None, Option("The judge's label.", decides=False, metavar="LABEL")] = None
+    generator_options: Annotated[
+        ModelOptions | None,
+        Option("How the generator is reached, if not as the judge is.", stored=False, flag=None),
+    ] = None
+    generator_base_url: Annotated[
+        str | None, _reaching("The generator's server, if not the judge's.", "URL")
+    ] = None
+    generator_key_variable: Annotated[
+        str | None, _reaching("The variable with the generator's key.", "NAME")
+    ] = None
+    generator_revision: Annotated[
+        str | None, _reaching("The revision of the generator's weights.", "LABEL")
+    ] = None
+    rewriter: Annotated[
+        "object",
+        Option(
+            "A model that turns each prompt into a plain description to draw.", stored=False, metavar="MODEL"
+        ),
+    ] = None
+    rewriter_options: Annotated[
+        ModelOptions | None,
+        Option("How the rewriter is reached, if not as the judge is.", stored=False, flag=None),
+    ] = None
+    rewriter_base_url: Annotated[
+        str | None, _reaching("The rewriter's server, if not the judge's.", "URL")
+    ] = None
+    rewriter_key_variable: Annotated[
+        str | None, _reaching("The variable with the rewriter's key.", "NAME")
+    ] = None
+    rewriter_revision: Annotated[
+        str | None, _reaching("The revision of the rewriter's weights.", "LABEL")
+    ] = None
+    rewriter_price: Annotated[
+        "Price | None", Option("The rewriter's price, if not the judge's.", decides=False, metavar="IN,OUT")
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        name, judge_name = self.name, checked_name("judge_name", self.judge_name)
+        if self.judge == "human" and judge_name is None:
+            name, judge_name = None, name
+        object.__setattr__(self, "name", name)
+        object.__setattr__(self, "judge_name", judge_name)
+        object.__setattr__(self, "rewriter_price", checked_price("rewriter_price", self.rewriter_price))
+
+    def options_of(self, role: Literal["generator", "rewriter"]) -> ModelOptions:
+        """How that model is reached. A key goes only to the server that it was given for."""
+        given = vars(self)
+        usual = given[f"{role}_options"] or replace(self.options or ModelOptions(), revision=None)
+        url, key, revision = (given[f"{role}_{name}"] for name in ("base_url", "key_variable", "revision"))
+        if url not in (None, usual.base_url):
+            usual = replace(usual, base_url=url, key_variable=None)
+        return replace(usual, key_variable=key or usual.key_variable, revision=revision or usual.revision)

@@ -138,6 +138,11 @@ DIALECTS = {
 }
 
 
+def rambling(tokens):
+    """A thought of so many tokens that never falls into a loop."""
+    return "".join(f"{number} " for number in range(tokens))
+
+
 def acting_as(name, solver, *, pause=0.0, most=1_000_000, model="mock-1", chunk=64):
     """A `respond` that serves a model as the server `name` of DIALECTS does. A token is a word.
 

@@ -11,6 +11,7 @@ import torch
 from ....core.errors import InputError
 from ...parsing.thoughts import THOUGHT_MARKERS, open_thought, split_thought
 from ..cache import request_key
+from ..loops import LOOPED, is_looping
 from ..messages import Reply, Request, Usage, ranked
 from .checkpoint import Checkpoint
 from .option_tree import OptionTree, Tokens
@@ -18,8 +19,6 @@ from .sampling import Sampler
 
 Row = Callable[[torch.Tensor], int | None]
 """Takes the logits after its last token, and gives its next token, or None at its end."""
-# A reply is in a loop once it ends in so many copies of one passage, which together have so many tokens.
-_LOOP_COPIES, _LOOP_TOKENS = 8, 512
 
 
 class Unanswerable(Exception):
@@ -103,19 +102,9 @@ class Writing:
         limit = self.request.decoding.max_tokens
         if len(self._tokens) == self.steps != limit:
             self._why_cut = f"The reply filled the model's context of {self._checkpoint.context} tokens."
-        elif limit is None and len(self._tokens) % 64 == 0 and _loops(self._tokens):
-            self._why_cut = "The reply was stopped, since it kept repeating itself."
+        elif limit is None and len(self._tokens) % 64 == 0 and is_looping("".join(map(chr, self._tokens)), 1):
+            self._why_cut = LOOPED
         return len(self._tokens) == self.steps or bool(self._why_cut)
-
-
-def _loops(tokens: list[int]) -> bool:
-    for period in range(1, len(tokens) // _LOOP_COPIES + 1):
-        span = max(_LOOP_COPIES * period, _LOOP_TOKENS)
-        if span <= len(tokens) and all(
-            tokens[-n] == tokens[-n - period] for n in range(1, span - period + 1)
-        ):
-            return True
-    return False
 
 
 class Constrained(Writing):

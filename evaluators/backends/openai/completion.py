@@ -5,15 +5,18 @@ from contextlib import suppress
 from typing import Any
 
 from ...parsing import split_thought
+from ..loops import LOOPED, is_looping
 from ..messages import CHARACTERS, MAX_REPLY_BYTES, Reply, ReplyStatus, Usage
-from .server import TooLarge
+from .server import too_large
+
+_GROWTH = 1.1  # of a reply between two searches for a loop, each of which reads all of it
 
 
 class Completion:
     """Reads the responses to one request, and counts the tokens of those that break off too."""
 
-    def __init__(self, redact: Callable[[str], str]) -> None:
-        self._redact = redact
+    def __init__(self, redact: Callable[[str], str], *, stop_loops: bool) -> None:
+        self._redact, self._stop_loops = redact, stop_loops
         self.lost = 0
         """About how many tokens arrived in responses that were never finished."""
         self.thinks_inline = False
@@ -21,26 +24,29 @@ class Completion:
 
     def read(self, chunks: Iterable[Any]) -> Reply:
         """A response that was not streamed is one chunk. Raises `ValueError` if the reply is not whole."""
-        texts: dict[str, list[str]] = {"content": [], "refusal": [], "reasoning": []}
-        finish, model, fingerprint, usage, size, lost_before = "", "", "", None, 0, self.lost
+        content = refusal = reasoning = finish = model = fingerprint = error = ""
+        usage, searched, lost_before = None, 0, self.lost
         for count, chunk in enumerate(chunks, 1):
             choice = (chunk.get("choices") or [{}])[0]
             message = choice.get("delta") or choice.get("message") or {}
-            message["reasoning"] = message.get("reasoning") or message.get("reasoning_content")
-            for name, pieces in texts.items():
-                if piece := _text(message.get(name)):
-                    pieces.append(piece)
-                    size += len(piece)
-            if size > MAX_REPLY_BYTES:
-                raise TooLarge(MAX_REPLY_BYTES)
+            content += _text(message.get("content"))
+            refusal += _text(message.get("refusal"))
+            reasoning += _text(message.get("reasoning") or message.get("reasoning_content"))
+            if (size := len(content) + len(refusal) + len(reasoning)) > MAX_REPLY_BYTES:
+                raise too_large(MAX_REPLY_BYTES)
             self.lost = lost_before + max(count - 1, size // CHARACTERS)
             finish = str(choice.get("finish_reason") or ("stop" if choice.get("message") else finish)).lower()
             model, fingerprint = chunk.get("model") or model, chunk.get("system_fingerprint") or fingerprint
             usage = _usage(chunk.get("usage") or choice.get("usage")) or usage
+            if self._stop_loops and finish in ("", "length") and size > _GROWTH * searched:
+                searched = size
+                if is_looping(reasoning + content, CHARACTERS):
+                    finish, error, usage = "length", LOOPED, usage or Usage(0, self.lost - lost_before)
+                    break
         if finish in ("", "error", "abort"):
             raise ValueError("the server broke off its reply, or sent no chat completion")
         self.lost = lost_before
-        content, refusal, reasoning = (self._clean("".join(pieces)) for pieces in texts.values())
+        content, refusal, reasoning = map(self._clean, (content, refusal, reasoning))
         thought, answer = split_thought(content)
         if answer == content.strip():
             answer = content  # as it was written, since it may become part of a later prompt
@@ -51,6 +57,7 @@ class Completion:
         return Reply(
             reasoning if misplaced else answer or refusal,
             status,
+            error,
             reasoning="" if misplaced else reasoning or thought,
             answer_in_reasoning=misplaced,
             served_by=self._clean(_text(model)),
@@ -66,9 +73,7 @@ class Completion:
 def _text(content: Any) -> str:
     """A field's text, whether it is a string, null or a list of parts."""
     if isinstance(content, list):
-        return "".join(
-            part.get("text", "") for part in content if part.get("type") in ("text", "output_text")
-        )
+        return "".join(x.get("text", "") for x in content if x.get("type") in ("text", "output_text"))
     return content if isinstance(content, str) else ""
 
 

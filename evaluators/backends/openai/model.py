@@ -10,6 +10,7 @@ from typing import Any
 from cachetools import LRUCache, cached
 
 from ....core.errors import InputError
+from ..loops import LOOPED
 from ..messages import CHARACTERS, Decoding, Message, Picture, Reply, Request, Tag, Usage, note_decoding
 from ..options import ModelOptions
 from ..pool import in_threads
@@ -80,9 +81,7 @@ class OpenAIModel:
 
     def _encode(self, request: Request) -> Request:
         if request.options:
-            raise InputError(
-                "openai: models cannot score by likelihood. Use an hf: model, or generate replies."
-            )
+            raise InputError("openai: models give no likelihoods. Use an hf: model, or generate replies.")
         messages = []
         for message in request.messages:
             parts = (part if isinstance(part, str) else _Encoded(self._url(part)) for part in message.parts)
@@ -132,8 +131,8 @@ class OpenAIModel:
             return self._send(request)
         cut, limit = None, self._limit
         if not limit:
-            reply, applied = self._send(request)
-            if reply.status == "truncated" and not _loops(reply.text):
+            reply, applied = self._send(request, stop_loops=True)
+            if reply.status == "truncated" and reply.error != LOOPED:
                 cut = reply, applied
             elif not _NEEDS_LIMIT.search(reply.error):
                 return reply, applied
@@ -141,23 +140,22 @@ class OpenAIModel:
         lower: int | None = limit or NO_LIMIT
         while lower:
             limit = lower
-            reply, applied = self._send(
-                replace(request, decoding=replace(request.decoding, max_tokens=limit))
-            )
+            limited = replace(request, decoding=replace(request.decoding, max_tokens=limit))
+            reply, applied = self._send(limited, stop_loops=True)
             lower = lower_limit(limit, reply.error, spent.output if spent else 0) if reply.permanent else None
         if reply.status != "failed":
             self._limit = max(self._limit, limit)
         return cut if cut and reply.permanent else (_with_spent(reply, spent), applied)
 
-    def _send(self, request: Request) -> tuple[Reply, Decoding]:
-        reply, applied = self._post(request)
+    def _send(self, request: Request, *, stop_loops: bool = False) -> tuple[Reply, Decoding]:
+        reply, applied = self._post(request, stop_loops=stop_loops)
         if reply.usage:
             self._prompt_check.check(request, reply.usage.input)
         return reply, applied
 
-    def _post(self, request: Request) -> tuple[Reply, Decoding]:
+    def _post(self, request: Request, *, stop_loops: bool = False) -> tuple[Reply, Decoding]:
         """Send a request, and again without any parameter that the server refuses."""
-        completion = Completion(self._server.access.redact)
+        completion = Completion(self._server.access.redact, stop_loops=stop_loops)
         while True:
             body = self._dialect.body(request)
             try:
@@ -172,11 +170,6 @@ class OpenAIModel:
         sampled = request.decoding.temperature is not None and "temperature" not in body
         lost = Usage(0, completion.lost) if completion.lost else None
         return _with_spent(replace(reply, sampled=sampled), lost), decoding_of(body)
-
-
-def _loops(text: str) -> bool:
-    """Whether its whole second half repeats what came before, so that more room would not end it."""
-    return bool(text) and text[len(text) // 2 :] in text[:-1]
 
 
 def _with_spent(reply: Reply, spent: Usage | None) -> Reply:

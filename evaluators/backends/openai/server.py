@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any, TypeVar
@@ -29,7 +30,7 @@ LONGEST_WAIT = 60.0  # seconds, unless the server asks for more
 LONGEST_SILENCE = 3600.0  # seconds; a server that hides a model's thinking sends nothing meanwhile
 _LONGEST_ASKED = 900.0  # seconds; a server that asks for more is better tried another time
 _MOST_IN_A_ROW = 32  # requests that may use up their retries, with no answer between them
-_TEMPORARY = (408, 409, 425, 429)
+_ERRORS, _TEMPORARY = range(400, 600), (408, 409, 425, 429)
 _PLAIN_HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length", "user-agent")
 _RESUME = "then run the same command again: finished work is kept."
 
@@ -52,26 +53,30 @@ _QUOTA = re.compile(r"exceeded your current quota|quota (is |has been )?exhauste
 _RETRY_DELAY = re.compile(r'(?:"retryDelay":\s*"|retry in |try again in )(\d+(?:\.\d+)?)s')
 
 
+@dataclass(eq=False)
 class RequestFailed(Exception):
-    """One request was not answered. Its text is the server's, with keys removed."""
+    """One request was not answered."""
 
+    message: str
+    """The server's, with keys removed."""
     status: int | None = None
-    code = param = ""
-    permanent = False
+    code: str = ""
+    param: str = ""
+    permanent: bool = False
     """Sending the request again cannot help."""
-    filtered = False
+    filtered: bool = False
     """A content filter refused the request."""
-    wait = 0.0
+    wait: float = 0.0
     """The seconds that the server asks us to wait."""
-    timed_out = False
+    timed_out: bool = False
     """We stopped waiting for the reply."""
 
+    def __str__(self) -> str:
+        return self.message
 
-class TooLarge(RequestFailed):
-    permanent = True
 
-    def __init__(self, limit: int) -> None:
-        super().__init__(f"The server's response is over the limit of {limit >> 20} MiB.")
+def too_large(limit: int) -> RequestFailed:
+    return RequestFailed(f"The server's response is over the limit of {limit >> 20} MiB.", permanent=True)
 
 
 class Server:
@@ -139,7 +144,7 @@ class Server:
                 response = stream.response
                 arriving = stream if _is_stream(response) else [json.loads(response.read())]
                 for number, chunk in enumerate(arriving):
-                    if _error_details(chunk).get("code") in range(400, 600):
+                    if _error_details(chunk).get("code") in _ERRORS:
                         raise openai.APIError("", response.request, body=chunk)
                     if number:
                         begun.add(attempt)
@@ -204,40 +209,40 @@ class Server:
             for data in iter_bytes(chunk_size):
                 size = 0 if _is_stream(response) and b"data:" in data else size + len(data)
                 if size > self._max_bytes:
-                    raise TooLarge(self._max_bytes)
+                    raise too_large(self._max_bytes)
                 if timeout and time.monotonic() > response.request.extensions["sent"] + timeout:
                     raise httpx2.ReadTimeout("The reply is still arriving.")
                 yield data
 
         response.iter_bytes = bounded  # type: ignore[method-assign]
 
-    def _diagnose(self, error: BaseException, attempt: int) -> RequestFailed:
+    def _diagnose(self, error: Exception, attempt: int) -> RequestFailed:
         """The failure of one request. What concerns them all is raised."""
-        if isinstance(error, RequestFailed):
-            return error
-        if isinstance(error, openai.APIStatusError):
-            body = error.response.content.decode(errors="replace")
-            return self._failure(error.status_code, error.body, body, error.response.headers)
-        if isinstance(error, openai.APIConnectionError):
-            return self._no_response(error.__cause__ or error, attempt)
-        if isinstance(error, openai.APIError):
-            # A server sends 200 as soon as a model starts, and puts a later error's status in the body.
-            code = _error_details(error.body).get("code")
-            status = code if isinstance(code, int) and 400 <= code < 600 else 500
-            return self._failure(status, error.body, json.dumps(error.body), {})
+        match error:
+            case RequestFailed():
+                return error
+            case openai.APIStatusError(response=response):
+                body = response.content.decode(errors="replace")
+                return self._refusal(error.status_code, _error_details(error.body), body, response.headers)
+            case openai.APIConnectionError():
+                return self._no_response(error.__cause__ or error, attempt)
+            case openai.APIError():
+                # A server sends 200 as soon as a model starts, and puts a later error's status in the body.
+                details = _error_details(error.body)
+                status = details["code"] if details.get("code") in _ERRORS else 500
+                return self._refusal(status, details, json.dumps(error.body), {})
         return self._no_response(error, attempt)
 
-    def _failure(self, status: int, error: object, body: str, headers: Mapping[str, str]) -> RequestFailed:
-        details = _error_details(error)
+    def _refusal(
+        self, status: int, details: Mapping[str, object], body: str, headers: Mapping[str, str]
+    ) -> RequestFailed:
         via = f" through the proxy in {self._proxy}" if self._proxy else ""
         said = self._brief(f"HTTP {status}{via}: {details.get('message') or details.get('detail') or body}")
-        failure = RequestFailed(said)
-        failure.status, failure.wait = status, _asked_wait(headers, body)
-        failure.code, failure.param = str(details.get("code") or ""), str(details.get("param") or "")
-        failure.permanent = status < 500 and status not in _TEMPORARY
-        failure.filtered = failure.code in _FILTERED or (status == 403 and "flagged" in body)
-        if failure.filtered:
-            return failure
+        code, param = (str(details.get(key) or "") for key in ("code", "param"))
+        permanent = status < 500 and status not in _TEMPORARY
+        failure = RequestFailed(said, status, code, param, permanent, wait=_asked_wait(headers, body))
+        if code in _FILTERED or (status == 403 and "flagged" in body):
+            return replace(failure, filtered=True)
         lasting = not failure.wait and "RESOURCE_EXHAUSTED" not in body
         if status == 402 or _NO_QUOTA.search(body) or (lasting and _QUOTA.search(body)):
             raise CheckFailed(f"The quota at {self._name} is used up ({said}). Add to it or wait, {_RESUME}")
@@ -262,9 +267,8 @@ class Server:
             if attempt >= self._options.retries:
                 raise CheckFailed(f"{self._name} has gone away ({said}). Bring it back, {_RESUME}")
         elif isinstance(error, httpx2.TimeoutException):
-            failure = RequestFailed("The request timed out. Raise `timeout`, or lower `concurrency`.")
-            failure.timed_out = True
-            return failure
+            said = "The request timed out. Raise `timeout`, or lower `concurrency`."
+            return RequestFailed(said, timed_out=True)
         return RequestFailed(said)
 
     def _brief(self, text: str) -> str:

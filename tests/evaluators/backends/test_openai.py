@@ -22,7 +22,7 @@ import numpy as np
 import PIL.Image
 import pytest
 from asking import answers, ask, in_order, picture, schema
-from mock_openai import DIALECTS, MockOpenAI, Response, acting_as, completion, delta, events, fault
+from mock_openai import DIALECTS, MockOpenAI, Response, acting_as, completion, delta, events, fault, rambling
 
 from dolab import CheckFailed, InputError
 from dolab.evaluators.backends import cache, pool
@@ -167,7 +167,7 @@ def test_a_refused_parameter_is_adapted_once_and_recorded(refuse, refusals, adap
 
 
 def thinker(call):
-    return "step " * 3000, "Answer: F"
+    return rambling(3000), "Answer: F"
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
@@ -193,10 +193,25 @@ def test_a_reply_that_meets_the_models_limit_or_the_users_is_paid_for_once(diale
     assert sum(call.made for call in mock.calls) == 4000
 
 
-def test_a_model_that_repeats_itself_is_left_to_the_servers_own_limit():
+@pytest.mark.parametrize("field", ["content", "reasoning_content"])
+def test_a_reply_that_loops_is_stopped_and_counted_unless_the_user_set_a_limit(field):
+    def respond(call):
+        if not (limit := call.body.get("max_tokens")):
+            return completion(rambling(1024), "length")
+        words = itertools.islice(itertools.chain(rambling(2000).split(), itertools.cycle("abcde")), limit)
+        return events(itertools.chain((delta(**{field: f"{word} "}) for word in words), [delta("length")]))
+
+    with serving(respond) as (backend, _):
+        free, limited = answers(backend, [ask("a", decoding=FREE), ask("b", decoding=Decoding(5000))])
+    assert (free.status, "repeating" in free.error) == ("truncated", True)
+    assert 3000 < free.usage.output < 5000
+    assert (len((limited.text + limited.reasoning).split()), limited.error) == (5000, "")
+
+
+def test_a_loop_within_the_servers_own_limit_is_not_asked_for_again():
     with serving(acting_as("transformers", lambda call: "It is " + "left, " * 5000)) as (backend, mock):
         assert answers(backend, questions(1, decoding=FREE))[0].status == "truncated"
-    assert [call.made for call in mock.calls] == [1024]
+    assert len(mock.calls) == 1
 
 
 @pytest.mark.parametrize("refuses", [False, True])

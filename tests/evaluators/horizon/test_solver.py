@@ -7,7 +7,7 @@ import zlib
 
 import pytest
 import relay
-from mock_openai import DIALECTS, MockOpenAI, acting_as
+from mock_openai import DIALECTS, MockOpenAI, acting_as, rambling
 from places import ROOT
 
 import dolab
@@ -56,7 +56,7 @@ def solve(texts, schema=None, thought=THOUGHT):
         drawn = re.findall(r"lamp \d+ = .*", prompt)
         working = [f"{name} = NOT(lamp 1): {label}" for name, label in answer.items()]
         reply = "\n".join([[*drawn, *working, "", lines], working, [*drawn, "So:", lines]][style % 3])
-    return "hm " * (thought * steps_of(prompt)), reply
+    return rambling(thought * steps_of(prompt)), reply
 
 
 @pytest.fixture(scope="module")

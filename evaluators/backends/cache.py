@@ -20,7 +20,7 @@ from .schemas import ignores_schema
 
 FILE_NAME = "replies-v1.sqlite"
 _MOST_HELD = 512  # requests kept back, already answered or repeated, while the back end reads ahead
-_REMEDY = (
+REMEDY = (
     "If they are too long, lower `max_tokens` or `shots`, or give the model a longer context. "
     "If they hold too many pictures, use fewer `shots` or other `tasks`."
 )
@@ -44,7 +44,7 @@ def answer_all(
     *,
     cache: bool = True,
     retried: int = 0,
-    remedy: str = _REMEDY,
+    remedy: str = REMEDY,
     served_by: set[str] | None = None,
 ) -> Iterator[tuple[Tag, Reply]]:
     """Yield each request's tag and reply, in any order. A new reply is stored before it is yielded.

@@ -1,5 +1,8 @@
 """From what the user calls a model to a back end."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from ...core.errors import InputError, unknown
 from .messages import Backend
 from .options import ModelOptions as ModelOptions
@@ -12,6 +15,29 @@ _FORMS = {
     "human": "human",
     "baseline": "baseline:NAME",
 }
+
+
+def baseline_of(model: object) -> str | None:
+    """What follows "baseline:", if that is the model. A baseline is given questions, and is no back end."""
+    is_one = isinstance(model, str) and model.strip().startswith("baseline:")
+    return str(model).strip().removeprefix("baseline:") if is_one else None
+
+
+def is_person(model: object) -> bool:
+    if isinstance(model, Backend) and not isinstance(model, type):
+        model = model.identity().get("model")
+    return isinstance(model, str) and model.strip() == "human"
+
+
+@contextmanager
+def opened_model(model: object, options: ModelOptions | None, name: str | None = None) -> Iterator[Backend]:
+    """`load_model` for a `with` block. A back end that the user made is left open."""
+    backend = load_model(model, options, name)
+    try:
+        yield backend
+    finally:
+        if backend is not model:
+            backend.close()
 
 
 def load_model(model: object, options: ModelOptions | None = None, name: str | None = None) -> Backend:

@@ -11,6 +11,7 @@ from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
 import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
+from typing_extensions import TypedDict
 
 Tag = TypeVar("Tag")
 ReplyStatus = Literal["ok", "truncated", "refused", "failed"]
@@ -91,6 +92,13 @@ class Request:
 @dataclass(frozen=True)
 class Usage:
     """The tokens of one request. `output` includes hidden reasoning."""
+
+    input: int
+    output: int
+
+
+class Tokens(TypedDict):
+    """A `Usage`, or the sum of some, as it is stored."""
 
     input: int
     output: int

@@ -4,16 +4,25 @@ import codecs
 import json
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+
+from pydantic import BaseModel, Field, GetPydanticSchema, ValidationError
+from pydantic_core import core_schema
 
 from ...core.errors import InputError
 from ...core.files import StrPath, atomic, room_for, sole_writer, writable_folder
 from ...core.settings import describe_differences
+from .usage import Budget, Costs
+
+if TYPE_CHECKING:
+    from .results import Result
 
 RUN_FILE = "run.json"
 RECORDS_FILE = "records.jsonl"
@@ -35,7 +44,7 @@ class RunFormat:
     name: str
     version: int
     upgrade: Callable[[Json], Json] = dict
-    """Turns the run.json of an earlier dolab into today's."""
+    """The format's one migration: it turns the run.json of any release into today's."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,10 @@ class Stage:
     """The key of run.json that holds what its model learned. It is dropped if the stage starts over."""
     labels: tuple[str, ...] = ("name", "price")
     """The details that describe its model, and so are dropped with it too."""
+
+    def changes(self, stored: Mapping[str, Any]) -> str:
+        """How the settings in a run.json differ from these, in words. Empty if they do not."""
+        return _changes(stored, self.settings)
 
 
 def versions(*packages: str) -> dict[str, str]:
@@ -92,6 +105,114 @@ def read_run_file(folder: StrPath, expected: RunFormat | None = None) -> Json:
             f"dolab reads ({expected.version}). Upgrade dolab."
         )
     return expected.upgrade(stored) if expected else dict(stored)
+
+
+@contextmanager
+def validating(path: Path) -> Iterator[None]:
+    """Turn what pydantic finds wrong with the contents of a run's file into one message."""
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}".lstrip(": ")) from None
+
+
+def damaged(path: Path, problem: str) -> InputError:
+    return InputError(f"{path} is damaged ({problem}). Restore it, or run again in a new folder.")
+
+
+def parsed_by(from_json: Callable[[Any], object]) -> GetPydanticSchema:
+    """Lets a field of a pydantic model hold a class that reads its own JSON."""
+
+    def parse(stored: object) -> object:
+        try:
+            return from_json(stored)
+        except (LookupError, TypeError, AttributeError) as error:
+            raise ValueError(f"a key is missing or wrong: {error}") from error
+
+    return GetPydanticSchema(lambda *_: core_schema.no_info_plain_validator_function(parse))
+
+
+class RunScores(Costs):
+    """What the summary.json of every kind of run holds."""
+
+    complete: bool
+    warnings: list[str] = Field(default_factory=list)
+
+
+Config = TypeVar("Config", bound=BaseModel)
+Scores = TypeVar("Scores", bound=RunScores)
+
+
+class StoredRun(ABC, Generic[Config, Scores]):
+    """A run of any kind, as its folder holds it. Reading it needs neither its data nor its models."""
+
+    def __init__(self, folder: StrPath, format: RunFormat, config: type[Config]) -> None:
+        self.folder = Path(folder).expanduser().absolute()
+        self.settings = read_run_file(folder, format)
+        """The whole of run.json, as a dictionary."""
+        with validating(self.folder / RUN_FILE):
+            self.config = config.model_validate(self.settings)
+
+    @cached_property
+    def scores(self) -> Scores:
+        """Its summary, which a run that was stopped has too."""
+        return self.read_scores()
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """`scores` as a dictionary, as summary.json holds it."""
+        return self.scores.model_dump(exclude_unset=True)
+
+    def update(self, **changes: object) -> None:
+        """Change keys of run.json. Hold the lock first."""
+        write_json(self.folder / RUN_FILE, self.settings | changes)
+        self.settings |= json.loads(json.dumps(changes))
+        self.config = self.config.model_validate(self.settings)
+
+    def store(self, scores: Scores) -> None:
+        """Write summary.json. Hold the lock first."""
+        self.scores, self.summary = scores, scores.model_dump(exclude_unset=True)
+        write_json(self.folder / SUMMARY_FILE, self.summary)
+
+    @property
+    @abstractmethod
+    def model(self) -> str:
+        """The label of whatever is scored."""
+
+    @abstractmethod
+    def read_scores(self) -> Scores: ...
+
+    @abstractmethod
+    def results(self) -> Sequence["Result"]:
+        """What it scored in each setting, for comparing, ranking and tables."""
+
+    @abstractmethod
+    def reply_counts(self) -> dict[str, int]:
+        """How many of its replies have each status and each mark."""
+
+    @abstractmethod
+    def count_spent(self, budget: Budget, price: Sequence[float] | None = None) -> None:
+        """Open its accounts in a budget: at this price, or else at its own, or else as free."""
+
+    @abstractmethod
+    def why_incomplete(self) -> str:
+        """The cause and the remedy, for a run whose scores leave something out."""
+
+    @abstractmethod
+    def described(self) -> dict[str, object]:
+        """The settings that a shared file may show. They hold no path or address."""
+
+    def data_files(self) -> dict[str, str]:
+        """By fingerprint, the path of each file of pairs that it asked about."""
+        return {}
+
+    def spending(self) -> dict[str, Costs]:
+        """By name, what each of its models took."""
+        return {self.model: self.scores}
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
 
 
 class RunFolder:
@@ -144,11 +265,11 @@ def writing_run(
         raise InputError(f"{folder} holds other files and is not a dolab run. Choose a new or empty folder.")
     with locked(folder):
         stored = read_run_file(folder, format) if (folder / RUN_FILE).exists() else {}
-        changed = [stage for stage in stages if _changes(stored, stage.settings)]
+        changed = [stage for stage in stages if stage.changes(stored)]
         for stage in changed:
             if has_answers(folder, stage):
                 raise InputError(
-                    f"{folder} holds a run with other settings: {_changes(stored, stage.settings)}. "
+                    f"{folder} holds a run with other settings: {stage.changes(stored)}. "
                     "Repeat its settings to go on with it, or choose another folder."
                 )
         (folder / SUMMARY_FILE).unlink(missing_ok=True)
@@ -176,7 +297,7 @@ def add_notes(folder: Path, key: str, notes: Mapping[str, Any]) -> None:
     write_json(folder / RUN_FILE, stored | {key: {**stored.get(key, {}), **notes}})
 
 
-def _changes(stored: Json, settings: Mapping[str, Any]) -> str:
+def _changes(stored: Mapping[str, Any], settings: Mapping[str, Any]) -> str:
     """How the stored settings differ from these, in words. Empty if they do not."""
     wanted = json.loads(json.dumps(settings))
     found = {key: stored.get(key) for key in wanted}

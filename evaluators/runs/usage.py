@@ -1,64 +1,84 @@
-"""Tokens, what they cost, the budget for them, and the labels that a user gives a run.
-
-A record and a summary hold the same two keys, each {"input": tokens, "output": tokens}. `usage` is what this
-run spent. `cached_usage` is what its cached replies took when they were first asked for. So a summary's
-totals are the sums of its records, with the `dropped_usage` of any earlier tries that these replaced.
-"""
+"""Tokens, what they cost, and the budget for them."""
 
 import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel
+from typing_extensions import TypedDict
 
 from ...core.errors import CheckFailed, InputError
 from ...core.user_code import accepts
-from ..backends.messages import Reply
-from .folder import Json
+from ..backends.messages import Reply, Tokens
+from .options import Price as Price
+from .options import Progress
 
-Price = str | Sequence[float]
-"""Per million input tokens and per million output tokens: (2.5, 10) or "2.5,10"."""
 Item = TypeVar("Item")
 
-USAGE_KEYS = ("usage", "cached_usage")
+USAGE_KEYS: tuple[Literal["usage", "cached_usage"], ...] = ("usage", "cached_usage")
+NO_TOKENS = Tokens(input=0, output=0)
 _SIDES = ("input", "output")
 _log = logging.getLogger(__name__)
 _NO_PRICE = "`budget` needs the price of the model's tokens. Add `price`, such as 2.5,10."
 
 
-def reply_usage(reply: Reply) -> Json:
+class Spent(TypedDict, total=False):
+    """The tokens of a record, or of several. A key is absent if the back end counted none."""
+
+    usage: Tokens
+    """What this run paid for."""
+    cached_usage: Tokens
+    """What its cached replies took when they were first asked for."""
+
+
+def reply_usage(reply: Reply) -> Spent:
     """The keys for the record of a reply. Where several records share a reply, give them to the first."""
     if reply.usage is None:
         return {}
-    if reply.cached:
-        return {"usage": dict.fromkeys(_SIDES, 0), "cached_usage": asdict(reply.usage)}
-    return {"usage": asdict(reply.usage)}
+    tokens = Tokens(input=reply.usage.input, output=reply.usage.output)
+    return {"usage": NO_TOKENS, "cached_usage": tokens} if reply.cached else {"usage": tokens}
 
 
-def add_usage(total: Json, record: Mapping[str, Any]) -> Json:
+def add_usage(total: Spent, record: Mapping[str, Any]) -> Spent:
     """Add a record's tokens to `total`, which is another record or starts as {}, and return `total`."""
     for key in USAGE_KEYS:
-        if tokens := record.get(key):
-            before = total.get(key) or dict.fromkeys(_SIDES, 0)
-            total[key] = {side: before[side] + tokens[side] for side in _SIDES}
+        if more := record.get(key):
+            had = total.get(key) or NO_TOKENS
+            total[key] = {"input": had["input"] + more["input"], "output": had["output"] + more["output"]}
     return total
 
 
-def summarize_usage(total: Mapping[str, Any], price: Sequence[float] | None) -> Json:
-    """`usage`, `cached_usage` and `cost` for a summary. Each is None where it is not known."""
-    spent = total.get("usage")
-    if not spent:
-        return dict.fromkeys((*USAGE_KEYS, "cost"))
-    return {
-        "usage": spent,
-        "cached_usage": total.get("cached_usage") or dict.fromkeys(_SIDES, 0),
-        "cost": cost_of(spent, price),
-    }
-
-
-def cost_of(usage: Mapping[str, int], price: Sequence[float] | None) -> float | None:
+def cost_of(usage: Tokens, price: Sequence[float] | None) -> float | None:
     return (usage["input"] * price[0] + usage["output"] * price[1]) / 1e6 if price else None
+
+
+class Costs(BaseModel):
+    """The sum of some records' tokens, with those of the tries that they replaced. None is not known."""
+
+    usage: Tokens | None = None
+    cached_usage: Tokens | None = None
+    cost: float | None = None
+
+    @staticmethod
+    def of(total: Spent, price: Sequence[float] | None) -> "Costs":
+        if not (usage := total.get("usage")):
+            return Costs(usage=None, cached_usage=None, cost=None)
+        return Costs(
+            usage=usage, cached_usage=total.get("cached_usage", NO_TOKENS), cost=cost_of(usage, price)
+        )
+
+    def describe_usage(self) -> str:
+        """The tokens and their cost as a sentence, or "" if the back end counted none."""
+        if not self.usage:
+            return ""
+        text = "Tokens: {input:,} in and {output:,} out".format(**self.usage)
+        if self.cost is not None:
+            text += f", which cost {self.cost:,.4f}"
+        if self.cached_usage and self.cached_usage != NO_TOKENS:
+            text += ". Cached replies saved {input:,} in and {output:,} out".format(**self.cached_usage)
+        return text + "."
 
 
 class Budget:
@@ -87,15 +107,14 @@ class Budget:
     def spent(self) -> float:
         return sum(self._costs.values())
 
-    def count(self, account: object, usage: Mapping[str, int] | None, price: Sequence[float] | None) -> None:
+    def count(self, account: object, usage: Tokens | None, price: Sequence[float] | None) -> None:
         """Set what an account has spent so far. Call it before the account's first request."""
         if self.amount is not None and not price:
             raise InputError(_NO_PRICE)
-        self._costs[account] = cost_of(usage or dict.fromkeys(_SIDES, 0), price) or 0.0
+        self._costs[account] = cost_of(usage or NO_TOKENS, price) or 0.0
 
     def charge(self, account: object, reply: Reply, price: Sequence[float] | None) -> None:
-        if reply.usage and not reply.cached:
-            self._costs[account] += cost_of(asdict(reply.usage), price) or 0.0
+        self._costs[account] += cost_of(reply_usage(reply).get("usage", NO_TOKENS), price) or 0.0
         self._uncounted |= not (reply.usage or reply.cached or reply.error)
 
     def allow(self, requests: Iterable[Item]) -> Iterator[Item]:
@@ -126,7 +145,7 @@ class Budget:
         return f"spent {self.spent:,.4f}" if self.spent else ""
 
 
-def with_status(progress: Callable[..., None] | None) -> Callable[..., None]:
+def with_status(progress: Progress | None) -> Callable[..., None]:
     """A callback that takes `done`, `total` and any phrases, such as the spend and the score so far.
 
     `progress` gets them as `status` if it has that parameter, and otherwise only the two counts.
@@ -152,6 +171,10 @@ def say_if_reused(asked: int, kept: int, cached: int, cache: bool) -> None:
         )
 
 
+def summarize_usage(total: Any, price: Sequence[float] | None) -> dict[str, Any]:
+    return Costs.of(total, price).model_dump()
+
+
 def describe_usage(summary: Mapping[str, Any]) -> str:
     """A summary's tokens and cost as a sentence, or "" if the back end counted none."""
     if not summary.get("usage"):
@@ -164,7 +187,7 @@ def describe_usage(summary: Mapping[str, Any]) -> str:
     return text + "."
 
 
-def labels(**given: Price | None) -> Json:
+def labels(**given: Price | None) -> dict[str, Any]:
     """Check arguments such as `name` and `price`, and return those that were given, as details for run.json.
 
     They change no answer, so a finished run can be given others, and one that resumes keeps those it had.

@@ -1,0 +1,163 @@
+"""A VLM run's run.json, and its one migration."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from ...core.options import fields_of
+from ..runs.folder import RunFormat, parsed_by
+from ..tasks.loading import BUILT_IN
+from ..tasks.records import FileFacts
+from ..tasks.task import TaskSpec
+from .options import QuestionOptions
+from .prompts import own_templates
+from .rows import Cell
+
+_LAST_INDEX = 10**8  # no file has a row beyond it
+
+
+def _upgrade(stored: dict[str, Any]) -> dict[str, Any]:
+    """Add the keys that an earlier release did not write. An option that it lacked has its default."""
+    if "own_templates" not in stored:
+        stored["own_templates"] = own_templates(stored.get("templates", {}))
+    requested = stored.get("requested_decoding", stored.get("decoding"))
+    missing = {"requested_decoding": requested, "asked_under": requested, "parser": 1}
+    defaults = {name: x for name, x in QuestionOptions().identity().items() if name not in ("shots", "seeds")}
+    return stored | {
+        key: value
+        for key, value in {"task_digests": {}, "task_specs": {}, **missing, **defaults}.items()
+        if key not in stored
+    }
+
+
+FORMAT = RunFormat("dolab-vlm-run", 1, _upgrade)
+
+
+class StoredDecoding(BaseModel):
+    """The temperature and the limits on tokens. None is the model's own."""
+
+    temperature: float | None = 0.0
+    max_tokens: int | None = None
+    own_sampling: list[str] = []
+    """The tasks that are left to the model's own sampling, if others are not."""
+    reasoning_tokens: int | None = None
+    """With chain of thought, the limit of its first stage."""
+
+    @staticmethod
+    def of(options: QuestionOptions) -> "StoredDecoding":
+        temperatures = {task.name: options.temperature_for(task) for task in options.asked}
+        given = [each for each in temperatures.values() if each is not None]
+        decoding = StoredDecoding(temperature=given[0] if given else None, max_tokens=options.max_tokens)
+        if 0 < len(given) < len(temperatures):
+            decoding.own_sampling = [name for name, each in temperatures.items() if each is None]
+        if options.cot:
+            decoding.reasoning_tokens = options.max_tokens
+        return decoding
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True)
+
+    def keeping_limits(self, earlier: "StoredDecoding") -> "StoredDecoding":
+        """These settings, but with each earlier limit that they raise or lift."""
+        raised = {
+            key: limit
+            for key in ("max_tokens", "reasoning_tokens")
+            if (limit := getattr(earlier, key)) and limit < (getattr(self, key) or math.inf)
+        }
+        return self.model_copy(update=raised)
+
+
+class StoredCell(BaseModel):
+    file: str
+    task: str
+    protocol: str
+    shots: int
+    seeded: bool
+    """Whether seeds change its requests."""
+    rows: int | None = None
+    """How many rows it is to score. None is all that the run takes from its file."""
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.file, self.task, self.protocol, self.shots)
+
+
+class FileExtent(BaseModel):
+    fingerprint: str
+    last_index: int = _LAST_INDEX
+    """Of the rows that the run asks about."""
+
+
+class TaskDigests(BaseModel):
+    """Hashes of what a user's task does with a file. They change with any edit that matters."""
+
+    behaviour: str
+    """Of its declaration, and its questions, answers and scores on the first rows, under all settings."""
+    asked: str
+    """Of every question of this run."""
+
+
+def _stored_options(stored: Mapping[str, Any]) -> QuestionOptions:
+    declared = fields_of(QuestionOptions)
+    return QuestionOptions(**{x: stored[x] for x in declared if x in stored and declared[x].option.stored})
+
+
+class RunConfig(BaseModel):
+    """What run.json holds."""
+
+    options: Annotated[QuestionOptions, parsed_by(_stored_options)]
+    """Those that are stored under their own names. Other fields hold the tasks, templates and decoding."""
+    model: str
+    model_identity: dict[str, Any]
+    model_notes: dict[str, Any] = {}
+    """What the back end learned while answering."""
+    requested_decoding: StoredDecoding
+    asked_under: StoredDecoding
+    """The `requested_decoding` under which the replies that were cut have been asked."""
+    decoding: StoredDecoding
+    """What really applied."""
+    tasks: list[str]
+    task_specs: dict[str, Annotated[TaskSpec, parsed_by(TaskSpec.from_json)]]
+    task_digests: dict[str, dict[str, TaskDigests]]
+    """By the name of a user's task, and by a file's fingerprint."""
+    templates: dict[str, str]
+    own_templates: dict[str, str]
+    files: list[Annotated[FileFacts, parsed_by(FileFacts.from_json)]]
+    extents: list[FileExtent] = Field(validation_alias="files")
+    cells: list[StoredCell]
+    versions: dict[str, str]
+    parser: int
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_options(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        return stored | {"options": stored}
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        for name in self.tasks:
+            if name not in (self.task_specs if name in self.task_digests else BUILT_IN):
+                raise ValueError(f"the task {name!r} is not declared")
+        if any(cell.file not in self.facts or cell.task not in self.tasks for cell in self.cells):
+            raise ValueError("a cell names an unknown file or task")
+        return self
+
+    @cached_property
+    def facts(self) -> dict[str, FileFacts]:
+        """`files` by fingerprint."""
+        return {facts.fingerprint: facts for facts in self.files}
+
+    @property
+    def temperature_refused(self) -> bool:
+        """Whether the server samples at a temperature of its own."""
+        return bool(self.model_notes.get("temperature_refused"))
+
+    def asking(self) -> dict[str, object]:
+        """By name, the ways of asking that hold for all its results. Runs that differ in one are told so."""
+        of_results = (*Cell._fields, "limit")
+        shared = {name: value for name, value in self.options.identity().items() if name not in of_results}
+        decoding = self.requested_decoding, self.decoding.temperature == 0
+        return shared | {"decoding": decoding, "templates": self.own_templates}

@@ -1,0 +1,96 @@
+"""A VLM run's summary.json."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from ..runs.folder import RunScores
+from ..runs.statistics import Estimate
+from ..tasks.records import MARKS
+from .rows import Cell
+
+
+class Part(BaseModel):
+    """The scores on some of a cell's rows."""
+
+    n: int
+    metrics: dict[str, Estimate]
+
+
+class EdgeAnswers(BaseModel):
+    """The shares of the answers about one possible edge."""
+
+    cause: str
+    effect: str
+    true: bool
+    yes: float | None
+    unread: float | None
+
+
+class Confusion(BaseModel):
+    """How often each true option (a line of `counts`) got each answer, averaged over seeds."""
+
+    names: list[str]
+    counts: list[list[int | float]]
+    unread: list[int | float]
+
+
+class CellScores(BaseModel, extra="allow"):
+    """One entry of `results`. A key that does not apply is not stored. The count of each mark is extra."""
+
+    file: str
+    task: str
+    protocol: str
+    shots: int
+    scene: str
+    steps: int = 0
+    state: str = "image"
+    model: str
+    n: int
+    left_out: int
+    counts: dict[str, int]
+    """Its records, by status."""
+    output_tokens: int = 0
+    first_error: str = ""
+    permanent_failures: int = 0
+    headline: str
+    metrics: dict[str, Estimate]
+    baselines: dict[str, dict[str, Estimate]]
+    by_target: dict[str, Part] = {}
+    by_changes: dict[str, Part] = {}
+    """By how many variables changed their labels."""
+    max_trials: int | None = None
+    recallable: bool = False
+    """Whether every row has the same graph, which is what the task asks for."""
+    note: str = ""
+    edges: list[EdgeAnswers] = []
+    confusion: Confusion | None = None
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.file, self.task, self.protocol, self.shots)
+
+    @property
+    def marks(self) -> dict[str, int]:
+        """How many of its records have each mark, for those that some have."""
+        return {key: count for key in MARKS if (count := getattr(self, key, 0))}
+
+    def describe_counts(self) -> str:
+        """What it has besides plain answers, such as "3 truncated, 2 restated of 40", or ""."""
+        counts = {status: count for status, count in self.counts.items() if status != "ok"}
+        counts |= {MARKS[key]: count for key, count in self.marks.items()}
+        said = ", ".join(f"{count} {words}" for words, count in counts.items() if count)
+        return said and f"{said} of {sum(self.counts.values())}"
+
+
+class Summary(RunScores):
+    """What summary.json holds."""
+
+    model: str
+    tasks: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """Each task's declaration."""
+    results: list[CellScores]
+
+    @property
+    def records(self) -> int:
+        return sum(sum(result.counts.values()) for result in self.results)

@@ -16,7 +16,7 @@ import numpy as np
 from ...core import notebook
 from ...core.errors import InputError
 from ...core.files import StrPath, atomic
-from ..store.hdf5 import check_format, damaged, open_hdf5
+from ..store.hdf5 import READ_ERRORS, check_format, damaged, open_hdf5
 from ..store.hdf5_writer import Hdf5Writer
 from ..store.layout import Array
 from .groups import LEVELS, NEAR_MISS, WORLDS, Group, Irregularity, Item, JudgeQuestion, Prompt, Simulation
@@ -63,7 +63,7 @@ class Suite:
         self._location = self.path.absolute()
         with open_hdf5(self.path) as file:
             check_format(file, {SUITE: FORMAT_VERSION})
-            try:
+            with self._unless_damaged():
                 self.source = str(file.attrs["source"])
                 self.authorship = str(file.attrs["authorship"])
                 self.config: dict[str, Any] = json.loads(file.attrs["config"])
@@ -74,8 +74,6 @@ class Suite:
                 intact = _text_digest(file) == self.state_fingerprint
                 self.version, notes_digest = _migrated(file, self.config)
                 intact &= notes_digest == _notes_digest(file)
-            except (KeyError, OSError, RuntimeError, TypeError, ValueError) as error:
-                raise damaged(self.path, f"part of it is missing or unreadable ({error})") from error
         if not intact:
             raise damaged(self.path, "its prompts, questions or notes do not match its fingerprint")
         self._pictures_checked = False
@@ -111,10 +109,15 @@ class Suite:
         with open_hdf5(self._location) as file:
             if file.attrs.get("fingerprint") != self.fingerprint:
                 raise InputError(f"{self.path} was replaced after it was opened. Open it again.")
-            try:
+            with self._unless_damaged():
                 yield file
-            except (KeyError, IndexError, OSError, RuntimeError, TypeError, ValueError) as error:
-                raise damaged(self.path, f"part of it cannot be read ({error})") from error
+
+    @contextmanager
+    def _unless_damaged(self) -> Iterator[None]:
+        try:
+            yield
+        except READ_ERRORS as error:
+            raise damaged(self.path, f"part of it is missing or unreadable ({error})") from error
 
     def _check_pictures(self) -> None:
         with self._reading() as file:
@@ -127,23 +130,14 @@ class Suite:
         for start in rows[::BLOCK_ROWS]:
             with self._reading() as file:
                 block = file[name][start : min(start + BLOCK_ROWS, rows.stop)]
-            for position, text in enumerate(block, start):
-                try:
-                    record = make(json.loads(text), position)
-                except (KeyError, TypeError, ValueError) as error:
-                    raise damaged(self.path, f"row {position} of {name} is unreadable ({error})") from error
-                yield record
+                records = [make(json.loads(text), position) for position, text in enumerate(block, start)]
+            yield from records
 
     def _group(self, data: Mapping[str, Any], position: int) -> Group:
-        return Group(
-            discipline=data["discipline"],
-            id=data["id"],
-            category=data["category"],
-            prompts={level: _prompt(data["prompts"][level]) for level in LEVELS},
-            simulation=Simulation(**data["simulation"]) if data["simulation"] else None,
-            read_image=partial(self._reference, position) if self.simulated else None,
-            law=data.get("law", ""),
-        )
+        prompts = {level: _prompt(data["prompts"][level]) for level in LEVELS}
+        simulation = Simulation(**data["simulation"]) if data["simulation"] else None
+        read_image = partial(self._reference, position) if self.simulated else None
+        return Group(**{**data, "prompts": prompts, "simulation": simulation}, read_image=read_image)
 
     def _reference(self, position: int, world: str) -> Array:
         if not self._pictures_checked:

@@ -4,7 +4,7 @@ import inspect
 import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -327,17 +327,13 @@ class World:
             self.bullet.setTimeStep(TIME_STEP)
 
     @contextmanager
-    def watched(self, watcher: Callable[[float], None] | None) -> Iterator[None]:
+    def watched(self, watcher: Callable[[float], None]) -> Iterator[None]:
         """Within the block, call `watcher` before each time step, with its length in seconds."""
         earlier, self._watcher = self._watcher, watcher
         try:
             yield
         finally:
             self._watcher = earlier
-
-    def off_camera(self) -> AbstractContextManager[None]:
-        """A `with` block whose time steps are left out of the frames of motion, such as a trial run."""
-        return self.watched(None)
 
     def settle(self, *bodies: Body, limit: float = 30.0, time_step: float = TIME_STEP) -> None:
         """Step until these bodies, or else all, are at rest, for at most `limit` simulated seconds.

@@ -9,6 +9,7 @@ ARM, GREEN, BLUE, RED = "robot arm", "green light", "blue light", "red light"
 LIGHTS = (GREEN, RED, BLUE)  # in the order of their buttons, from the left
 BUTTONS = {light: light.replace("light", "button") for light in LIGHTS}
 COLOURS = {GREEN: "#19d45a", RED: "#ff2e3a", BLUE: "#2f7bff"}
+NAMES = {light: light.split()[0] for light in LIGHTS}  # of their colours
 ARM_COLOURS = (("orange", "#ff8a1f"), ("yellow", "#f5c211"), ("white", "#eef0f4"))
 DARK, STEEL = "#30343f", "#b9c0cc"
 
@@ -17,6 +18,9 @@ DARK, STEEL = "#30343f", "#b9c0cc"
 ARM_LABELS = (*(f"touching {light}" for light in LIGHTS), "not touching any light")
 ARM_VALUES = dl.Spans(*((number + 0.25, number + 0.75) for number in range(4)))
 RAISED = 3
+# Other ways to say its labels. A colour takes the place of {}.
+TOUCHING = ("touching {} button", "touching {}", "pressing {} button", "pressing {} light", "pressing {}")
+NOT_TOUCHING = ("raised", "touching nothing", "not touching any button", "not pressing any button")
 ON = 0.45  # the least brightness that counts as on
 DIM, BRIGHT = (0.0, 0.2), (0.75, 1.0)
 
@@ -224,59 +228,30 @@ class Circuit(dl.Scene):
                 "Pressing a light's button makes it brighter, and the red light also grows brighter with "
                 "the green and blue lights. Brightness is noisy, so a light can be on or off by chance."
             )
+        arm = "which light's button the arm's finger is pressing, if it is not raised clear of them all"
+        bulbs = {x: f"the {NAMES[x]} bulb, which glows when on and is dark when off" for x in LIGHTS}
+        presses = {f"touching {x}": f"the arm presses the {NAMES[x]} button" for x in LIGHTS}
         return dl.Words(
             "A robot arm stands on a board with three round buttons: green, red and blue from left to "
             "right. In front of each button is a bulb, the light of the same colour.",
-            {
-                ARM: "which light's button the arm's finger is pressing, if it is not raised clear of them "
-                "all",
-                **{
-                    light: f"the {light.split()[0]} bulb, which glows when on and is dark when off"
-                    for light in LIGHTS
-                },
-            },
+            {ARM: arm, **bulbs},
             laws=rule,
             aliases={
                 ARM: ("arm", "robot", "robot arm position", "robotic arm"),
-                **{
-                    light: (light.replace("light", "lamp"), light.replace("light", "bulb"))
-                    for light in LIGHTS
-                },
+                **{light: (f"{name} lamp", f"{name} bulb") for light, name in NAMES.items()},
             },
             label_aliases={
                 ARM: {
-                    **{
-                        f"touching {light}": tuple(
-                            f"{verb} {light.split()[0]}{noun}"
-                            for verb in ("touching", "pressing")
-                            for noun in (" button", " light", "")
-                            if (verb, noun) != ("touching", " light")
-                        )
-                        for light in LIGHTS
-                    },
-                    ARM_LABELS[RAISED]: (
-                        "raised",
-                        "touching nothing",
-                        "not touching any button",
-                        "not pressing any button",
-                    ),
+                    **{f"touching {x}": tuple(form.format(NAMES[x]) for form in TOUCHING) for x in LIGHTS},
+                    ARM_LABELS[RAISED]: NOT_TOUCHING,
                 },
                 **{light: {"on": ("lit", "glowing"), "off": ("unlit", "dark")} for light in LIGHTS},
             },
             phrases={
-                ARM: {
-                    **{
-                        f"touching {light}": f"the arm presses the {light.split()[0]} button"
-                        for light in LIGHTS
-                    },
-                    ARM_LABELS[RAISED]: "the arm is raised and presses nothing",
-                },
+                ARM: {**presses, ARM_LABELS[RAISED]: "the arm is raised and presses nothing"},
                 **{
-                    light: {
-                        "on": f"the {light.split()[0]} bulb glows",
-                        "off": f"the {light.split()[0]} bulb is dark",
-                    }
-                    for light in LIGHTS
+                    light: {"on": f"the {name} bulb glows", "off": f"the {name} bulb is dark"}
+                    for light, name in NAMES.items()
                 },
             },
         )

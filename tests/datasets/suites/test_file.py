@@ -270,10 +270,10 @@ def test_the_command_replaces_nothing_unless_forced_and_never_its_source(cli, tm
     ("arguments", "cause"),
     [
         (["simulate"], "Did you mean 'simulated'"),
-        (["starter", "-n", 0], "at least 1"),
+        (["starter", "-n", 0], "-n should be greater than or equal to 1"),
         (["starter", "-n", 5000], "fewer than the 5000"),
         (["starter", "--size", 96], "--size and --style are for the source"),
-        (["simulated", "-n", 10**9], "-n must be at least 1 and at most 100,000"),
+        (["simulated", "-n", 10**9], "-n should be less than or equal to 100000"),
     ],
 )
 def test_bad_arguments(cli, tmp_path, arguments, cause):

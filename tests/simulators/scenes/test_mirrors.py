@@ -49,6 +49,8 @@ def test_readings_are_what_the_text_says():
 
 def test_it_is_pybullets_rays_that_are_checked(monkeypatch):
     monkeypatch.setattr(mirrors, "_mirror", mirrors._mirror.__wrapped__)
-    monkeypatch.setattr(mirrors, "box", lambda *given, turn=0, **look: dl.box(*given, turn=-turn, **look))
+    monkeypatch.setattr(
+        mirrors.dl, "box", lambda *given, turn=0, box=dl.box, **look: box(*given, turn=-turn, **look)
+    )
     with pytest.raises(dl.CheckFailed, match="simulator"):
         dl.load_scene("mirrors").draw_row(stream(0))

@@ -14,7 +14,7 @@ from gymnasium.vector.utils import read_from_shared_memory
 from ..core.errors import InputError
 from ..core.files import StrPath
 from .backends.messages import Picture
-from .tasks.experiment import task
+from .tasks.experiments.task import task
 from .vlm.checks import open_question_sets
 from .vlm.questions import Item
 from .vlm.settings import Settings

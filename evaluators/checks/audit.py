@@ -118,7 +118,7 @@ def _blind_scores(pairs: PairsFile) -> list[BlindScores]:
     facts = FileFacts.of(pairs, len(positions))
     tasks: dict[object, Task] = {}
     for task in map(BUILT_IN.__getitem__, PAPER_TASKS):
-        if (pairs.tasks is None or task.name in pairs.tasks) and not task.objection(pairs):
+        if (pairs.tasks is None or task.name in pairs.tasks) and not task.reason_to_skip(pairs):
             # Without pixels, tasks that differ only in their pictures are one.
             tasks.setdefault(task.pose, task)
     scores = [

@@ -150,7 +150,7 @@ def score_sample(state: TaskState) -> Score:
     return Score(
         value=combined(task.metrics, records, [record["scores"] for record in records]),
         answer=_by_subject(
-            (record["question"], task.kind.from_record(record, facts).write(record["parsed"]))
+            (record["question"], task.kind.from_record(record, facts).reply(record["parsed"]))
             for record in records
         ),
         metadata={

@@ -1,18 +1,21 @@
-"""The kinds of answer. Each knows how it is asked for, written, parsed, listed, guessed and scored."""
+"""The kinds of answer. Each knows how it is asked for, read, listed, guessed, scored and shown."""
 
 import json
 import math
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from itertools import product
 from statistics import fmean
 from typing import Any, ClassVar, Self
 
 from ...core.errors import InputError
-from ...scm import VariableSpec
+from ...scm import VariableSpec, stream
 from ...scm.graph import Edge
+from ...scm.noise import permutation
+from ..backends.schemas import fits
 from ..parsing import strip_reasoning
 from ..parsing.answers import (
     last_block,
@@ -23,65 +26,152 @@ from ..parsing.answers import (
     whole_yes_no,
 )
 from ..parsing.forms import Reading, find_answer
-from ..parsing.vocabulary import vocabulary_of
+from ..parsing.vocabulary import plain, vocabulary_of
+from .metrics import mean_scores
 from .records import Answer, FileFacts, Record, Scores
 
 NO_ANSWER = "I cannot tell."
+MOST_ANSWERS = 1024  # of one question, that are listed to rank them, or drawn to work out chance
+USERS_KIND = "own"
+KINDS: dict[str, type["AnswerKind"]] = {}
+"""By the name under which runs store it. Every user's kind has one name, which stands for the base class."""
+
+Schema = dict[str, Any]
 
 
+@dataclass(frozen=True)
 class AnswerKind(ABC):
-    """The answers that one question allows."""
+    """The answers that one question allows. A kind is a frozen dataclass whose fields and answers are JSON.
 
-    stored_name: ClassVar[str]
+    Write its `instruction`, and either `answers` or, if they cannot be listed, `answer_schema` and `guess`.
+    Where the defaults do not suit, also write `scores`, `chance`, `parse`, `write` or `show`.
+    """
+
+    stored_name: ClassVar[str] = USERS_KIND
+    has_options: ClassVar[bool] = False
+    """Whether it offers `options`, which the strict protocol shuffles and a summary counts confusions of."""
+    asks_graph: ClassVar[bool] = False
+    """Whether a row's answers together are its graph, which its prompts therefore never state."""
+    asks_target: ClassVar[bool] = False
+    """Whether the answer is the variable that was intervened on."""
+    follows_trials: ClassVar[bool] = False
+    """Whether it ends an experiment, whose record holds the trials and whose counts are of trials."""
+
+    def __init_subclass__(cls, stored_name: str = USERS_KIND) -> None:
+        cls.stored_name = stored_name
+        KINDS[stored_name] = AnswerKind if stored_name == USERS_KIND else cls
 
     @property
     @abstractmethod
     def instruction(self) -> str:
         """The sentence that asks for an answer in this form."""
 
-    @abstractmethod
-    def answers(self) -> Iterator[Answer]:
-        """Every possible answer."""
+    def answers(self) -> Iterable[Answer]:
+        """Every possible answer, or none if they cannot be listed."""
+        return ()
 
-    def count(self) -> int:
-        """How many answers are possible."""
-        return len(list(self.answers()))
-
-    def allows(self, answer: object) -> bool:
-        """Whether this is one of the possible answers."""
-        return answer in list(self.answers())
+    def answer_schema(self) -> Schema:
+        """The JSON schema of one answer. It decides what is allowed, and what a person's form offers."""
+        listed = list(self.answers())
+        return one_of(listed) if all(isinstance(each, str) for each in listed) else {"enum": listed}
 
     def guess(self, rng: random.Random) -> Answer:
         """An answer drawn uniformly at random."""
         answers = list(self.answers())
         return answers[int(rng.random() * len(answers))]
 
-    def schema(self) -> dict[str, Any]:
-        """The JSON schema of an object that gives one answer."""
-        return _choices_schema({"answer": list(self.answers())})
+    def scores(self, given: Answer | None, truth: Answer) -> Scores:
+        """A question's scores. Its "accuracy" is 1 if the answer is right. An unread answer is None."""
+        return {"accuracy": float(given == truth)}
+
+    def chance(self, truth: Answer) -> Scores:
+        """The expected `scores` of a `guess`. By default it is their mean over the `sample`."""
+        return mean_scores([self.scores(answer, truth) for answer in self.sample(truth)])
+
+    def parse(self, text: str) -> Answer | None:
+        """The answer that this text is, and no more. If it is none, give None or raise `ValueError`.
+
+        It gets the whole reply or the part that is marked as the answer, as it is and then without case and
+        markup. By default it undoes `write`.
+        """
+        if listed := {self.write(answer): answer for answer in self.answers()}:
+            return listed.get(whole_option(text, list(listed)) or "")
+        answer: Answer = text if self.answer_schema().get("type") == "string" else json.loads(text)
+        return answer
+
+    def write(self, answer: Answer) -> str:
+        """The reply that gives this answer, for demonstrations and baselines."""
+        return as_text(answer)
+
+    def show(self, answer: Answer) -> str | dict[str, str]:
+        """The answer as a report shows it: one text, or one for each of its parts."""
+        if isinstance(answer, Mapping):
+            return {name: as_text(part) for name, part in answer.items()}
+        return as_text(answer)
+
+    # The rest follows from the methods above.
+
+    def count(self) -> int:
+        """How many answers can be listed."""
+        return len(list(self.answers()))
+
+    def listed(self) -> list[Answer]:
+        """Every possible answer, or none if they are too many."""
+        return list(self.answers()) if self.count() <= MOST_ANSWERS else []
+
+    def sample(self, key: object) -> list[Answer]:
+        """Every possible answer or, if they are too many, guesses that the `key` seeds."""
+        rng = stream("chance", as_json(key))
+        return self.listed() or [self.guess(rng) for _ in range(MOST_ANSWERS)]
+
+    def allows(self, answer: object) -> bool:
+        """Whether this is one of the possible answers."""
+        if listed := list(self.answers()):
+            return answer in listed
+        try:
+            return fits(json.dumps(answer, allow_nan=False), self.answer_schema())
+        except (TypeError, ValueError):
+            return False
+
+    def shuffled(self, key: str) -> Self:
+        """The same answers, offered in a random order if they have one."""
+        return self
+
+    def schema(self) -> Schema:
+        """The JSON schema of a structured reply."""
+        return object_schema({"answer": self.answer_schema()})
+
+    def form_schema(self) -> Schema:
+        """The `schema` for a person's form, in which a "default" is chosen at the start."""
+        return self.schema()
 
     @property
     def json_instruction(self) -> str:
-        """The sentences that ask for an object that fits the `schema`."""
-        return (
-            f"Answer with a JSON object and nothing else, choosing one value for each key: {self.json_form}"
-        )
+        """The sentences that ask for a structured reply."""
+        if all("enum" in entry for entry in self.schema()["properties"].values()):
+            asking = "Answer with a JSON object and nothing else, choosing one value for each key"
+            return f"{asking}: {self.json_form}"
+        asking = "Give it as a JSON object and nothing else, which fits this schema"
+        return f"{self.instruction} {asking}: {as_json(self.schema())}"
 
     @property
     def json_form(self) -> str:
-        """The `schema` as a prompt writes it."""
+        """A `schema` of choices, as a prompt writes it."""
         entries = (
             f"{as_json(name)}: {' | '.join(map(as_json, entry['enum']))}"
             for name, entry in self.schema()["properties"].items()
         )
         return "{" + ", ".join(entries) + "}"
 
-    def write_json(self, answer: Answer | None) -> str:
-        """The reply that gives this answer as the `schema` has it. For None it is a reply that gives none."""
+    def write_json(self, answer: Answer) -> str:
+        """The structured reply that gives this answer."""
+        return as_json({"answer": answer})
+
+    def reply(self, answer: Answer | None, *, structured: bool = False) -> str:
+        """The reply that gives this answer. For None it is a reply that gives none."""
         if answer is None:
             return NO_ANSWER
-        given = answer if isinstance(answer, Mapping) else {"answer": answer}
-        return as_json({name: given[name] for name in self.schema()["properties"] if name in given})
+        return self.write_json(answer) if structured else self.write(answer)
 
     def read_json(self, reply: str) -> Answer | None:
         """The answer of a reply that, thoughts aside, is an object that fits the `schema`. Otherwise None."""
@@ -95,13 +185,13 @@ class AnswerKind(ABC):
         answer: Answer = given["answer"] if bare else given
         return answer if self.allows(answer) else None
 
-    def write(self, answer: Answer | None) -> str:
-        """The reply that gives this answer. For None it is a reply that gives none."""
-        return NO_ANSWER if answer is None else str(answer)
-
-    @abstractmethod
     def _whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
         """The answer that this text is, if it is one whole answer to the record's question and no more."""
+        for spelling in (text.strip(), plain(text)):
+            with suppress(ValueError, RecursionError):
+                if (answer := self.parse(spelling)) is not None and self.allows(answer):
+                    return answer
+        return None
 
     def _unmarked(self, text: str, record: Record, facts: FileFacts) -> Reading[Any] | None:
         """A whole answer amid other text, if this kind has a form that needs no mark."""
@@ -121,46 +211,37 @@ class AnswerKind(ABC):
         found = self.find(reply, record, facts)
         return found.answer if found else None
 
-    parse = read
-
-    @staticmethod
-    def scores(given: Answer | None, truth: Answer) -> Scores:
-        """The question's scores. A missing answer is wrong."""
-        return {"accuracy": float(given == truth)}
-
-    def chance(self) -> Scores:
-        """The expected `scores` of a `guess`."""
-        return {"accuracy": 1 / self.count()}
-
     def template_variables(self) -> dict[str, Any]:
         """What templates are told of it."""
         return {}
 
     def store(self, record: Record, facts: FileFacts) -> None:
         """Add to the record whatever `from_record` needs."""
-        return
+        if own := asdict(self):
+            record["kind"] = own
 
     @classmethod
     def from_record(cls, record: Record, facts: FileFacts) -> Self:
         """The answers that a stored question allowed."""
-        return cls()
+        return cls(**record.get("kind", {}))
 
 
 @dataclass(frozen=True)
-class YesNo(AnswerKind):
+class YesNo(AnswerKind, stored_name="yes-no"):
     """The answer is "yes" or "no"."""
-
-    stored_name = "yes-no"
 
     @property
     def instruction(self) -> str:
         return "Answer Yes or No."
 
-    def answers(self) -> Iterator[Answer]:
-        return iter(("yes", "no"))
+    def answers(self) -> Iterable[Answer]:
+        return ("yes", "no")
 
-    def write(self, answer: Answer | None) -> str:
-        return NO_ANSWER if answer is None else str(answer).capitalize()
+    def chance(self, truth: Answer) -> Scores:
+        return {"accuracy": 0.5}
+
+    def write(self, answer: Answer) -> str:
+        return str(answer).capitalize()
 
     def _whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
         return whole_yes_no(text)
@@ -170,7 +251,7 @@ class YesNo(AnswerKind):
 
 
 @dataclass(frozen=True)
-class IsEdge(YesNo):
+class IsEdge(YesNo, stored_name="is-edge"):
     """The answer is "yes" if the row's graph has this edge.
 
     A task with this kind asks about the graph, so its prompts never state the graph.
@@ -180,10 +261,13 @@ class IsEdge(YesNo):
     """
 
     edge: Edge
-    stored_name = "is-edge"
+    asks_graph = True
 
     def template_variables(self) -> dict[str, Any]:
         return {"cause": self.edge[0], "effect": self.edge[1]}
+
+    def store(self, record: Record, facts: FileFacts) -> None:
+        """The edge is the question's subject."""
 
     @classmethod
     def from_record(cls, record: Record, facts: FileFacts) -> Self:
@@ -192,7 +276,7 @@ class IsEdge(YesNo):
 
 
 @dataclass(frozen=True)
-class OneOf(AnswerKind):
+class OneOf(AnswerKind, stored_name="one-of"):
     """The answer is one of some options, which the strict protocol shuffles.
 
     If the options are variables, a reply may also give an alias, or a place in the list.
@@ -202,7 +286,7 @@ class OneOf(AnswerKind):
     """
 
     options: Sequence[str]
-    stored_name = "one-of"
+    has_options = True
 
     def __post_init__(self) -> None:
         texts = {option for option in self.options if isinstance(option, str)}
@@ -213,8 +297,15 @@ class OneOf(AnswerKind):
     def instruction(self) -> str:
         return "Answer with the name of one candidate and nothing else."
 
-    def answers(self) -> Iterator[Answer]:
-        return iter(self.options)
+    def answers(self) -> Iterable[Answer]:
+        return self.options
+
+    def chance(self, truth: Answer) -> Scores:
+        return {"accuracy": 1 / len(self.options)}
+
+    def shuffled(self, key: str) -> Self:
+        order = permutation(len(self.options), stream("options", key))
+        return replace(self, options=tuple(self.options[place] for place in order))
 
     def _whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
         names = facts.names_in(record)
@@ -234,14 +325,14 @@ class OneOf(AnswerKind):
 
 
 @dataclass(frozen=True)
-class WhichTarget(OneOf):
+class WhichTarget(OneOf, stored_name="which-target"):
     """The answer is the variable that was intervened on. Unlike a plain `OneOf`, the probe can give it."""
 
-    stored_name = "which-target"
+    asks_target = True
 
 
 @dataclass(frozen=True)
-class Labels(AnswerKind):
+class Labels(AnswerKind, stored_name="labels"):
     """The answer is a dictionary with one label for each name. It scores `accuracy` over names, and `exact`.
 
     Args:
@@ -252,7 +343,6 @@ class Labels(AnswerKind):
 
     labels: Mapping[str, Sequence[str]]
     factual: Mapping[str, str] | None = None
-    stored_name = "labels"
 
     @property
     def instruction(self) -> str:
@@ -261,7 +351,7 @@ class Labels(AnswerKind):
             f"{', '.join(self.labels)}."
         )
 
-    def answers(self) -> Iterator[Answer]:
+    def answers(self) -> Iterable[Answer]:
         return (dict(zip(self.labels, chosen, strict=True)) for chosen in product(*self.labels.values()))
 
     def count(self) -> int:
@@ -277,13 +367,18 @@ class Labels(AnswerKind):
     def guess(self, rng: random.Random) -> Answer:
         return {name: labels[int(rng.random() * len(labels))] for name, labels in self.labels.items()}
 
-    def schema(self) -> dict[str, Any]:
-        return _choices_schema(self.labels)
+    def schema(self) -> Schema:
+        return object_schema({name: one_of(labels) for name, labels in self.labels.items()})
 
-    def write(self, answer: Answer | None) -> str:
-        if not isinstance(answer, Mapping):
-            return NO_ANSWER
-        return "\n".join(f"{name}: {answer[name]}" for name in self.labels if name in answer)
+    def write(self, answer: Answer) -> str:
+        return "\n".join(f"{name}: {label}" for name, label in self._in_order(answer).items())
+
+    def write_json(self, answer: Answer) -> str:
+        return as_json(self._in_order(answer))
+
+    def _in_order(self, answer: Answer) -> dict[str, str]:
+        assert isinstance(answer, Mapping)
+        return {name: answer[name] for name in self.labels if name in answer}
 
     def _whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
         return whole_labels(text, vocabulary_of(self.labels, facts.words), self.factual)
@@ -298,12 +393,12 @@ class Labels(AnswerKind):
             for name, labels in self.labels.items()
         )
 
-    @staticmethod
-    def scores(given: Answer | None, truth: Answer) -> Scores:
+    def scores(self, given: Answer | None, truth: Answer) -> Scores:
+        assert isinstance(truth, Mapping)
         right = len(right_names(given, truth))
         return {"accuracy": right / len(truth), "exact": float(right == len(truth))}
 
-    def chance(self) -> Scores:
+    def chance(self, truth: Answer) -> Scores:
         odds = [1 / len(labels) for labels in self.labels.values()]
         return {"accuracy": fmean(odds), "exact": math.prod(odds)}
 
@@ -333,7 +428,11 @@ def as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def object_schema(properties: dict[str, Any]) -> dict[str, Any]:
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else as_json(value)
+
+
+def object_schema(properties: dict[str, Schema]) -> Schema:
     return {
         "type": "object",
         "properties": properties,
@@ -342,5 +441,5 @@ def object_schema(properties: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _choices_schema(choices: Mapping[str, Sequence[Answer]]) -> dict[str, Any]:
-    return object_schema({name: {"type": "string", "enum": list(each)} for name, each in choices.items()})
+def one_of(choices: Iterable[Answer]) -> Schema:
+    return {"type": "string", "enum": list(choices)}

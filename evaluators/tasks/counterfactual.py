@@ -28,10 +28,9 @@ Suppose that the {{ target }} were set to {{ value }}. Which label would each va
 
 def pose(row: TaskRow) -> Iterator[tuple[Question, Answer]]:
     pair = row.pair
-    by_name = {variable.name: variable for variable in pair.variables}
-    labels = {name: by_name[name].labels for name in pair.asked}
-    withheld = row.strict or pair.steps is not None
-    factual = None if withheld else {name: pair.before.labels[name] for name in labels}
+    labels = {variable.name: variable.labels for variable in pair.asked_variables}
+    stated = pair.readable and not row.strict
+    factual = {name: pair.before.labels[name] for name in labels} if stated else None
     question = row.question(Labels(labels, factual), intervention=row.intervention, laws=row.strict)
     yield question, {name: pair.after.labels[name] for name in labels}
 

@@ -5,7 +5,8 @@ from importlib import metadata
 
 from ...core.errors import InputError, unknown
 from ...core.user_code import error_text, load_object
-from . import counterfactual, experiment, perceive, structure, structure_paired, target
+from . import counterfactual, perceive, structure, structure_paired, target
+from .experiments import task as experiment
 from .task import Task
 
 _PAPER = (structure.task, structure_paired.task, target.task, counterfactual.task)

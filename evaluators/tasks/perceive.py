@@ -7,7 +7,6 @@ from .answers import Labels
 from .metrics import Metric
 from .question import Question, TaskRow
 from .records import Answer
-from .states import inputs
 from .task import Task
 
 TEMPLATE = """\
@@ -23,11 +22,8 @@ Which label does each one have, in the scene as it is now?
 
 def pose(row: TaskRow) -> Iterator[tuple[Question, Answer]]:
     """Neither the intervention nor the graph is stated, since labels could be inferred from them unseen."""
-    pair, readings, names = row.pair, list(row.pair.readings), set[str]()
-    if pair.steps is None:
-        shown = inputs(pair, row.pairs.words)
-        readings = [reading for name, reading in shown.items() if name in pair.descendants]
-        names = _variables_needed(row, noise_shown=set(shown))
+    pair, readings = row.pair, row.pair.readings
+    names = _variables_needed(row) if pair.readable else set()
     variables = [each for each in pair.variables if each.name in names]
     labels = {each.name: each.labels for each in variables} | {each.name: each.labels for each in readings}
     answer = {each.name: pair.before.labels[each.name] for each in variables}
@@ -35,11 +31,11 @@ def pose(row: TaskRow) -> Iterator[tuple[Question, Answer]]:
     said = [{"name": each.name, "phrase": each.phrase, "labels": each.labels} for each in readings]
     if labels:
         question = row.question(Labels(labels), readings=said)
-        described = question.variables if pair.steps is None else ()  # a reading describes itself
+        described = question.variables if pair.readable else ()  # a reading describes itself
         yield replace(question, variables=described, edges=None, evidence=()), answer
 
 
-def _variables_needed(row: TaskRow, noise_shown: set[str]) -> set[str]:
+def _variables_needed(row: TaskRow) -> set[str]:
     """The variables whose present state the counterfactual depends on.
 
     Those that the intervention does not reach keep their labels. One that it reaches follows from its
@@ -48,7 +44,7 @@ def _variables_needed(row: TaskRow, noise_shown: set[str]) -> set[str]:
     """
     pair, graph = row.pair, row.pairs.graph
     kept = {each.name for each in pair.variables} - pair.descendants - {pair.target}
-    noisy = set(pair.noise) - noise_shown
+    noisy = set(pair.noise) - set(pair.before.inputs)
     if graph is not None:
         hidden = [each.hidden for each in row.pairs.variables]
         noisy |= {name for place, name in enumerate(row.pairs.names) if graph[hidden, place].any()}

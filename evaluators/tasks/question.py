@@ -6,9 +6,8 @@ from typing import Any
 
 from ...core.files import StrPath
 from ...datasets.store.pairs import Pair, PairsFile, View
-from ...scm import VariableSpec, stream
+from ...scm import VariableSpec
 from ...scm.graph import Edge
-from ...scm.noise import permutation
 from ..backends.messages import Picture
 from .answers import AnswerKind, IsEdge, Labels, OneOf
 from .records import Moves
@@ -66,7 +65,7 @@ class Question:
     subject: tuple[str, ...] | None
     """Tells it from the other questions of its row."""
     variables: tuple[VariableSpec, ...]
-    """The row's visible variables. Of a row with steps, only those that are asked about."""
+    """The row's visible variables or, if it words its own question, those that are asked about."""
     key: str
     """Names the row and the seed, for seeding random choices. It is not part of the prompt."""
     before: Shown | None
@@ -139,14 +138,11 @@ class TaskRow:
         """In a task of several turns, the answer to each move so far. None is one that could not be read."""
         self.trials: int = trials
         """How many moves it may have in all."""
-        self._laws, self._fixed_graph = pairs.words.laws, pairs.graph is not None
-        self._tell_graph = framing.graph and self._fixed_graph
         self._key = f"{pairs.scene}/{pairs.seed}/{pair.index}/{seed}"
         as_text, shown = framing.state == "text", framing.images
-        least_size = int(pairs.header.attrs.get("min_size", 0))  # only a scene with steps has one
 
         def side(view: View) -> Shown:
-            return state_text(pair, view, pairs.words) if as_text else Picture(view.read_image, least_size)
+            return state_text(pair, view) if as_text else Picture(view.read_image, pairs.min_size)
 
         # A row's questions share their pictures, so each picture is hashed and encoded once.
         self._before = side(pair.before) if shown else None
@@ -161,7 +157,7 @@ class TaskRow:
     def intervention(self) -> Intervention | str:
         """The row's intervention: the exact value under the strict protocol, and else the label.
 
-        A row with steps has it as a clause, which completes "Suppose that ...".
+        A row that words its own question has it as a clause, which completes "Suppose that ...".
         """
         pair = self.pair
         if pair.intervention:
@@ -193,18 +189,18 @@ class TaskRow:
             details: JSON for the task's `score`, which finds it in `record["details"]`.
             **context: Further variables for the task's template.
         """
-        if self.strict and isinstance(kind, OneOf):
-            order = permutation(len(kind.options), stream("options", self._key))
-            kind = replace(kind, options=tuple(kind.options[place] for place in order))
-        tell_graph = self._tell_graph
+        if self.strict:
+            kind = kind.shuffled(self._key)
         if isinstance(kind, IsEdge):
-            subject, tell_graph = kind.edge, False
-        # A fixed scene's laws spell out its graph. An episode's laws say how any graph works.
-        tell_laws = not self._fixed_graph or (laws and tell_graph)
-        variables = self.pair.variables
-        if self.pair.steps is not None:  # such a row may have hundreds
-            asked = kind.labels if isinstance(kind, Labels) else self.pair.asked
-            variables = tuple(each for name in asked for each in variables if each.name == name)
+            subject = kind.edge
+        tell_graph = self.framing.graph and self.pairs.fixed_graph and not kind.asks_graph
+        # A fixed scene's laws spell out its graph. Another scene's laws say how any graph works.
+        tell_laws = not self.pairs.fixed_graph or (laws and tell_graph)
+        variables = self.pair.asked_variables
+        if self.pairs.own_questions and isinstance(kind, Labels):  # such a row may have hundreds
+            variables = tuple(
+                each for name in kind.labels for each in self.pair.variables if each.name == name
+            )
         return Question(
             kind=kind,
             subject=(subject,) if isinstance(subject, str) else tuple(map(str, subject)) if subject else None,
@@ -214,7 +210,7 @@ class TaskRow:
             after=self._after,
             evidence=self._evidence,
             edges=self.pair.edges if tell_graph else None,
-            laws=self._laws if tell_laws else "",
+            laws=self.pairs.words.laws if tell_laws else "",
             intervention=None if isinstance(intervention, str) else intervention,
             supposition=intervention if isinstance(intervention, str) else "",
             context=context,

@@ -22,12 +22,14 @@ MARKS = {
 }
 """The true-or-absent keys of a record that a result counts, each with its words in a table."""
 
-Answer = str | Mapping[str, Any]
-"""One word or name, a label for each name, or an experiment's graph and prediction."""
+Answer = str | float | Sequence[Any] | Mapping[str, Any]
+"""Any JSON but null, such as one word, a number, or a label for each name."""
 Moves = Sequence[Answer | None]
 """The answers to the moves of an episode so far. None is one that could not be read."""
 Scores = dict[str, float]
 """Scores by name. One that is undefined is left out."""
+AnswerLine = tuple[str, str | None, str]
+"""A part of an answer: its name or "", what was given if that could be read, and what is right."""
 
 
 class Turn(TypedDict):
@@ -115,6 +117,10 @@ class Record(Turn):
     labels: NotRequired[Mapping[str, Sequence[str]]]
     """The labels that were offered, where they are not those of the file's variables."""
     factual: NotRequired[Mapping[str, str]]
+    kind: NotRequired[Mapping[str, Any]]
+    """The fields of its kind of answer, unless other keys give them."""
+    shown: NotRequired[list["AnswerLine"]]
+    """How a user's kind of answer shows `parsed` and `answer` to a reader."""
     intervention: NotRequired[str]
     details: NotRequired[Mapping[str, Any]]
     """What the task kept for its own scoring."""
@@ -181,10 +187,9 @@ class FileFacts:
     @staticmethod
     def of(pairs: PairsFile, rows: int) -> "FileFacts":
         visible = tuple(variable for variable in pairs.variables if variable.askable)
-        steps = pairs[0].steps or 0
         unclear = len(pairs.positions("query")) - len(pairs.positions("query", clear=True))
         about = pairs.fingerprint, pairs.__fspath__(), pairs.scene, rows, visible, pairs.edges, pairs.words
-        return FileFacts(*about, steps, pairs.design.counterfactuals, unclear)
+        return FileFacts(*about, pairs.steps, pairs.design.counterfactuals, unclear)
 
     @property
     def remarks(self) -> list[str]:

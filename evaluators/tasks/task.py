@@ -15,16 +15,12 @@ from ...core.errors import InputError, unknown
 from ...core.user_code import blaming
 from ...datasets.store.design import ROW_KINDS
 from ...datasets.store.pairs import Pair, PairsFile
-from .answers import AnswerKind, IsEdge, Labels, OneOf, WhichTarget, YesNo
-from .experiment_answers import Findings
+from .answers import KINDS, MOST_ANSWERS, USERS_KIND, AnswerKind, as_text
 from .metrics import Metric, mean_scores
 from .question import PROTOCOLS, Framing, Question, TaskRow
-from .records import Answer, FileFacts, Moves, Record, Scores
+from .records import Answer, AnswerLine, FileFacts, Moves, Record, Scores
 
-_PUBLIC_KINDS = (YesNo, IsEdge, OneOf, WhichTarget, Labels)
-KINDS: dict[str, type[AnswerKind]] = {kind.stored_name: kind for kind in (*_PUBLIC_KINDS, Findings)}
 CHANCE = "chance"
-MOST_ANSWERS = 1024  # of one question, that are listed to rank them or to work out chance
 _HEADLINE_KEYS = (*PROTOCOLS, "episodes", "steps")
 _FOLDER = Path(__file__).parent
 
@@ -43,14 +39,11 @@ class TaskSpec:
     baselines: Sequence[str] = ("blind",)
     perception: str = ""
     own_scores: bool = field(default=False, init=False)
-    """Whether some of its scores come from its own code."""
+    """Whether some of its scores come from its own code, or from a user's kind of answer."""
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and re.fullmatch(r"\w[\w-]*", self.name)):
             raise InputError(f"A task cannot be named {self.name!r}. Use letters, digits and hyphens.")
-        if self.kind not in KINDS.values():
-            classes = ", ".join(f"dolab.{kind.__name__}" for kind in _PUBLIC_KINDS)
-            raise InputError(f"The kind of the task {self.name!r} must be one of these classes: {classes}.")
         if not (self.metrics and all(isinstance(metric, Metric) for metric in self.metrics)):
             raise InputError(f"The metrics of the task {self.name!r} must be a list of dolab.Metric.")
         for setting, name in self.headlines.items():
@@ -67,7 +60,12 @@ class TaskSpec:
     @property
     def asks_graph(self) -> bool:
         """Whether its answers are the row's graph."""
-        return self.kind is IsEdge
+        return self.kind.asks_graph
+
+    @property
+    def has_users_kind(self) -> bool:
+        """Whether its kind of answer is a user's, whose code a stored run lacks."""
+        return self.kind.stored_name == USERS_KIND
 
     def metric(self, name: str) -> Metric:
         """Its metric of this name."""
@@ -88,9 +86,10 @@ class TaskSpec:
         return self._kind_scores(record, facts, baseline)
 
     def _kind_scores(self, record: Record, facts: FileFacts, baseline: str | None) -> Scores:
+        kind = self.kind.from_record(record, facts)
         if baseline == CHANCE:
-            return self.kind.from_record(record, facts).chance()
-        return self.kind.scores(_given(record, baseline), record["answer"])
+            return kind.chance(record["answer"])
+        return kind.scores(_given(record, baseline), record["answer"])
 
     @property
     def can_score(self) -> bool:
@@ -99,9 +98,32 @@ class TaskSpec:
 
     def read(self, record: Record, facts: FileFacts) -> Record:
         """A copy of the record, with `parsed`, `status` and `scores` as the parser now reads its reply."""
-        read = with_reading(record, self.kind.from_record(record, facts), facts)
-        read["scores"] = self.scores(read, facts)
-        return read
+        with self._users_errors():
+            return self.scored(with_reading(record, self.kind.from_record(record, facts), facts), facts)
+
+    def scored(self, record: Record, facts: FileFacts) -> Record:
+        """A copy of the record, with all that follows from its `parsed` answer."""
+        scored = record | {"scores": self.scores(record, facts)}
+        if self.has_users_kind:
+            scored["shown"] = self._shown_by_kind(record, facts)
+        return scored
+
+    def answer_lines(self, record: Record, facts: FileFacts) -> list[AnswerLine]:
+        """The answer that was given beside the right one, for a reader."""
+        return record.get("shown") or self._shown_by_kind(record, facts)
+
+    def _shown_by_kind(self, record: Record, facts: FileFacts) -> list[AnswerLine]:
+        kind = self.kind.from_record(record, facts)
+
+        def parts(answer: Answer | None) -> dict[str, str]:
+            shown = {} if answer is None else kind.show(answer)
+            return shown if isinstance(shown, dict) else {"": as_text(shown)}
+
+        given = parts(record["parsed"])
+        return [(name, given.get(name), truth) for name, truth in parts(record["answer"]).items()]
+
+    def _users_errors(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def to_json(self) -> dict[str, Any]:
         """The declaration, as run.json and summary.json hold it."""
@@ -134,7 +156,8 @@ class Task(TaskSpec):
 
     Args:
         name: Its name in records and tables.
-        kind: The class of its answers: `YesNo`, `IsEdge`, `OneOf`, `WhichTarget` or `Labels`.
+        kind: The class of its answers: `YesNo`, `IsEdge`, `OneOf`, `WhichTarget`, `Labels`, or your own
+            subclass of `AnswerKind`.
         pose: Takes a `TaskRow` and yields each question of that row with its right answer. It yields
             nothing to skip the row, and must give the same result each time.
         goal: What the model is to do. It ends the introduction, which is said once.
@@ -151,7 +174,8 @@ class Task(TaskSpec):
         score: Takes an answer (None if unreadable), its `Record` and the `FileFacts`, and returns further
             scores by name, for metrics to use. It may leave out a score that the question does not define.
         chance: Takes a `Record` and the `FileFacts`, and returns the expected `score` of a uniform guess.
-            Without it, `score` is averaged over all possible answers, of which there may be 1,024.
+            Without it, `score` is averaged over all possible answers, of which there may be 1,024, or over
+            so many guesses if they cannot be listed.
         template_name: The name of the file in `templates` that replaces `template`, if it is not `name`.
         default_trials: Makes it a task of several turns. It takes the file and the `Framing`, and returns how
             many moves are allowed unless the run gives `trials`. `pose` then yields one turn at a time:
@@ -174,23 +198,36 @@ class Task(TaskSpec):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "own_scores", self.score is not None or self.multi_turn)
+        self._check_kind()
+        object.__setattr__(self, "own_scores", bool(self.score or self.multi_turn or self.has_users_kind))
         for name in self.interventions:
             if name not in ROW_KINDS:
                 raise unknown("kind of intervention", name, ROW_KINDS)
 
-    def objection(self, pairs: PairsFile) -> str:
+    def _check_kind(self) -> None:
+        kind, about = self.kind, f"The kind of the task {self.name!r}"
+        if not (isinstance(kind, type) and issubclass(kind, AnswerKind)):
+            raise InputError(f"{about} must be a class, such as dolab.YesNo or your own dolab.AnswerKind.")
+        if not self.has_users_kind:
+            return
+        if any(base.stored_name != USERS_KIND for base in kind.__mro__ if issubclass(base, AnswerKind)):
+            raise InputError(f"{about} cannot extend a built-in kind. Subclass dolab.AnswerKind itself.")
+        if "__dataclass_fields__" not in vars(kind):
+            raise InputError(f"{about} must be a dataclass. Put @dataclass(frozen=True) above it.")
+        own = {name for name in dir(AnswerKind) if getattr(kind, name) is not getattr(AnswerKind, name)}
+        if not (own >= {"instruction", "answers"} or own >= {"instruction", "answer_schema", "guess"}):
+            raise InputError(f"{about} needs an instruction, and answers() or answer_schema() and guess().")
+
+    def reason_to_skip(self, pairs: PairsFile) -> str:
         """Why it has no meaning on this file's rows. Empty if it has one."""
         found = [ROW_KINDS[kind] for kind in pairs.design.row_kinds if kind not in self.interventions]
-        if self.kind is WhichTarget and len(pairs.design.targets) == 1:
+        if self.kind.asks_target and len(pairs.design.targets) == 1:
             found.append("the same target")
         if not any(variable.target and variable.askable for variable in pairs.variables):
             found.append("targets with no labels")
-        return (
-            f"The {self.name} task has no meaning on {pairs.path}, whose rows have {found[0]}."
-            if found
-            else ""
-        )
+        if not found:
+            return ""
+        return f"The {self.name} task has no meaning on {pairs.path}, whose rows have {found[0]}."
 
     @property
     def multi_turn(self) -> bool:
@@ -208,17 +245,11 @@ class Task(TaskSpec):
     def scores(self, record: Record, facts: FileFacts, baseline: str | None = None) -> Scores:
         if self.multi_turn and baseline and baseline != CHANCE:  # it played an episode of its own
             return record["baseline_scores"][baseline]
-        scores = self._kind_scores(record, facts, baseline)
-        if self.score is None:
-            return scores
+        if not self.own_scores:
+            return self._kind_scores(record, facts, baseline)
         with self._users_errors():
-            if baseline != CHANCE:
-                own = self.score(_given(record, baseline), record, facts)
-            elif self.chance:
-                own = self.chance(record, facts)
-            else:
-                own = self._mean_over_answers(record, facts)
-            scores |= {name: float(value) for name, value in own.items()}
+            scores = self._kind_scores(record, facts, baseline) | self._own_scores(record, facts, baseline)
+            scores = {name: float(value) for name, value in scores.items()}
         for name in scores:
             if not isinstance(name, str):
                 raise InputError(
@@ -232,16 +263,20 @@ class Task(TaskSpec):
                 )
         return scores
 
-    def _mean_over_answers(self, record: Record, facts: FileFacts) -> Scores:
-        assert self.score is not None
+    def _own_scores(self, record: Record, facts: FileFacts, baseline: str | None) -> Scores:
+        if self.score is None:
+            return {}
+        if baseline != CHANCE:
+            return self.score(_given(record, baseline), record, facts)
+        if self.chance:
+            return self.chance(record, facts)
         kind = self.kind.from_record(record, facts)
         if kind.count() > MOST_ANSWERS:
             raise InputError(
                 f"A question of the task {self.name!r} has {kind.count()} possible answers, which is too "
                 "many to score one by one. Give the task a chance function."
             )
-        every = [self.score(answer, record, facts) for answer in kind.answers()]
-        return mean_scores(every)
+        return mean_scores([self.score(answer, record, facts) for answer in kind.sample(record["answer"])])
 
     def questions(
         self, pairs: PairsFile, pair: Pair, framing: Framing, seed: int = 0, moves: Moves = ()
@@ -258,7 +293,8 @@ class Task(TaskSpec):
         with self._users_errors():
             row = TaskRow(pairs, pair, framing, seed, self.shows_after, moves, self.trials(pairs, framing))
             posed = list(self.pose(row) or ())
-        if problem := self._problem(posed, row):
+            problem = self._problem(posed, row)
+        if problem:
             raise InputError(f"The task {self.name!r}, in row {pair.index} of {pairs.path}: {problem}.")
         return posed
 
@@ -288,7 +324,7 @@ class Task(TaskSpec):
             if not question.is_move and type(question.kind) is not self.kind:
                 return f"a question's kind must be a {self.kind.__name__}(...), as the task declares"
             if not question.kind.allows(answer):
-                example = next(question.kind.answers(), None)
+                example = next(iter(question.kind.answers()), None) or question.kind.answer_schema()
                 return f"the right answer, {answer!r}, is not among the possible ones, such as {example!r}"
         if row.moves and not posed:
             return "pose yields nothing after a move"
@@ -302,7 +338,12 @@ class Task(TaskSpec):
     @cached_property
     def _users_file(self) -> Path | None:
         code = getattr(self.pose, "__code__", None)
-        return Path(code.co_filename) if code and Path(code.co_filename).parent != _FOLDER else None
+        return Path(code.co_filename) if code and _FOLDER not in Path(code.co_filename).parents else None
+
+
+def is_right(record: Record) -> bool:
+    """Whether the answer that was given is wholly right."""
+    return record["parsed"] == record["answer"] or record["scores"].get("accuracy") == 1
 
 
 def with_reading(record: Record, kind: AnswerKind, facts: FileFacts) -> Record:

@@ -11,7 +11,7 @@ from ...core.errors import InputError
 from ..runs.statistics import Estimate, estimate, mean_of_counts
 from ..runs.usage import USAGE_KEYS, add_usage, summarize_usage
 from ..tasks.answers import OneOf
-from ..tasks.experiment_answers import Findings
+from ..tasks.experiments.answers import Findings
 from ..tasks.records import MARKS, STATUSES, FileFacts, Record, Scores
 from ..tasks.task import CHANCE, TaskSpec
 from .rows import Cell, Gatherer, Plan, Row, over_seeds

@@ -4,7 +4,7 @@ import logging
 
 from ....datasets.store.pairs import PairsFile
 from ....scm import stream
-from ...tasks.experiment_answers import STOP, Findings
+from ...tasks.experiments.answers import STOP, Findings
 from ...tasks.experiments.hypotheses import TOO_LARGE
 from ...tasks.experiments.laboratory import laboratory_of
 from ...tasks.experiments.policies import at_random, greedy

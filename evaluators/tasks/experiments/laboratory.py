@@ -22,7 +22,7 @@ class Laboratory:
     """Runs and draws trials for one file. `source` is its scene's file, if it is a user's."""
 
     def __init__(self, pairs: PairsFile, source: StrPath | None) -> None:
-        if not pairs.episodic:
+        if not pairs.hides_graph:
             raise InputError(
                 f"Experiments need a hidden graph, and the rows of {pairs.path} have none. Generate rewired, "
                 "or gates with wires=hidden."

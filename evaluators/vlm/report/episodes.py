@@ -16,7 +16,7 @@ from ...report.blocks import Block, Figure, Figures, Heading, Picture, Pictures,
 from ...report.browser import SIDES, webp
 from ...report.figures import COLOURS, MARKERS, QUIET, Canvas, drawn, wrapped
 from ...report.runs import grouped, trials_mark
-from ...tasks.experiment_answers import ARROW, STOP, Findings, write_labels
+from ...tasks.experiments.answers import ARROW, STOP, Findings, write_labels
 from ...tasks.records import Record, Turn
 from ..turns import picture_path
 from .edges import Answers, draw_graphs

@@ -11,7 +11,7 @@ from ...report.blocks import spaced
 from ...report.browser import Browser, SampleStore, fill
 from ...report.runs import ReportedRuns
 from ...runs.folder import Json
-from ...tasks.experiment_answers import Findings
+from ...tasks.experiments.answers import Findings
 from ...tasks.records import STATUSES, Answer, Record
 from ..rows import Row
 from .data_files import DataFiles

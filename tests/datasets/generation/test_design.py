@@ -60,7 +60,9 @@ def test_unbiased_states_follow_the_model_and_clear_ones_do_not(name):
 
 def test_an_unbiased_new_value_is_uniform_and_knows_nothing_of_the_old_one():
     scene, name = dolab.load_scene("pendulum"), "light position"
-    rows = [draw_group(scene, Design(sampling="unbiased", targets=(name,)), 0, group)[0] for group in range(400)]
+    rows = [
+        draw_group(scene, Design(sampling="unbiased", targets=(name,)), 0, group)[0] for group in range(400)
+    ]
     old, new = np.array([(row.before.state[name], row.after.state[name]) for row in rows]).T
     assert stats.kstest(new, stats.uniform(-40, 80).cdf).pvalue > CHANCE
     assert stats.pearsonr(old, new).pvalue > CHANCE

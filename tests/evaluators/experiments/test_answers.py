@@ -3,7 +3,7 @@ from statistics import fmean
 import pytest
 
 import dolab
-from dolab.evaluators.tasks.experiment_answers import Findings, Holds
+from dolab.evaluators.tasks.experiments.answers import Findings, Holds
 from dolab.evaluators.tasks.records import FileFacts
 from dolab.scm import stream
 

@@ -72,8 +72,8 @@ def test_a_task_without_a_meaning_is_left_out_or_refused(options, asked, reason,
 
 def test_a_users_task_declares_the_rows_that_it_takes(tmp_path):
     pairs, task = made(tmp_path, intervention="noise"), replace(target.task, name="mine")
-    assert "a soft intervention" in task.objection(pairs)
-    assert not replace(task, interventions=["soft"]).objection(pairs)
+    assert "a soft intervention" in task.reason_to_skip(pairs)
+    assert not replace(task, interventions=["soft"]).reason_to_skip(pairs)
     with pytest.raises(dolab.InputError, match="Did you mean 'soft'"):
         replace(task, interventions=["sofft"])
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from .....datasets.store.pairs import Pair, PairsFile
 from .....scm.graph import Edge
-from ....tasks.answers import WhichTarget
 from ....tasks.question import Framing, Question
 from ....tasks.records import Answer
 from ....tasks.task import Task
@@ -44,7 +43,9 @@ class Blind:
     def __init__(self, pairs: PairsFile, framing: Framing) -> None:
         self.pairs, self.framing = pairs, framing
         self._learned: dict[Hashable, _Learned] = {}
-        self._stated = cache(lambda task: StatedVotes(self._first_questions(task), episodic=pairs.episodic))
+        self._stated = cache(
+            lambda task: StatedVotes(self._first_questions(task), episodic=pairs.hides_graph)
+        )
         self._generic = cache(lambda task: GenericVotes(self._all_questions(task)))
         self._graph = lru_cache(maxsize=1)(_graph)  # on a fixed graph, every row gets the same
         self._last_graph: tuple[Hashable, set[Edge]] = (None, set())
@@ -80,7 +81,9 @@ class Blind:
         return view.slots(question), groups.get(view.group(question)), _context(view, question)
 
     def _support(self, task: Task) -> Iterator[Pair]:
-        most = MOST_EPISODES if self.pairs.graph is None else MOST_GRAPHS if task.asks_graph else MOST_PAIRS
+        most = MOST_GRAPHS if task.asks_graph else MOST_PAIRS
+        if not self.pairs.fixed_graph:
+            most = MOST_EPISODES
         return (self.pairs[int(position)] for position in self.pairs.positions("support", clear=True)[:most])
 
     def _all_questions(self, task: Task) -> Iterator[Solved]:
@@ -94,7 +97,7 @@ class Blind:
                 yield question, pair.edges if question.edge else answer
 
     def _learn(self, task: Task, asked: Question) -> _Learned:
-        episodic, solved = self.pairs.episodic, list(self._first_questions(task))
+        episodic, solved = self.pairs.hides_graph, list(self._first_questions(task))
         orders: list[Order] = ["symmetric"] if episodic and asked.intervention else []
         orders += ["option", "name"] if asked.options else ["name"]
         orders += ["evidence"] if asked.evidence else []
@@ -151,7 +154,7 @@ def _has_own_learner(task: Task, question: Question) -> bool:
         return False
     if question.asks_counterfactual:
         return len(question.variables) == len(question.labels) == len(question.factual or question.labels)
-    return task.kind is WhichTarget and question.intervention is None
+    return task.kind.asks_target and question.intervention is None
 
 
 def _borrows(view: View, question: Question) -> bool:

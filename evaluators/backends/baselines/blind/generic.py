@@ -27,7 +27,7 @@ class GenericVotes:
     def answer(self, question: Question) -> Answer:
         """The likeliest answer or, if no support question is like this one, the first."""
         if (votes := self._votes.get(_group(question))) is None:
-            return next(question.kind.answers())
+            return next(iter(question.kind.answers()))
         best = votes.outcomes[int(votes.weights(_context(question)).argmax())]
         return dict(zip(question.labels, best, strict=True)) if isinstance(best, tuple) else str(best)
 

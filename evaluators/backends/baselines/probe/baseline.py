@@ -14,7 +14,6 @@ from .....scm import SCM, Sample
 from .....scm.graph import Edge, descendants, transitive_reduction
 from .....simulators.loading import users_errors
 from .....simulators.scene import EpisodeScene
-from ....tasks.answers import WhichTarget
 from ....tasks.question import Framing, Intervention, Question
 from ....tasks.records import Answer
 from ....tasks.task import Task
@@ -49,7 +48,7 @@ class Probe:
         return trained_network(self.scene, self.pairs.config["style"], self.pairs.size).read
 
     def answer(self, task: Task, question: Question) -> Answer | None:
-        asks_target = task.kind is WhichTarget and task.shows_after
+        asks_target = task.kind.asks_target and task.shows_after
         known = question.edge or (question.intervention and question.asks_counterfactual) or asks_target
         if not (known and isinstance(question.before, Picture)):
             return None

@@ -10,21 +10,21 @@ from itertools import combinations, pairwise, permutations, product
 from math import comb
 from typing import Any, Self
 
-from ...scm.graph import Edge
-from ..backends.schemas import fits
-from ..parsing import strip_reasoning
-from ..parsing.answers import only_entries, whole_labels
-from ..parsing.forms import Reading
-from ..parsing.vocabulary import plain, vocabulary_of
-from .answers import NO_ANSWER, AnswerKind, Labels, as_json, object_schema
-from .records import Answer, FileFacts, Record, Scores
+from ....scm.graph import Edge
+from ...backends.schemas import fits
+from ...parsing import strip_reasoning
+from ...parsing.answers import only_entries, whole_labels
+from ...parsing.forms import Reading
+from ...parsing.vocabulary import plain, vocabulary_of
+from ..answers import AnswerKind, Labels, Schema, as_json, object_schema, one_of
+from ..records import Answer, FileFacts, Record, Scores
 
 STOP, NONE, NOT_HELD, ARROW = "stop", "none", "not held", " -> "
 _LINK_BREAK = re.compile(r"[,;\n]\s*(?:and )?")
 
 
 @dataclass(frozen=True)
-class Holds(AnswerKind):
+class Holds(AnswerKind, stored_name="holds"):
     """The answer is a label for each of some variables, which are to be held there, or else "stop".
 
     Args:
@@ -32,7 +32,6 @@ class Holds(AnswerKind):
     """
 
     labels: Mapping[str, Sequence[str]]
-    stored_name = "holds"
 
     @property
     def instruction(self) -> str:
@@ -64,18 +63,21 @@ class Holds(AnswerKind):
     def guess(self, rng: random.Random) -> Answer:
         return _held(self._each.guess(rng))
 
-    def schema(self) -> dict[str, Any]:
-        return object_schema(
-            {"action": {"type": "string", "enum": ["try", STOP]}, "hold": self._each.schema()}
-        )
+    def schema(self) -> Schema:
+        return object_schema({"action": one_of(["try", STOP]), "hold": self._each.schema()})
 
-    def write(self, answer: Answer | None) -> str:
-        return NO_ANSWER if answer is None else f"Answer: {STOP if answer == STOP else write_labels(answer)}"
+    def form_schema(self) -> Schema:
+        schema = self.schema()
+        for choice in schema["properties"]["hold"]["properties"].values():
+            choice["default"] = NOT_HELD  # most moves leave most variables alone
+        return schema
 
-    def write_json(self, answer: Answer | None) -> str:
+    def write(self, answer: Answer) -> str:
+        return f"Answer: {STOP if answer == STOP else write_labels(answer)}"
+
+    def write_json(self, answer: Answer) -> str:
         hold = dict.fromkeys(self.labels, NOT_HELD) | (answer if isinstance(answer, dict) else {})
-        action = STOP if answer == STOP else "try"
-        return NO_ANSWER if answer is None else as_json({"action": action, "hold": hold})
+        return as_json({"action": STOP if answer == STOP else "try", "hold": hold})
 
     def read_json(self, reply: str) -> Answer | None:
         given = _fitting(reply, self.schema())
@@ -89,7 +91,7 @@ class Holds(AnswerKind):
 
 
 @dataclass(frozen=True)
-class Findings(AnswerKind):
+class Findings(AnswerKind, stored_name="findings"):
     """The answer is a graph and a prediction, as {"edges": ["a -> b", ...], "prediction": {name: label}}.
 
     It scores `whole_graph`, `edge_f1` and, for the prediction, `exact`.
@@ -101,7 +103,7 @@ class Findings(AnswerKind):
 
     names: Sequence[str]
     prediction: Labels
-    stored_name = "findings"
+    follows_trials = True
 
     @cached_property
     def edges(self) -> dict[str, Edge]:
@@ -145,19 +147,17 @@ class Findings(AnswerKind):
         edges = [text for text in self.edges if rng.random() < 0.5]
         return {"edges": edges, "prediction": self.prediction.guess(rng)}
 
-    def schema(self) -> dict[str, Any]:
-        edges = {"type": "array", "items": {"type": "string", "enum": list(self.edges)}}
+    def schema(self) -> Schema:
+        edges = {"type": "array", "items": one_of(self.edges)}
         return object_schema({"edges": edges, "prediction": self.prediction.schema()})
 
-    def write(self, answer: Answer | None) -> str:
-        if not isinstance(answer, Mapping):
-            return NO_ANSWER
-        return (
-            f"Links: {', '.join(answer['edges']) or NONE}\nPrediction: {write_labels(answer['prediction'])}"
-        )
+    def write(self, answer: Answer) -> str:
+        assert isinstance(answer, Mapping)
+        links = ", ".join(answer["edges"]) or NONE
+        return f"Links: {links}\nPrediction: {write_labels(answer['prediction'])}"
 
-    def write_json(self, answer: Answer | None) -> str:
-        return NO_ANSWER if answer is None else as_json(answer)
+    def write_json(self, answer: Answer) -> str:
+        return as_json(answer)
 
     def read_json(self, reply: str) -> Answer | None:
         given = _fitting(reply, self.schema())
@@ -191,13 +191,12 @@ class Findings(AnswerKind):
         readable = chains and all(len(chain) > 1 for chain in chains) and set(edges) <= {*self.edges.values()}
         return edges if readable else None
 
-    @staticmethod
-    def scores(given: Answer | None, truth: Answer) -> Scores:
+    def scores(self, given: Answer | None, truth: Answer) -> Scores:
         """The prediction's score. The graph's are `graph_scores`, which need the record."""
         assert isinstance(truth, Mapping)
         return {"exact": float(isinstance(given, Mapping) and given["prediction"] == truth["prediction"])}
 
-    def chance(self) -> Scores:
+    def chance(self, truth: Answer) -> Scores:
         return {"exact": 1 / self.prediction.count()}
 
     def graph_scores(self, given: Answer | None, record: Record) -> Scores:
@@ -223,6 +222,9 @@ class Findings(AnswerKind):
         assert isinstance(record["answer"], Mapping)
         return set(record["answer"]["edges"]), self.edges.keys() - map(ARROW.join, record["edges"])
 
+    def store(self, record: Record, facts: FileFacts) -> None:
+        """The record's variables and right answer say it all."""
+
     @classmethod
     def from_record(cls, record: Record, facts: FileFacts) -> Self:
         assert isinstance(record["answer"], Mapping)
@@ -245,7 +247,7 @@ def _held(labels: Answer) -> dict[str, str]:
     return {name: label for name, label in labels.items() if label != NOT_HELD}
 
 
-def _fitting(reply: str, schema: Mapping[str, Any]) -> Any:
+def _fitting(reply: str, schema: Schema) -> Any:
     """The object that the reply is, thoughts aside, if it fits the schema. Otherwise None."""
     text = strip_reasoning(reply)
     return json.loads(text) if text.startswith("{") and fits(text, schema) else None

@@ -7,20 +7,20 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ...datasets.store.pairs import PairsFile
-from ...scm import stream
-from ...scm.noise import permutation
-from ..backends.messages import Picture
-from .answers import Labels
-from .experiment_answers import STOP, Findings, Holds
-from .metrics import Metric
-from .question import MOST_TRIALS, Framing, Question, Shown, TaskRow
-from .records import Answer, FileFacts, Record, Scores
-from .task import Task
+from ....datasets.store.pairs import PairsFile
+from ....scm import stream
+from ....scm.noise import permutation
+from ...backends.messages import Picture
+from ..answers import Labels
+from ..metrics import Metric
+from ..question import MOST_TRIALS, Framing, Question, Shown, TaskRow
+from ..records import Answer, FileFacts, Record, Scores
+from ..task import Task
+from .answers import STOP, Findings, Holds
 
 if TYPE_CHECKING:
-    from .experiments.laboratory import Laboratory
-    from .experiments.trials import Setting, System, Trial
+    from .laboratory import Laboratory
+    from .trials import Setting, System, Trial
 
 TEMPLATE = """\
 {% macro holding(held) %}
@@ -44,7 +44,7 @@ The trials are over. Give every direct causal link. Then predict a trial that ho
 
 
 def _laboratory(pairs: PairsFile, framing: Framing) -> Laboratory:
-    from .experiments.laboratory import laboratory_of  # here, since reading a run needs no scene code
+    from .laboratory import laboratory_of  # here, since reading a run needs no scene code
 
     return laboratory_of(pairs, framing.scene)
 

@@ -3,10 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import NotRequired
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 Z = 1.959963984540054  # the normal quantile of a two-sided 95% interval
 RESAMPLES = 2000  # of a bootstrap, for statistics that are not means
@@ -14,9 +15,23 @@ ALPHA = 0.05  # a difference is called more than noise where its adjusted p-valu
 TIE = 1e-9  # scores this close differ only by rounding
 
 Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
 
-Estimate = dict[str, Any]
-"""As stored: {"value": float, "ci": [low, high]}. Both are None when there is nothing to average."""
+
+class Estimate(TypedDict):
+    """A number with its 95% interval. Both are None where there is nothing to average."""
+
+    value: float | None
+    ci: list[float] | None
+    sd: NotRequired[float | None]
+    """The standard deviation over seeds."""
+
+
+class Difference(Estimate):
+    p: float | None
+    """Two-sided."""
+    p_adjusted: NotRequired[float | None]
+    """`holm` adds it."""
 
 
 def mean_of_counts(counts: Mapping[float, int]) -> float | None:
@@ -61,7 +76,7 @@ def paired_difference(
     statistic: Callable[..., Floats] | None = None,
     clusters: Sequence[Hashable] | None = None,
     greatest: float = math.inf,
-) -> Estimate:
+) -> Difference:
     """Second minus first on the same rows, with a 95% interval and a two-sided p-value.
 
     This is the paired t-test with Bonett and Price's adjustment: one imagined win and one imagined loss, each
@@ -106,7 +121,7 @@ def paired_difference(
     return {"value": value, "ci": [min(value, max(low, -greatest)), max(value, min(high, greatest))], "p": p}
 
 
-def gain_over_chance(chances: Sequence[float], scores: Sequence[float], greatest: float = 1.0) -> Estimate:
+def gain_over_chance(chances: Floats, scores: Floats, greatest: float = 1.0) -> Difference:
     """`paired_difference` from each row's expected score, with the p-value bounded as Hoeffding bounds it.
 
     The paired test takes a win to be as likely as a loss. Against a chance of 1% it is not, so a few right
@@ -118,7 +133,9 @@ def gain_over_chance(chances: Sequence[float], scores: Sequence[float], greatest
     expected, found = (math.fsum(side) / len(side) / greatest for side in (chances, scores))
     divergence = rel_entr(found, expected) + rel_entr(max(0.0, 1 - found), 1 - expected)
     bound = 2 * math.exp(-len(scores) * divergence)
-    return gain | {"p": bound} if bound < (1 if gain["p"] is None else gain["p"]) else gain
+    if bound < (1 if gain["p"] is None else gain["p"]):
+        gain["p"] = bound
+    return gain
 
 
 def _numbered(labels: Sequence[Hashable]) -> NDArray[np.intp]:
@@ -133,13 +150,24 @@ def _jackknife(scores: Floats, units: NDArray[np.intp], statistic: Callable[...,
     return statistic(*((each.sum() - each) / (len(scores) - sizes) for each in sums))
 
 
-def holm(differences: Iterable[Estimate]) -> None:
+def holm(differences: Iterable[Difference]) -> None:
     """Give each difference a `p_adjusted`, by Holm's correction for testing them all."""
-    family = list(differences)
-    for difference in family:
+    tested = []
+    for difference in differences:
         difference["p_adjusted"] = None
-    tested = sorted((each for each in family if each["p"] is not None), key=lambda each: each["p"])
+        if difference["p"] is not None:
+            tested.append((difference["p"], difference))
     adjusted = 0.0
-    for rank, difference in enumerate(tested):
-        adjusted = max(adjusted, min(1.0, (len(tested) - rank) * difference["p"]))
+    for rank, (p, difference) in enumerate(sorted(tested, key=lambda each: each[0])):
+        adjusted = max(adjusted, min(1.0, (len(tested) - rank) * p))
         difference["p_adjusted"] = adjusted
+
+
+def is_significant(difference: Difference) -> bool:
+    adjusted = difference["p_adjusted"]
+    return adjusted is not None and adjusted < ALPHA
+
+
+def is_ahead(difference: Difference) -> bool:
+    """Whether a difference is above 0 by more than noise."""
+    return is_significant(difference) and (difference["value"] or 0) > 0

@@ -34,7 +34,7 @@ def measure(scene, style, arguments, folder):
         start = time.process_time()
         probe_cache.trained_network(dolab.load_scene(scene), style, arguments.size)
         seconds = time.process_time() - start
-        tasks = ["target", "counterfactual", *["structure"] * pairs.episodic]
+        tasks = ["target", "counterfactual", *(["structure"] if pairs.hides_graph else [])]
         results = {}
         for protocol in PROTOCOLS:
             run = dolab.evaluate(pairs, "baseline:probe", f"{out}-{protocol}", tasks=tasks, protocol=protocol)

@@ -32,6 +32,7 @@ from .records import Answer, FileFacts, Record, Scores
 
 NO_ANSWER = "I cannot tell."
 MOST_ANSWERS = 1024  # of one question, that are listed to rank them, or drawn to work out chance
+MOST_STAND_INS = 256
 USERS_KIND = "own"
 KINDS: dict[str, type["AnswerKind"]] = {}
 """By the name under which runs store it. Every user's kind has one name, which stands for the base class."""
@@ -422,6 +423,21 @@ def right_names(given: Answer | None, truth: Answer) -> set[str]:
     if not (isinstance(given, Mapping) and isinstance(truth, Mapping)):
         return set()
     return {name for name, label in truth.items() if given.get(name) == label}
+
+
+def stand_in(kind: AnswerKind, truth: Answer, earlier: list[Answer]) -> Answer:
+    """The first of the `earlier` answers that would be right too, or else the truth, which joins them.
+
+    Answers that cannot be listed seldom repeat, so this is how to count what a constant answer gets right.
+    """
+    if kind.count():
+        return truth
+    for answer in earlier:
+        if kind.scores(answer, truth).get("accuracy") == 1:
+            return answer
+    if len(earlier) < MOST_STAND_INS:
+        earlier.append(truth)
+    return truth
 
 
 def as_json(value: object) -> str:

@@ -112,6 +112,11 @@ class Question:
         """The labels before the intervention, if the prompt states them."""
         return self.kind.factual if isinstance(self.kind, Labels) else None
 
+    def with_factual(self, labels: Mapping[str, str]) -> "Question":
+        """The question as it would be if its prompt stated the labels before the intervention."""
+        own = {variable.name: labels[variable.name] for variable in self.variables}
+        return replace(self, kind=Labels(self.labels, own)) if self.labels else self
+
 
 class TaskRow:
     """One row of a data file, as a task's `pose` receives it."""
@@ -191,20 +196,13 @@ class TaskRow:
         """
         if self.strict:
             kind = kind.shuffled(self._key)
-        if isinstance(kind, IsEdge):
-            subject = kind.edge
         tell_graph = self.framing.graph and self.pairs.fixed_graph and not kind.asks_graph
         # A fixed scene's laws spell out its graph. Another scene's laws say how any graph works.
         tell_laws = not self.pairs.fixed_graph or (laws and tell_graph)
-        variables = self.pair.asked_variables
-        if self.pairs.own_questions and isinstance(kind, Labels):  # such a row may have hundreds
-            variables = tuple(
-                each for name in kind.labels for each in self.pair.variables if each.name == name
-            )
-        return Question(
+        question = Question(
             kind=kind,
             subject=(subject,) if isinstance(subject, str) else tuple(map(str, subject)) if subject else None,
-            variables=variables,
+            variables=self.pair.asked_variables,
             key=self._key,
             before=self._before,
             after=self._after,
@@ -216,6 +214,11 @@ class TaskRow:
             context=context,
             details=details,
         )
+        question.subject = question.edge or question.subject
+        if self.pairs.own_questions and question.labels:  # such a row may have hundreds of variables
+            by_name = {variable.name: variable for variable in self.pair.variables}
+            question.variables = tuple(by_name[name] for name in question.labels if name in by_name)
+        return question
 
     def move(self, kind: AnswerKind, **context: Any) -> Question:
         """Like `question`, for a turn whose answer is added to `moves` before `pose` is called again."""

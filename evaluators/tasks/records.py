@@ -4,13 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import PurePath
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired
 
 from ...datasets.store.pairs import PairsFile
 from ...scm import VariableSpec
 from ...scm.graph import Edge, descendants
 from ...simulators.words import Words
+from ..backends.messages import Tokens
 from ..parsing import Vocabulary
+from ..runs.usage import Spent
 
 STATUSES = ("ok", "unparsed", "truncated", "refused", "failed")
 MARKS = {
@@ -22,7 +24,7 @@ MARKS = {
 }
 """The true-or-absent keys of a record that a result counts, each with its words in a table."""
 
-Answer = str | float | Sequence[Any] | Mapping[str, Any]
+Answer = str | bool | int | float | list[Any] | Mapping[str, Any]
 """Any JSON but null, such as one word, a number, or a label for each name."""
 Moves = Sequence[Answer | None]
 """The answers to the moves of an episode so far. None is one that could not be read."""
@@ -32,8 +34,11 @@ AnswerLine = tuple[str, str | None, str]
 """A part of an answer: its name or "", what was given if that could be read, and what is right."""
 
 
-class Turn(TypedDict):
-    """One prompt, and all that the model said to it. It is a move in an episode, or part of a `Record`."""
+class Turn(Spent):
+    """One prompt, and all that the model said to it. It is a move in an episode, or part of a `Record`.
+
+    Of seeds that share a reply, the first has its tokens.
+    """
 
     prompt: str
     reply: str
@@ -69,12 +74,8 @@ class Turn(TypedDict):
     """That size is too small for the picture to be read."""
     cached: NotRequired[bool]
     """A reply came from the cache."""
-    usage: NotRequired[dict[str, int]]
-    """The "input" and "output" tokens that were spent. Of seeds that share a reply, the first has them."""
-    cached_usage: NotRequired[dict[str, int]]
-    """The tokens that its cached replies took when they were first asked for."""
-    earlier_usage: NotRequired[dict[str, dict[str, int]]]
-    """If its last reply was cut or failed, those two keys as they were before it."""
+    earlier_usage: NotRequired[Spent]
+    """If its last reply was cut or failed, its tokens as they were before it."""
     served_by: NotRequired[str]
     system_fingerprint: NotRequired[str]
     seconds: NotRequired[float]
@@ -119,7 +120,7 @@ class Record(Turn):
     factual: NotRequired[Mapping[str, str]]
     kind: NotRequired[Mapping[str, Any]]
     """The fields of its kind of answer, unless other keys give them."""
-    shown: NotRequired[list["AnswerLine"]]
+    shown: NotRequired[list[AnswerLine]]
     """How a user's kind of answer shows `parsed` and `answer` to a reader."""
     intervention: NotRequired[str]
     details: NotRequired[Mapping[str, Any]]
@@ -135,7 +136,7 @@ class Record(Turn):
     """How many moves were allowed."""
     reply_status: NotRequired[str]
     """The status of the last reply, if `status` is "truncated" because an earlier one was cut."""
-    dropped_usage: NotRequired[dict[str, int]]
+    dropped_usage: NotRequired[Tokens]
     """The tokens of replies to this question that were cut or failed, and were asked for again."""
 
 

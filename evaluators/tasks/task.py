@@ -214,7 +214,7 @@ class Task(TaskSpec):
             raise InputError(f"{about} cannot extend a built-in kind. Subclass dolab.AnswerKind itself.")
         if "__dataclass_fields__" not in vars(kind):
             raise InputError(f"{about} must be a dataclass. Put @dataclass(frozen=True) above it.")
-        own = {name for name in dir(AnswerKind) if getattr(kind, name) is not getattr(AnswerKind, name)}
+        own = {name for base in kind.__mro__ if base is not AnswerKind for name in vars(base)}
         if not (own >= {"instruction", "answers"} or own >= {"instruction", "answer_schema", "guess"}):
             raise InputError(f"{about} needs an instruction, and answers() or answer_schema() and guess().")
 
@@ -326,7 +326,7 @@ class Task(TaskSpec):
             if not question.is_move and type(question.kind) is not self.kind:
                 return f"a question's kind must be a {self.kind.__name__}(...), as the task declares"
             if not question.kind.allows(answer):
-                example = next(iter(question.kind.answers()), None) or question.kind.answer_schema()
+                example = next(iter(question.kind.answers()), question.kind.answer_schema())
                 return f"the right answer, {answer!r}, is not among the possible ones, such as {example!r}"
         if row.moves and not posed:
             return "pose yields nothing after a move"

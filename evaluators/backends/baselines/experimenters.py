@@ -27,7 +27,7 @@ class GreedyTrials:
             _log.warning("Exact inference declines %s, because it %s.", pairs.scene, TOO_LARGE)
 
     def answer(self, task: Task, question: Question) -> Answer | None:
-        if task.kind is not Findings or not question.details or not self._hypotheses.can_infer:
+        if not (task.kind.follows_trials and question.details and self._hypotheses.can_infer):
             return None
         seen = [Trial(**each) for each in question.details["seen"]]
         if isinstance(question.kind, Findings):

@@ -1,13 +1,12 @@
 """What a baseline is, and which ones there are."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib import import_module
 from typing import Protocol
 
 from ....core.errors import InputError, unknown
 from ....datasets.store.pairs import Pair, PairsFile
-from ...tasks.answers import Labels
 from ...tasks.question import Framing, Question
 from ...tasks.records import Answer
 from ...tasks.task import Task
@@ -75,35 +74,31 @@ class Baselines:
 
     def __init__(self, pairs: PairsFile, framing: Framing) -> None:
         self._pairs, self._framing = pairs, framing
-        self._has_steps = pairs[0].steps is not None
         self._loaded: dict[str, Baseline] = {}
 
     def beside(self, task: Task) -> list[str]:
         """Those that are reported beside a model in this task."""
-        if "copy" in task.baselines and self._framing.protocol == "strict" and not self._has_steps:
+        if "copy" in task.baselines and self._framing.protocol == "strict" and not self._pairs.own_questions:
             return [*task.baselines, TRUE_STATE_COPY]
         return list(task.baselines)
 
     def answer(self, name: str, task: Task, question: Question, pair: Pair, truth: Answer) -> Answer | None:
         """A baseline's answer. The `pair` and the `truth` are only for those that are meant to know them.
 
-        No prompt about a row with steps states the drawn outcome, so there `copy` is told it.
+        A row that words its own question never states the drawn outcome, so there `copy` is told it.
         """
         if name == ORACLE:
             return truth
         if name.startswith(f"{SLIP}:"):
-            if pair.steps is None:
+            if not pair.steps:
                 raise InputError(
                     f"baseline:{name} slips along a row's steps, and the rows of {self._pairs.path} have "
                     "none. Use a scene with steps, such as mirrors."
                 )
             steps = pair.steps if question.asks_counterfactual else 0
             return Slip.parse(name.partition(":")[2]).answer(question.kind, truth, steps, question.key)
-        if name == TRUE_STATE_COPY or (name == "copy" and self._has_steps):
-            name = "copy"
-            if isinstance(question.kind, Labels):
-                labels = {each.name: pair.before.labels[each.name] for each in question.variables}
-                question = replace(question, kind=replace(question.kind, factual=labels))
+        if name == TRUE_STATE_COPY or (name == "copy" and self._pairs.own_questions):
+            name, question = "copy", question.with_factual(pair.before.labels)
         if name not in self._loaded:
             self._loaded[name] = self._load(name)
         return self._loaded[name].answer(task, question)

@@ -8,7 +8,6 @@ import numpy as np
 from ....datasets.store.layout import ABSENT
 from ....datasets.store.pairs import PairsFile
 from ....scm import stream
-from ...tasks.answers import YesNo
 from ...tasks.question import Framing, Question
 from ...tasks.records import Answer
 from ...tasks.task import Task
@@ -22,12 +21,12 @@ class _Simple:
 
 class AlwaysNo(_Simple):
     def answer(self, task: Task, question: Question) -> Answer | None:
-        return "no" if isinstance(question.kind, YesNo) else None
+        return "no" if question.kind.allows("no") else None
 
 
 class AlwaysYes(_Simple):
     def answer(self, task: Task, question: Question) -> Answer | None:
-        return "yes" if isinstance(question.kind, YesNo) else None
+        return "yes" if question.kind.allows("yes") else None
 
 
 class Random(_Simple):
@@ -41,7 +40,7 @@ class Copy(_Simple):
     """Sets the target and changes nothing else. It declines all but counterfactual questions.
 
     A strict prompt states no factual labels, so there it copies each variable's commonest support label.
-    In a scene with steps it gives the outcome that is drawn.
+    In a row that words its own question it gives the outcome that is drawn.
     """
 
     def answer(self, task: Task, question: Question) -> Answer | None:

@@ -13,7 +13,6 @@ Entries = Mapping[str, Sequence[str]]
 """What the browser sent, by the name of each control."""
 
 _NOT_CHOSEN = -1000.0  # a log-likelihood that is finite, and whose probability rounds to 0
-_PRESELECTED = "not held"  # most moves leave most variables alone
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Control:
 
     @property
     def preselected(self) -> int | None:
-        return self.choices.index(_PRESELECTED) if _PRESELECTED in self.choices else None
+        return self.choices.index(self.schema["default"]) if "default" in self.schema else None
 
     def read(self, entries: Entries) -> Any:
         given = entries.get(self.name, ())

@@ -18,7 +18,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Question:
+class _OpenRequest:
     """All that the page is given: what a model would get, and so never the right answer."""
 
     id: str
@@ -40,7 +40,7 @@ class HumanModel:
         self._page = templates.get_template("page.html")
         self._server: PageServer | None = None
         self._changed = threading.Condition()
-        self._question: _Question | None = None
+        self._question: _OpenRequest | None = None
         self._closed = False
         self._answered, self._seconds = 0, 0.0
         self._progress = 0, 0
@@ -61,7 +61,7 @@ class HumanModel:
                 self._closed, self._server = False, PageServer(self._respond, self._rater)
                 _log.warning("Open this address in a browser to answer:\n%s", self._server.url)
             chat = as_chat(request.messages, Picture.data_url)
-            question = _Question(secrets.token_hex(8), chat, Form(request))
+            question = _OpenRequest(secrets.token_hex(8), chat, Form(request))
             with self._changed:
                 self._question = question
                 self._changed.notify_all()
@@ -101,7 +101,7 @@ class HumanModel:
                 nonce=nonce,
             )
 
-    def _take(self, question: _Question, entries: Entries) -> None:
+    def _take(self, question: _OpenRequest, entries: Entries) -> None:
         seconds = int(entries.get("milliseconds", ["0"])[0]) / 1000
         question.reply = replace(question.form.reply(entries), seconds=seconds)
         self._question = None

@@ -25,7 +25,7 @@ def test_every_answer_is_read_as_it_was_written(kind, read):
     for answer in answers:
         assert kind.allows(answer)
         assert read(kind, kind.write(answer)) == read(kind, kind.write_json(answer)) == answer
-    assert read(kind, kind.write(None)) is read(kind, kind.instruction) is None
+    assert read(kind, kind.reply(None)) is read(kind, kind.instruction) is None
 
 
 @pytest.mark.parametrize(

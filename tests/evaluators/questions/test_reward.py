@@ -95,8 +95,8 @@ def shortcuts(row):
         entries = [f"Answer: {name}: {label}" for name, labels in kind.labels.items() for label in labels]
         replies["every label"] = "\n".join(entries)
         replies["unchanged"] = kind.write(dict.fromkeys(kind.labels, "unchanged"))
-        replies["present labels"] = kind.write(kind.factual)
-    replies["copy"] = kind.write(record["baselines"].get("copy"))
+        replies["present labels"] = kind.reply(kind.factual)
+    replies["copy"] = kind.reply(record["baselines"].get("copy"))
     return replies
 
 

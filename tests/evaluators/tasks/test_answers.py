@@ -31,18 +31,18 @@ def facts(tmp_path_factory):
 @each_kind
 def test_every_answer_is_read_back_from_a_stored_record(kind, facts):
     for answer in (*kind.answers(), None):
-        record = {"question": ["dial", "fan"], "answer": next(kind.answers())}
+        record = {"question": ["dial", "fan"], "answer": kind.listed()[0]}
         kind.store(record, facts)
         stored = type(kind).from_record(record, facts)
         assert list(stored.answers()) == list(kind.answers())
-        assert stored.read(kind.write(answer), record, facts) == answer
+        assert stored.read(kind.reply(answer), record, facts) == answer
 
 
 @each_kind
 def test_chance_is_the_mean_score_of_guesses_which_are_uniform(kind):
     answers, rng = list(kind.answers()), random.Random(0)
     assert len(answers) == kind.count()
-    for name, chance in kind.chance().items():
+    for name, chance in kind.chance(answers[0]).items():
         assert chance == pytest.approx(fmean(kind.scores(each, answers[0])[name] for each in answers))
     drawn = Counter(answers.index(kind.guess(rng)) for _ in range(300 * len(answers)))
     assert all(240 < drawn[place] < 360 for place in range(len(answers)))

@@ -43,9 +43,7 @@ class Blind:
     def __init__(self, pairs: PairsFile, framing: Framing) -> None:
         self.pairs, self.framing = pairs, framing
         self._learned: dict[Hashable, _Learned] = {}
-        self._stated = cache(
-            lambda task: StatedVotes(self._first_questions(task), episodic=pairs.hides_graph)
-        )
+        self._stated = cache(lambda task: StatedVotes(self._first_questions(task), pairs.hides_graph))
         self._generic = cache(lambda task: GenericVotes(self._all_questions(task)))
         self._graph = lru_cache(maxsize=1)(_graph)  # on a fixed graph, every row gets the same
         self._last_graph: tuple[Hashable, set[Edge]] = (None, set())
@@ -97,11 +95,11 @@ class Blind:
                 yield question, pair.edges if question.edge else answer
 
     def _learn(self, task: Task, asked: Question) -> _Learned:
-        episodic, solved = self.pairs.hides_graph, list(self._first_questions(task))
-        orders: list[Order] = ["symmetric"] if episodic and asked.intervention else []
+        alike, solved = self.pairs.hides_graph, list(self._first_questions(task))
+        orders: list[Order] = ["symmetric"] if alike and asked.intervention else []
         orders += ["option", "name"] if asked.options else ["name"]
         orders += ["evidence"] if asked.evidence else []
-        views = [View(order, episodic) for order in orders]
+        views = [View(order, alike) for order in orders]
         best = max(views, key=lambda view: self._validate(task, view, solved)) if views[1:] else views[0]
         return self._fit(task, best, solved)
 
@@ -158,7 +156,7 @@ def _has_own_learner(task: Task, question: Question) -> bool:
 
 
 def _borrows(view: View, question: Question) -> bool:
-    return question.intervention is not None and not view.episodic
+    return question.intervention is not None and not view.variables_alike
 
 
 def _context(view: View, question: Question) -> Context:

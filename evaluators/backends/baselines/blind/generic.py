@@ -1,8 +1,11 @@
 """The blind answer to a question of any task: a vote among the support questions that are like it."""
 
+import json
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 
+from .....scm import stream
+from ....tasks.answers import MOST_ANSWERS, as_json, stand_in
 from ....tasks.question import Question
 from ....tasks.records import Answer
 from .views import share_of_range
@@ -17,23 +20,31 @@ class GenericVotes:
 
     def __init__(self, solved: Iterable[tuple[Question, Answer]]) -> None:
         examples: dict[Hashable, list[Example]] = defaultdict(list)
+        earlier: dict[Hashable, list[Answer]] = defaultdict(list)
         for question, answer in solved:
-            outcome = (
-                tuple(answer[name] for name in question.labels) if isinstance(answer, Mapping) else answer
-            )
-            examples[_group(question)].append(Example(_context(question), outcome))
+            group = _group(question)
+            # The votes take memory for each different answer, and unlisted ones may all differ.
+            if question.kind.count() or len(examples[group]) < MOST_ANSWERS:
+                outcome = _outcome(question, stand_in(question.kind, answer, earlier[group]))
+                examples[group].append(Example(_context(question), outcome))
         self._votes = {group: Votes(found) for group, found in examples.items()}
 
     def answer(self, question: Question) -> Answer:
-        """The likeliest answer or, if no support question is like this one, the first."""
+        """The likeliest answer or, if no support question is like this one, the first or a guess."""
         if (votes := self._votes.get(_group(question))) is None:
-            return next(iter(question.kind.answers()))
-        best = votes.outcomes[int(votes.weights(_context(question)).argmax())]
-        return dict(zip(question.labels, best, strict=True)) if isinstance(best, tuple) else str(best)
+            return next(iter(question.kind.answers()), question.kind.guess(stream(question.key)))
+        best = json.loads(str(votes.outcomes[int(votes.weights(_context(question)).argmax())]))
+        return dict(zip(question.labels, best, strict=True)) if question.labels else best
+
+
+def _outcome(question: Question, answer: Answer) -> str:
+    by_place = question.labels and isinstance(answer, Mapping) and [answer[name] for name in question.labels]
+    return as_json(by_place or answer)
 
 
 def _group(question: Question) -> Hashable:
-    allowed = frozenset(question.options), tuple(map(tuple, question.labels.values()))
+    labels = tuple(map(tuple, question.labels.values()))
+    allowed = frozenset(question.options) or labels or as_json(question.kind.schema())
     words = len(question.supposition.split())
     return question.subject, allowed, tuple(question.context), tuple(question.factual or ()), words
 

@@ -11,10 +11,10 @@ UNCHANGED = None
 
 
 class StatedVotes:
-    """Each variable's likeliest label. The variables of episodes are alike, so they share their examples."""
+    """Each variable's likeliest label. Variables that are alike share their examples."""
 
-    def __init__(self, solved: Iterable[tuple[Question, Mapping[str, str]]], *, episodic: bool) -> None:
-        self.episodic = episodic
+    def __init__(self, solved: Iterable[tuple[Question, Mapping[str, str]]], variables_alike: bool) -> None:
+        self.variables_alike = variables_alike
         plain: dict[Hashable, list[Example]] = defaultdict(list)
         relative: dict[Hashable, list[Example]] = defaultdict(list)
         for question, answer in solved:
@@ -53,7 +53,7 @@ class StatedVotes:
             name, old = variable.name, factual[variable.name]
             if name == target:
                 continue
-            if self.episodic:
+            if self.variables_alike:
                 later = ranks.get(name, 0) > ranks.get(target, 0)
                 facts = (name, target, ranks.get(target), later, len(factual), alike[old])
                 yield name, old, (new, old, tuple(variable.labels)), Context(facts)

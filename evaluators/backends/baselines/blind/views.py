@@ -24,7 +24,8 @@ class View:
     """
 
     order: Order
-    episodic: bool
+    variables_alike: bool
+    """Whether any variable may take any place in a row's graph."""
 
     def slots(self, question: Question) -> list[str]:
         names = [variable.name for variable in question.variables]
@@ -52,7 +53,8 @@ class View:
         slots, change = self.slots(question), question.intervention
         facts: list[Hashable] = []
         if self.order != "symmetric":
-            facts += slots if self.episodic or self.order == "option" else []
+            if self.variables_alike or self.order == "option":
+                facts += slots
             if self.order != "option":
                 facts += question.options
             if self.order != "evidence":

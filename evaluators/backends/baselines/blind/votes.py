@@ -49,7 +49,8 @@ class Votes:
         for example, count in counted.items():
             place = contexts[example.context], outcomes[example.outcome]
             self._counts[place] += count
-            asked[place] += count * example.asked
+            if example.asked:
+                asked[place] += count
         self._codes = _numbered(fact for context in contexts for fact in context.facts)
         self._facts = np.array([[self._codes[fact] for fact in each.facts] for each in contexts], int)
         self._numbers = np.array([context.number for context in contexts])
@@ -85,7 +86,8 @@ class Votes:
             return np.where(self._facts[held, setting, None] != self._facts[:, setting], value, 1.0)
 
         free = [fact for fact in range(last) if np.ptp(self._facts[:, fact])]
-        free += [last] if np.isfinite(gaps).any() else []
+        if np.isfinite(gaps).any():
+            free.append(last)
         best = -math.inf
         # Facts that matter only together are found by starting with all of them, and dropping the rest.
         for discount in (1.0, 0.1) if len(free) > 1 else (1.0,):

@@ -14,6 +14,7 @@ from .....scm import SCM, Sample
 from .....scm.graph import Edge, descendants, transitive_reduction
 from .....simulators.loading import users_errors
 from .....simulators.scene import EpisodeScene
+from ....tasks.experiments.trials import value_of
 from ....tasks.question import Framing, Intervention, Question
 from ....tasks.records import Answer
 from ....tasks.task import Task
@@ -118,10 +119,8 @@ class Probe:
             return model.labels(model.counterfactual(before, {name: change.value}).values)
         quantiles = (variable.new_values.quantile((k + 0.5) / TRIED_VALUES) for k in range(TRIED_VALUES))
         values = Counter(value for value in quantiles if variable.label(value) == label)
-        place = variable.labels.index(label)
-        middle = sum(variable.clear_spans[place]) / 2 if variable.kind == "continuous" else float(place)
         votes: dict[tuple[str, ...], float] = {}
-        for value, weight in (values or {middle: 1}).items():
+        for value, weight in (values or {value_of(variable, label): 1}).items():
             after = model.counterfactual(before, {name: value}).values
             possible = abs(value - before.values[name]) >= variable.min_change
             possible = possible and fault(self.scene, model, after) is None

@@ -2,21 +2,22 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ...core.errors import InputError
-from ...datasets.generation.generate import generate
+from ...core.options import beside, listed
+from ...datasets.generation.generate import carry_out
+from ...datasets.generation.options import Work
 from ...datasets.generation.request import Request
 from ...datasets.generation.scene_code import is_path
 from ...datasets.store.pairs import PairsFile
 from ...datasets.suites.build import build_suite
+from ...datasets.suites.options import SuiteOptions
 from ..runs.folder import versions
-from ..vlm.runner import Progress
-from .file import Data, Suite
-
-ProgressFor = Callable[[str], AbstractContextManager[Progress | None]]
+from .options import ProgressFor
 
 
 def named(name: str, *deciding: object) -> str:
@@ -24,43 +25,39 @@ def named(name: str, *deciding: object) -> str:
     return f"{name}-{hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()[:8]}"
 
 
-@contextmanager
-def within(table: str) -> Iterator[None]:
-    """Say which table of the study an error is about."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{table}: {error}") from error
-
-
 class DataFile:
-    """A checked table of [data]. `path` holds the file once it is made."""
+    """A checked table of [data], whose paths start at `source`. `path` holds the file once it is made."""
 
-    def __init__(self, name: str, table: Data, folder: Path) -> None:
-        self.name = name
+    def __init__(self, name: str, table: dict[str, Any], source: Path, folder: Path) -> None:
+        self.name, self._request = name, None
         self.tasks: Sequence[str] | None
-        self._scene, self._arguments = table.scene or name, table.arguments("scene")
-        if table.file:
-            with PairsFile(table.file) as pairs:
+        if "file" not in table:
+            self._request = Request.from_table(name, table, source)
+            config = self._request.config
+            self.path = folder / f"{named(name, config.file_settings, config.code)}.h5"
+            self.tasks = self._request.maker.scene.tasks
+        elif len(table) > 1:
+            raise InputError("A `file` is used as it is. Leave out the other keys, or generate it instead.")
+        else:
+            with PairsFile(beside(str(table["file"]), source)) as pairs:
                 self.path, self.tasks = pairs.path, pairs.tasks
-            return
-        request = Request.to_create(folder, self._scene, table.parameters, table.model_extra or {})
-        self.path = folder / f"{named(name, request.config.file_settings, request.config.code)}.h5"
-        self.tasks = request.maker.scene.tasks
 
     def make(self, workers: int, progress_for: ProgressFor) -> None:
-        if not self.path.exists():
+        if self._request and not self.path.exists():
             with progress_for(f"Generating {self.name}") as progress:
-                generate(
-                    self._scene, out=self.path, workers=workers, progress=progress, **self._arguments
-                ).close()
+                carry_out(replace(self._request, path=self.path), Work(workers=workers, progress=progress))
 
 
-def make_suite(name: str, table: Suite, folder: Path, progress_for: ProgressFor) -> Path:
-    """Build a suite. One that reads a user's files is built at every start, since they may have changed."""
-    source, arguments = table.source or name, table.arguments("source")
-    path = folder / named("suite", source, arguments, versions()) / f"{name}.h5"
-    if source != "simulated" or any(map(is_path, table.scenes or ())) or not path.exists():
-        with progress_for(f"Building {name}") as progress:
-            build_suite(source, out=path, force=True, progress=progress, **arguments).close()
-    return path
+class SuiteFile:
+    """Likewise for a table of [suites]."""
+
+    def __init__(self, name: str, table: dict[str, Any], source: Path, folder: Path) -> None:
+        self.name, self._options = name, SuiteOptions.from_table({"source": name} | table, source)
+        self.path = folder / named("suite", vars(self._options), versions()) / f"{name}.h5"
+
+    def make(self, workers: int, progress_for: ProgressFor) -> None:
+        """One that reads a user's files is built at every start, since they may have changed."""
+        options = self._options
+        if options.source != "simulated" or any(map(is_path, listed(options.scenes or ()))) or not self.path.exists():
+            with progress_for(f"Building {self.name}") as progress:
+                build_suite(**vars(options), out=self.path, force=True, progress=progress).close()

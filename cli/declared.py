@@ -43,7 +43,7 @@ def filled(group: type[Group], given: Given, **defaults: Any) -> Group:
         elif given[name] not in (None, [], ()):
             defaults[name] = _value(field, given[name])
         elif field.default is MISSING and name not in defaults:
-            raise InputError(f"No {name} was given. Add {flag_of(field)} {field.option.metavar}.")
+            raise InputError(f"No {name} was given. Add {flag_of(field).split()[-1]} {field.option.metavar}.")
     return group(**defaults)
 
 

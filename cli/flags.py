@@ -11,7 +11,7 @@ running: dict[str, str] = {}
 """The running command's flags, by the name of the argument that each one sets."""
 
 _ARGUMENT = re.compile(r"`([a-z_]+)(?:=([^`]+))?`")
-_RENAMED = {"tasks": "task", "scenes": "scene", "images": "no_image", "parameters": "assignments"}
+_RENAMED = {"tasks": "task", "scenes": "scene", "parameters": "assignments"}
 
 
 def spelled(message: str) -> str:

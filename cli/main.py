@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from . import audit, authoring, data, demo, evaluate, export, generate, horizon, report, score, study
+from . import audit, authoring, data, demo, export, generate, report, runs, score, study, templates
 from .cf import commands as cf
 from .command import Command
 from .output import say
@@ -21,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 # Command modules import the API inside their commands, which keeps `dolab --help` quick.
-for _module in (demo, generate, data, audit, authoring, evaluate, horizon, score, cf, study, report, export):
+for _module in (demo, generate, data, audit, authoring, templates, cf, runs, score, study, report, export):
     _module.register(app)
 for _group in (app, *(group.typer_instance for group in app.registered_groups if group.typer_instance)):
     for _command in _group.registered_commands:

@@ -8,10 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ...core.errors import DolabError
+from ...core.errors import DolabError, InputError
 from ...core.files import StrPath, writable_folder
 from ...datasets.generation.generate import generate
-from ...datasets.generation.options import whole_number
 from ...datasets.info import info
 from ...datasets.show import show
 from ...datasets.suites.build import build_suite
@@ -28,7 +27,7 @@ R = TypeVar("R", Run, CFRun)
 
 MODEL = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
 SCENES = ("pendulum", "flow", "circuit")
-PAIRS = 200
+PAIRS, QUERY_ROWS = 200, 120
 TASKS = ("target", "counterfactual", "perceive")
 HORIZON_SCENE = "mirrors"
 HORIZON_QUESTIONS = 3  # for each of `limit`
@@ -74,7 +73,8 @@ def demo(
     Raises:
         InputError: If `limit` is out of range, or `out` cannot be written.
     """
-    whole_number("`limit`", limit, 1, PAIRS * 3 // 5)
+    if not 1 <= limit <= QUERY_ROWS:
+        raise InputError(f"`limit` must be from 1 to {QUERY_ROWS}, not {limit!r}.")
     folder = writable_folder(out)
     files, suite = [folder / f"{scene}.h5" for scene in SCENES], folder / "simulated.h5"
     for scene, file in zip(SCENES, files, strict=True):

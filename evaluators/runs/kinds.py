@@ -20,7 +20,9 @@ from .options import Progress
 
 if TYPE_CHECKING:
     from ..backends.dry_run import DryRuns, Forecast
-    from ..report.blocks import Section
+    from ..report.blocks import Part
+    from ..report.data_files import DataFiles
+    from ..report.runs import ReportedRun
     from ..study.tables import PlannedRun, RunTable
     from .folder import StoredRun
     from .usage import Budget
@@ -97,8 +99,8 @@ class Kind(ABC, Generic[Asked, Stored]):
         """The runs that one of its tables in a study asks for."""
         return iter(())
 
-    def sections(self, runs: Sequence[Stored]) -> Iterator["Section"]:
-        """What a report shows of these runs, besides the tables that it makes of any results."""
+    def report(self, runs: Sequence["ReportedRun[Stored]"], data: "DataFiles") -> Iterator["Part"]:
+        """What a report shows of these runs besides their scores: sections, samples and records."""
         return iter(())
 
 

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ...core.errors import InputError, unknown
+from ...core.errors import InputError, unknown, within
 from ...core.text import read_toml
 from ..runs.kinds import all_kinds
 from .entrants import GROUPS, Entrant
@@ -26,15 +25,6 @@ class Study:
     """By the label of its table."""
     runs: dict[PlannedRun, str]
     """Each with the label of its table."""
-
-
-@contextmanager
-def within(place: object) -> Iterator[None]:
-    """Say which file or table an error is about."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from error
 
 
 def read_study(path: Path, out: Path, *, cache: bool) -> Study:
@@ -56,13 +46,18 @@ def read_study(path: Path, out: Path, *, cache: bool) -> Study:
                         found[name] = Entrant(section, name, GROUPS[section].from_table(table, source))
                     else:
                         found[name] = readers[section](name, table)
-        for section, kind in kinds.items():
+        for section in filter(kinds.__contains__, file):
+            kind = kinds[section]
             for name, keys in _tables(file, section):
                 with within(label := f"{section}.{name}"):
-                    planned = kind.study_runs(RunTable(label, keys, sections, source, out / "runs" / name, cache))
+                    planned = kind.study_runs(
+                        RunTable(label, keys, sections, source, out / "runs" / name, cache)
+                    )
                     runs |= dict.fromkeys(islice(planned, MOST_RUNS + 1), label)
                 if len(runs) > MOST_RUNS:
-                    raise InputError(f"It has over {MOST_RUNS:,} runs, which is the most. Split it into several.")
+                    raise InputError(
+                        f"It has over {MOST_RUNS:,} runs, which is the most. Split it into several."
+                    )
         if not runs:
             raise InputError(f"It has nothing to run. Add {' or '.join(f'[{each}.NAME]' for each in kinds)}.")
     inputs = {f"{section}.{name}": each for section in readers for name, each in sections[section].items()}

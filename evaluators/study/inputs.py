@@ -3,12 +3,15 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ...core.errors import InputError
 from ...core.options import beside, listed
+from ...datasets.generation.config import Config
+from ...datasets.generation.existing import ExistingFile
 from ...datasets.generation.generate import carry_out
 from ...datasets.generation.options import Work
 from ...datasets.generation.request import Request
@@ -18,6 +21,8 @@ from ...datasets.suites.build import build_suite
 from ...datasets.suites.options import SuiteOptions
 from ..runs.folder import versions
 from .options import ProgressFor
+
+ANY_HASH = "?" * 8
 
 
 def named(name: str, *deciding: object) -> str:
@@ -33,8 +38,9 @@ class DataFile:
         self.tasks: Sequence[str] | None
         if "file" not in table:
             self._request = Request.from_table(name, table, source)
-            config = self._request.config
-            self.path = folder / f"{named(name, config.file_settings, config.code)}.h5"
+            wanted = _deciding(self._request.config)
+            made = (path for path in sorted(folder.glob(f"{name}-{ANY_HASH}.h5")) if _holds(path, wanted))
+            self.path = next(made, folder / f"{named(name, wanted)}.h5")
             self.tasks = self._request.maker.scene.tasks
         elif len(table) > 1:
             raise InputError("A `file` is used as it is. Leave out the other keys, or generate it instead.")
@@ -48,6 +54,17 @@ class DataFile:
                 carry_out(replace(self._request, path=self.path), Work(workers=workers, progress=progress))
 
 
+def _deciding(config: Config) -> dict[str, Any]:
+    """A built-in scene's version says when its rows change. For a user's, the code must."""
+    return config.file_settings | {"code": config.code if is_path(config.source) else None}
+
+
+def _holds(path: Path, wanted: dict[str, Any]) -> bool:
+    with suppress(InputError):
+        return _deciding(ExistingFile.of(path).config) == wanted
+    return False
+
+
 class SuiteFile:
     """Likewise for a table of [suites]."""
 
@@ -58,6 +75,10 @@ class SuiteFile:
     def make(self, workers: int, progress_for: ProgressFor) -> None:
         """One that reads a user's files is built at every start, since they may have changed."""
         options = self._options
-        if options.source != "simulated" or any(map(is_path, listed(options.scenes or ()))) or not self.path.exists():
+        if (
+            options.source != "simulated"
+            or any(map(is_path, listed(options.scenes or ())))
+            or not self.path.exists()
+        ):
             with progress_for(f"Building {self.name}") as progress:
                 build_suite(**vars(options), out=self.path, force=True, progress=progress).close()

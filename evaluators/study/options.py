@@ -19,11 +19,17 @@ class StudyOptions(Spending):
     _: KW_ONLY
     only: Annotated[
         str | Sequence[str],
-        Option("Ask only these models, generators or judges. The report has all that answered.", metavar="MODEL"),
+        Option(
+            "Ask only these models, generators or judges. The report has all that answered.", metavar="MODEL"
+        ),
     ] = ()
-    dry_run: Annotated[bool, Option("Call no model: make the data, and estimate what is left to ask.")] = False
+    dry_run: Annotated[bool, Option("Call no model: make the data, and estimate what is left to ask.")] = (
+        False
+    )
     workers: Annotated[Count, Option("Processes that generate data, this one included.")] = 1
     progress_for: Annotated[
         "ProgressFor | None",
-        Option("Takes a step's name, and returns a context that gives a progress callback or None.", flag=None),
+        Option(
+            "Takes a step's name, and returns a context that gives a progress callback or None.", flag=None
+        ),
     ] = None

@@ -6,9 +6,9 @@ from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import Field
 
-from ...core.errors import CheckFailed, InputError
+from ...core.errors import CheckFailed, InputError, within
 from ...core.options import keywords, listed
 from ...core.user_code import error_text
 from ..backends.dry_run import METHOD, DryRuns, Forecast
@@ -16,9 +16,9 @@ from ..report.build import report
 from ..report.written import remove_written
 from ..runs.folder import RUN_FILE, StoredRun, locked, write_json
 from ..runs.kinds import open_run
-from ..runs.usage import Budget, Tokens, total_tokens
+from ..runs.usage import Budget, Costs, Spent, add_usage
 from .entrants import check_entrants
-from .file import Study, read_study, within
+from .file import Study, read_study
 from .options import ProgressFor, StudyOptions
 from .tables import PlannedRun
 
@@ -27,7 +27,7 @@ _HEADER = {"format": "dolab-study-results", "format_version": 1}
 _log = logging.getLogger(__name__)
 
 
-class RunEntry(BaseModel):
+class RunEntry(Costs):
     """One of the `runs` in study.json."""
 
     table: str
@@ -37,12 +37,9 @@ class RunEntry(BaseModel):
     status: Literal["complete", "incomplete", "failed", "stopped", "skipped"] = "skipped"
     error: str | None = None
     reported: bool = False
-    counts: dict[str, int] = {}
+    counts: dict[str, int] = Field(default_factory=dict)
     """Of its replies, by status and by whatever else had a part in them."""
-    warnings: list[str] = []
-    usage: Tokens | None = None
-    cached_usage: Tokens | None = None
-    cost: float | None = None
+    warnings: list[str] = Field(default_factory=list)
 
 
 @keywords(StudyOptions)
@@ -65,7 +62,9 @@ def study(options: StudyOptions) -> dict[str, Any]:
     progress_for, only = options.progress_for or (lambda step: nullcontext()), listed(options.only)
     described = read_study(file, folder, cache=options.cache)
     if not (folder / INDEX_FILE).exists() and any(folder.glob("[!.]*")):
-        raise InputError(f"{folder} holds other files and is not a dolab study. Choose a new or empty folder.")
+        raise InputError(
+            f"{folder} holds other files and is not a dolab study. Choose a new or empty folder."
+        )
     with within(file):
         _check_runs(described, with_data=False)
         entrants = (run.entrant for run in described.runs)
@@ -86,9 +85,7 @@ def study(options: StudyOptions) -> dict[str, Any]:
         results = {
             "complete": all(entry.status == "complete" for entry in entries),
             "report": page and str(page),
-            "usage": total_tokens(entry.usage for entry in entries),
-            "cached_usage": total_tokens(entry.cached_usage for entry in entries),
-            "cost": _total_cost(entry.cost for entry in entries),
+            **_total_costs(entries).model_dump(),
             "runs": [each.model_dump(exclude=set() if each.error else {"error"}) for each in entries],
         }
         write_json(folder / INDEX_FILE, _HEADER | results)
@@ -150,7 +147,9 @@ def _add_outcome(entry: RunEntry, stored: StoredRun[Any, Any], run: PlannedRun) 
     entry.reported = run.is_reported and has_scores
 
 
-def _write_report(entries: list[RunEntry], title: str | None, out: Path, progress_for: ProgressFor) -> Path | None:
+def _write_report(
+    entries: list[RunEntry], title: str | None, out: Path, progress_for: ProgressFor
+) -> Path | None:
     if not (runs := [entry.folder for entry in entries if entry.reported and entry.folder]):
         return None
     tables, figures = out / "tables", out / "figures"
@@ -158,7 +157,13 @@ def _write_report(entries: list[RunEntry], title: str | None, out: Path, progres
         remove_written(folder)
     with progress_for("Writing the report") as progress:
         return report(
-            runs, out / "report.html", tables=tables, figures=figures, title=title, force=True, progress=progress
+            runs,
+            out / "report.html",
+            tables=tables,
+            figures=figures,
+            title=title,
+            force=True,
+            progress=progress,
         )
 
 
@@ -178,6 +183,13 @@ def _forecast(runs: Mapping[PlannedRun, str], cache: bool) -> dict[str, Any]:
     totals["cost"] = _total_cost(entry["cost"] for entry in entries)
     totals["at_limit"]["cost"] = _total_cost(entry["at_limit"]["cost"] for entry in entries)
     return totals | {"method": METHOD, "runs": entries}
+
+
+def _total_costs(entries: list[RunEntry]) -> Costs:
+    spent: Spent = {}
+    for entry in entries:
+        add_usage(spent, vars(entry))
+    return Costs(**spent, cost=_total_cost(entry.cost for entry in entries))
 
 
 def _total_cost(costs: Iterable[float | None]) -> float | None:

@@ -14,7 +14,7 @@ from ..runs.folder import RUN_FILE
 from ..runs.kinds import Kind, Plan
 from ..runs.options import ModelSettings
 from .entrants import AnyEntrant, Entrant, Generator, Judge, Model
-from .inputs import DataFile, SuiteFile, named
+from .inputs import ANY_HASH, DataFile, SuiteFile, named
 
 MOST_RUNS = 1000
 T = TypeVar("T")
@@ -42,7 +42,7 @@ class PlannedRun:
     def folder(self) -> Path:
         """The run that it goes on with, or else a new folder. This needs the data."""
         identity, parent = self.plan.identity(), self.stem.parent
-        earlier = sorted(file.parent for file in parent.glob(f"{self.stem.name}-{'?' * 8}/{RUN_FILE}"))
+        earlier = sorted(file.parent for file in parent.glob(f"{self.stem.name}-{ANY_HASH}/{RUN_FILE}"))
         if continued := [folder for folder in earlier if self.plan.continues(folder)]:
             return max(continued, key=self.plan.is_finished)
         # A run that has grown keeps its name, which a run with its first settings would have too.

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ..runs.formatting import COUNT, PERCENT, write_p
-from ..runs.ranking import Standing
+from ..runs.ranking import TO_BEAT, Standing
 from ..runs.results import Measure, Paired, Result
 from ..runs.statistics import ALPHA, Difference, Estimate, is_significant
-from .blocks import INCOMPLETE, Column, Score, Span, Table, Value, columns
-from .runs import grouped
-from .verdicts import TO_BEAT, verdicts
+from .blocks import INCOMPLETE, Column, Score, Span, Table, Value, columns, grouped
+from .verdicts import verdicts
 
 RANKING_METHOD = (
     "Each gap is measured on what both answered, with a paired 95% interval. Only its p-value has Holm's "
@@ -85,7 +84,7 @@ def notes_of(results: Iterable[Result]) -> list[str]:
     for note, own in noted.items():
         names = dict.fromkeys(model for _, model in own)
         sentences.append(note if names.keys() == models else f"{', '.join(names)}: {note}")
-    return sentences
+    return sentences + list(dict.fromkeys(note for result in results for note in result.footnotes))
 
 
 def _naming(result: Result) -> Mapping[str, str | int]:

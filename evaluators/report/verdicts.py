@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 
 from ..runs.formatting import PERCENT, write_p
-from ..runs.ranking import CHANCE, Standing
+from ..runs.ranking import TO_BEAT, Standing
 from ..runs.statistics import TIE, Difference, is_ahead
 from .blocks import Statement, counted
 
 NO_BREAK = "\u00a0"
 FEW_ROWS = 10  # on fewer, even a large gain can fail the test
-TO_BEAT = (CHANCE, "blind")
-"""The baselines that get a verdict. Any other that a model is tested against is a task's fixed answer."""
 
 
 def with_p(words: str, difference: Difference) -> str:

@@ -155,7 +155,7 @@ def _matches(ours: Sequence[Result], theirs: Sequence[Result]) -> Iterator[tuple
 
     for result in ours:
         found = candidates(result, theirs)
-        alike = [other for other in found if other.setting == result.setting]
+        alike = [other for other in found if result.same_setting(other)]
         if not alike and len(found) == 1 and len(candidates(found[0], ours)) == 1:
             alike = found
         yield from ((result, other) for other in alike)

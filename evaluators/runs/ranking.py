@@ -8,7 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
-from ..report.runs import grouped
+from ..report.blocks import grouped
 from .results import NO_KEY, Measure, Result, Units
 from .statistics import (
     TIE,
@@ -23,6 +23,8 @@ from .statistics import (
 )
 
 CHANCE = "chance"
+TO_BEAT = (CHANCE, "blind")
+"""The baselines that get a verdict. Any other that a model is tested against is a task's fixed answer."""
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,14 @@ class Standing:
 
 
 def rank(results: Iterable[Result]) -> list[Standing]:
-    """The models, the best first, by the headline of scored results that have one task and setting.
+    """The models, the best first, by the headline of results that have one task and setting.
 
     Models are ranked by how many others they beat on shared units. Where all have the same units, that is
     the order of their scores. Where they do not, an easier share of the units earns nothing.
     """
-    parts = grouped(results, lambda result: result.model)
+    scored = (x for x in results if x.in_words or x.scores[x.headline.name]["value"] is not None)
+    if not (parts := grouped(scored, lambda result: result.model)):
+        return []
     pooled = _pooled(parts)
     measure = next(iter(pooled.values())).headline
     leads = {(one, other): _lead(pooled[other], pooled[one]) for one, other in combinations(pooled, 2)}

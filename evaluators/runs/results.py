@@ -117,6 +117,8 @@ class Result:
     """How many of the replies were not simply given and read, by words such as "truncated"."""
     notes: Sequence[str] = ()
     """Sentences on whatever else had a part in the scores."""
+    footnotes: Sequence[str] = ()
+    """Sentences that only a table of its scores needs, such as what a baseline is."""
     in_words: str = ""
     """The headline, where a number and its interval cannot say it, as "at least 16"."""
     cluster_size: int = 1
@@ -153,6 +155,10 @@ class Result:
     def can_compare(self, other: Self) -> bool:
         """Whether their scores mean the same, where they are on the same data."""
         return self.task == other.task
+
+    def same_setting(self, other: Self) -> bool:
+        """Whether a comparison of two runs takes them as each other's match."""
+        return self.setting == other.setting
 
     def is_other_condition(self, other: Self) -> bool:
         """Whether two results of one run differ in one thing, which comparing that run alone tests."""
@@ -262,6 +268,10 @@ class ScoredRun(ABC):
     def labels(self) -> Mapping[str, str]:
         """By option, the words for each way in which its model was not asked as usual."""
         return {}
+
+    def model_identity(self) -> object:
+        """Runs with one name and the same labels are one model only if this is equal too."""
+        return None
 
     def conditions(self) -> Mapping[str, object]:
         """How it was asked, besides its results' settings. A comparison names those in which runs differ."""

@@ -9,6 +9,7 @@ from ...datasets.suites.groups import LEVELS
 from ..report.blocks import Column, Notice, Score, Table, Value, columns, slug, spaced
 from ..runs.formatting import SHARE
 from ..runs.statistics import Estimate
+from .agreement import Agreement
 from .metrics import GATE, METRICS
 from .scores import CalibrationScores, Part, SuiteScores, TableScores
 
@@ -36,6 +37,8 @@ def run_blocks(name: str, scores: AnyScores, *, details: bool) -> Iterator[Table
     if isinstance(scores, TableScores):
         row: list[Value] = [name, scores.n, *_cells(scores, scores.metrics, METRICS)]
         yield Table("cf", "Scores", columns("table", "n", *METRICS), [row], INTERVALS, keys=2)
+    elif scores.judge is None:
+        yield Notice(f"{scores.counts.images['ok']} images from {scores.generator}. None is judged yet.")
     if scores.n:
         yield gate_table({name: scores})
     if details:
@@ -94,6 +97,36 @@ def calibration_tables(runs: Mapping[str, CalibrationScores]) -> Iterator[Table]
     ]:
         if any(parts.values()):
             yield _by_part(f"Calibration by {heading}", ["judge", heading], runs, parts, caption)
+
+
+def agreement_table(pairs: Mapping[tuple[str, str], Agreement]) -> Table:
+    """A line for each two judges of the same images, by their names."""
+    rows: list[list[Value]] = []
+    for names, found in pairs.items():
+        estimates = found["weighted_kappa"], found["rank_correlation"], found["mean_difference"]
+        gate = found["gate"]
+        gated: list[Value] = (
+            [Score.of(x, SHARE) for x in (gate["agreement"], gate["kappa"])] if gate else [None] * 2
+        )
+        rows.append([*names, found["images"], *(Score.of(each, SHARE) for each in estimates), *gated])
+    header = columns("first judge", "second judge", "images", "weighted kappa", "rank correlation")
+    header += [Column("second minus first"), Column("same decision", "gate"), Column("kappa", "gate")]
+    caption = "Brackets hold 95% intervals. A measure is undefined if a judge gives one score throughout."
+    return Table("judge-agreement", "Agreement between judges", header, rows, caption, keys=2)
+
+
+def agreement_blocks(pairs: Mapping[tuple[str, str], Agreement]) -> Iterator[Table]:
+    """What a comparison prints: `agreement_table`, and the images on which each two differ most."""
+    if pairs:
+        yield agreement_table(pairs)
+    for (first, second), found in pairs.items():
+        rows: list[list[Value]] = [
+            [image["path"], Score(image["first"], SHARE), Score(image["second"], SHARE)]
+            for image in found["differ_most"]
+        ]
+        if rows:
+            title = f"Where {first} and {second} differ most"
+            yield Table("differ-most", title, columns("image", "first", "second"), rows, keys=0)
 
 
 def _by_part(

@@ -55,7 +55,9 @@ class VlmResult(Result):
 
     def shared(self, other: Self) -> tuple[Units, Units]:
         """The same rows of one file, or the same states in two."""
-        sides = [x.reader.units_of(x.cell)[0] if self.data == other.data else x.units.keys for x in (self, other)]
+        sides = [
+            x.reader.units_of(x.cell)[0] if self.data == other.data else x.units.keys for x in (self, other)
+        ]
         found, ours, theirs = np.intersect1d(sides[0], sides[1], return_indices=True)
         return self.units.take(ours[found != NO_KEY]), other.units.take(theirs[found != NO_KEY])
 
@@ -110,7 +112,10 @@ def _result(model: str, entry: CellScores, scope: Scope, reader: "UnitReader") -
         task=entry.task,
         title=spec.title,
         description=spec.description,
-        setting={"protocol": entry.protocol + (AS_TEXT if entry.state == "text" else ""), "shots": entry.shots},
+        setting={
+            "protocol": entry.protocol + (AS_TEXT if entry.state == "text" else ""),
+            "shots": entry.shots,
+        },
         measures=[_measure(metric, facts) for metric in (spec.metric(entry.headline), *others)],
         scores=entry.metrics,
         baselines=entry.baselines,

@@ -8,9 +8,12 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ValidationError
 
 from ...core.errors import InputError
+from ..runs.folder import parsed_by
 from ..tasks.loading import BUILT_IN
 from ..tasks.records import FileFacts, Record
 from ..tasks.task import Task, TaskSpec
@@ -18,6 +21,25 @@ from ..tasks.task import Task, TaskSpec
 COLUMN, FIELD = "reward_model", "ground_truth"
 """Where an exported row holds its key. These are the names that verl looks for."""
 VERSION = 1
+
+
+def _declared_task(declared: str | Mapping[str, Any]) -> TaskSpec:
+    return BUILT_IN[declared] if isinstance(declared, str) else TaskSpec.from_json(declared)
+
+
+class _Version(BaseModel):
+    version: int
+
+
+class _SharedLine(BaseModel):
+    task: Annotated[TaskSpec, parsed_by(_declared_task)]
+    file: Annotated[FileFacts, parsed_by(FileFacts.from_json)]
+
+
+class _OwnLine(BaseModel):
+    record: Record
+    seeds: list[int]
+    weight: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -34,19 +56,15 @@ class AnswerKey:
     @staticmethod
     def parse(text: str) -> "AnswerKey":
         """The key that `to_text` wrote. No code is run, so a user's task comes without its own."""
+        first, _, second = str(text).partition("\n")
         try:
-            shared, own = text.split("\n")
-            question = json.loads(own)
-            return AnswerKey(
-                *_parse_shared(shared), question["record"], question["seeds"], question.get("weight", 1.0)
-            )
-        except InputError:
-            raise
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            shared, own = _parse_shared(first), _OwnLine.model_validate_json(second)
+        except ValidationError as error:
             raise InputError(
                 f"{text!r:.60} is not the answer key of an exported question. "
                 f'Give a row\'s ["{COLUMN}"]["{FIELD}"] as it was exported.'
             ) from error
+        return AnswerKey(shared.task, shared.file, own.record, own.seeds, own.weight)
 
     @staticmethod
     def of(row: Mapping[str, Any]) -> "AnswerKey":
@@ -68,7 +86,7 @@ class AnswerKey:
             if task.name == name:
                 return replace(self, task=task)
         raise InputError(
-            f"The task {name!r} scores with code of its own, and code is never run from an export. "
+            f"The task {name!r} reads or scores with code of its own, and code is never run from an export. "
             "Give the task in `tasks`."
         )
 
@@ -85,10 +103,7 @@ def _shared_line(task: TaskSpec, facts: FileFacts) -> str:
 
 
 @lru_cache(maxsize=256)
-def _parse_shared(line: str) -> tuple[TaskSpec, FileFacts]:
-    shared = json.loads(line)
-    if shared["version"] > VERSION:
+def _parse_shared(line: str) -> _SharedLine:
+    if _Version.model_validate_json(line).version > VERSION:
         raise InputError("These questions were exported by a newer dolab. Upgrade dolab.")
-    declared = shared["task"]
-    task = BUILT_IN[declared] if isinstance(declared, str) else TaskSpec.from_json(declared)
-    return task, FileFacts.from_json(shared["file"])
+    return _SharedLine.model_validate_json(line)

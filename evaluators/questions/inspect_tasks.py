@@ -11,48 +11,20 @@ from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, metric
 from inspect_ai.solver import TaskState
 
 
-def _build(file: str, name: str, shots: int, seed: int, **settings: Any) -> Task:
-    from ..vlm.settings import Settings
+@task
+def own_task(file: str, source: str, **options: Any) -> Task:
+    """A user's task. `source` is its installed name or `path/to/task.py:OBJECT`, and the rest is as below."""
     from .inspect_rows import row_task
 
-    return row_task(file, Settings(tasks=[name], shots=[shots], seeds=[seed], **settings), read_replies())
-
-
-@task
-def own_task(file: str, source: str, shots: int = 0, seed: int = 0, **settings: Any) -> Task:
-    """A user's task. `source` is its installed name or `path/to/task.py:OBJECT`, and the rest is as below."""
-    return _build(file, source, shots, seed, **settings)
+    return row_task(file, source, read_replies(), **options)
 
 
 def _registered(name: str) -> Callable[..., Task]:
-    def build(
-        file: str,
-        protocol: str = "paper",
-        shots: int = 0,
-        selection: str = "random",
-        cot: bool = False,
-        graph: bool = True,
-        images: bool = True,
-        seed: int = 0,
-        templates: str | None = None,
-        state: str = "image",
-        scoring: str = "generate",
-    ) -> Task:
-        """`file` is a data file. The rest are the arguments of `dolab.evaluate`."""
-        return _build(
-            file,
-            name,
-            shots,
-            seed,
-            protocol=protocol,
-            selection=selection,
-            cot=cot,
-            graph=graph,
-            images=images,
-            templates=templates,
-            state=state,
-            scoring=scoring,
-        )
+    def build(file: str, **options: Any) -> Task:
+        """`file` is a data file. The rest are those arguments of `dolab.evaluate` that shape a prompt."""
+        from .inspect_rows import row_task
+
+        return row_task(file, name, read_replies(), **options)
 
     build.__name__ = build.__qualname__ = name.replace("-", "_")
     return task(build)

@@ -55,7 +55,7 @@ def write_task_file(questions: QuestionSet, folder: Path, data: str) -> None:
     """Write one task, dolab_SCENE, with a metric for each of a run's. `data` names the questions' file."""
     tasks = questions.tasks
     if coded := [name for name, task in tasks.items() if task.own_scores and name not in BUILT_IN]:
-        _log.warning("There is no %s, because the task %r scores with code of its own.", TASK_FILE, coded[0])
+        _log.warning("There is no %s, because the task %r needs code of its own.", TASK_FILE, coded[0])
         return
     if questions.settings.cot:
         _log.warning("There is no %s, because `cot=True` asks each question in two turns.", TASK_FILE)

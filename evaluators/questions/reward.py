@@ -6,6 +6,7 @@ from typing import Any, overload
 from ...core.errors import InputError
 from ..parsing import open_thought
 from ..parsing.thoughts import closes_thought, starts_in_thought
+from ..tasks.answers import wholly_right
 from ..tasks.loading import load_task
 from ..tasks.task import Task
 from .answer_key import COLUMN, FIELD, AnswerKey
@@ -51,9 +52,9 @@ def reward(
         solution_str: From verl: one reply.
         ground_truth: From verl: its row's answer key.
         metric: The name of the task's metric to reward. A metric that combines a row's questions gives this
-            one question's score. By default only a wholly right reply earns anything, and it earns less
-            than 1 where a constant or copied reply would be right too often.
-        tasks: Your own `Task` objects, if they have a `score` function.
+            one question's score. By default only a wholly right reply earns anything. In the query
+            split it earns less than 1 where a constant or copied reply would be right too often.
+        tasks: Your own `Task` objects, if they have a `score` function or a kind of answer of your own.
         thinking: Whether the chat template opens a thought, so that a reply which never closes it earns 0.
             In a batch, this is also told from the other completions and from prompts that are text.
         **columns: From TRL: the `prompts`, and the columns of their rows, of which `reward_model` is read.
@@ -91,7 +92,7 @@ def _reward(
     parsed, status = (found.answer, "ok") if found else (None, "unparsed")
     scores = task.scores(record | {"reply": text, "parsed": parsed, "status": status}, facts)
     if metric_name is None and metric.of in ("accuracy", "exact"):
-        return key.weight * scores.get("exact", scores["accuracy"])
+        return key.weight * wholly_right(scores)
     if metric.of not in scores:  # the question does not define it, so no reply is better than another
         return 0.0
     share = scores[metric.of] / metric.greatest

@@ -425,6 +425,11 @@ def right_names(given: Answer | None, truth: Answer) -> set[str]:
     return {name for name, label in truth.items() if given.get(name) == label}
 
 
+def wholly_right(scores: Scores) -> float:
+    """The score that only an answer with no wrong part gets."""
+    return scores.get("exact", scores.get("accuracy", 0.0))
+
+
 def stand_in(kind: AnswerKind, truth: Answer, earlier: list[Answer]) -> Answer:
     """The first of the `earlier` answers that would be right too, or else the truth, which joins them.
 
@@ -433,7 +438,7 @@ def stand_in(kind: AnswerKind, truth: Answer, earlier: list[Answer]) -> Answer:
     if kind.count():
         return truth
     for answer in earlier:
-        if kind.scores(answer, truth).get("accuracy") == 1:
+        if wholly_right(kind.scores(answer, truth)) == 1:
             return answer
     if len(earlier) < MOST_STAND_INS:
         earlier.append(truth)

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from .errors import InputError
+from .errors import InputError, require
 from .files import StrPath
 from .text import read_text
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_ROWS = 50
 SAMPLE_CHARACTERS = 50_000
-"""The separator is detected from the rows that may hold the header, up to this length."""
+"""The separator is detected from so much of a file."""
 Columns = Mapping[str, Sequence[str]]
 """Each column's name, and any other names that it goes by."""
 
@@ -91,40 +91,29 @@ def read_table(path: StrPath, columns: Columns, required: Sequence[str]) -> Tabl
 
 def parse_table(text: str, path: StrPath, columns: Columns, required: Sequence[str]) -> Table:
     """As `read_table`, for the text of a CSV or TSV file."""
-    # Excel reads this line as an instruction, and does not count it as a row.
-    text = re.sub(r'\A"?sep=.?"?[,;\t]*\n', "", text, flags=re.IGNORECASE)
     return _table(_csv_rows(text, path), path, columns, required)
 
 
 def _csv_rows(text: str, path: StrPath) -> Iterator[list[str]]:
     from clevercsv import Detector
 
-    sample = "".join(islice(io.StringIO(text), HEADER_WITHIN_ROWS))[:SAMPLE_CHARACTERS]
-    dialect = Detector().detect(sample, delimiters=list(SEPARATORS))
-    separator = (dialect and dialect.delimiter) or ","
-    # Spaces after a closing quote are harmless, but a strict reader would refuse them.
-    text = re.sub(rf'((?:^|(?<=[{separator}])) *"(?:[^"]|"")*+") *', r"\1", text, flags=re.MULTILINE)
+    dialect = Detector().detect(text[:SAMPLE_CHARACTERS], delimiters=list(SEPARATORS))
+    separator = (dialect and dialect.delimiter) or ","  # a single column has none
     number = 1
     try:
         for cells in csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True):
             yield [cell.strip() for cell in cells]
             number += 1
     except csv.Error as error:
-        if "field limit" in str(error):
-            cause = (
-                f"a cell is longer than the limit of {csv.field_size_limit():,} characters. "
-                "Shorten it, or check that it ends where it should."
-            )
-        else:
-            cause = f"a quoted cell is not closed ({error}). Close it, and double quotes inside it."
-        raise InputError(f"{path}, row {number}: {cause}") from None
+        raise InputError(
+            f"{path}, row {number}: a quoted cell is not closed, or a cell is too long ({error}). Put the "
+            "separator right after a closing quote, and double any quotes inside."
+        ) from None
 
 
 def _worksheets(path: StrPath) -> dict[str, list[list[str]]]:
     """The rows of each visible sheet, as text. A formula gives the value that was last saved for it."""
-    import openpyxl
-
-    sheets = {}
+    openpyxl, sheets = require("openpyxl", "xlsx"), {}
     try:
         # openpyxl warns of styles and extensions that it does not keep, which reading does not need.
         with warnings.catch_warnings(action="ignore"), Path(path).expanduser().open("rb") as file:

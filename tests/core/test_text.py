@@ -46,7 +46,7 @@ def test_a_code_page_is_read_and_named(saved, caplog, text, encoding, named):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b"PK\x03\x04rest", "zip"),
+        (b"PK\x03\x04rest", "not text"),
         (b"one\ntwo \0 three four", "zero byte"),
         ("café".encode()[:-1] * 2 + b"\0" * 9, "text"),
     ],
@@ -60,6 +60,10 @@ def test_json_may_have_comments_and_trailing_commas_but_strings_are_left_alone(s
     assert read_json(saved('// about\n{"a": ["x // y,]", /* b */ 2,],}')) == {"a": ["x // y,]", 2]}
 
 
+def test_a_long_file_may_have_a_trailing_comma_too(saved):
+    assert read_json(saved("[" + "1,\n" * 400_000 + "]")) == [1] * 400_000
+
+
 def test_an_escaped_emoji_beside_a_comment_is_one_character(saved):
     assert read_json(saved(r'["\ud83d\ude00"] // smile')) == ["😀"]
 
@@ -70,9 +74,9 @@ def test_an_escaped_emoji_beside_a_comment_is_one_character(saved):
         ('{\n"a": 1\n"b": 2}', "line 3"),
         ('{"a": 1, "a": 2}', "twice"),
         ('{"a": 1, "a": 2,}', "twice"),
-        ("[" + "9" * 5000 + "]", "5000 digits"),
-        ("[" * 100_000, "too deeply"),
-        ("[" + "1,\n" * 400_000 + "]", "line 400001.*trailing commas"),
+        ("[" + "9" * 5000 + "]", "Invalid integer"),
+        ("[" * 100_000, "recursion depth"),
+        ('// é é é\n["a\tb"]', r"line 2: .* at '\\tb"),
     ],
     ids=lambda text: text[:20],
 )
@@ -86,9 +90,9 @@ def test_bad_json_names_the_place(saved, text, cause):
     [
         ('name,score\n"a, b","0,5"\n', 2),
         ("Results, week 2;;\n;;\n NAME ;Mark;\na, b;0,5;\n;;\n", 4),
-        ("sep=;\nname;score\na, b;0,5\nname;score\n", 2),
+        ("sep=;\nname;score\na, b;0,5\nname;score\n", 3),
         ("score\tname\n0,5\ta, b", 2),
-        ('name, score\n\n "a, b" , "0,5" \n', 3),
+        ('name, score\n\n "a, b", "0,5"\n', 3),
     ],
 )
 def test_a_table_is_found_however_it_is_laid_out(saved, text, number):
@@ -108,6 +112,7 @@ def test_quotes_and_empty_cells_survive(saved):
         ("name,score\na,1\nb,0,5\n", "row 3: it has 3 cells"),
         ("name,score,\na,1,\nb,0,5\n", "row 3: it has 3 cells"),
         ('name,score\n"a,1\nb,2\n', "row 2: a quoted cell"),
+        ('name,score\n"a" ,1\n', "row 2: .* right after a closing quote"),
         ("name,score,mark\na,1,2\n", "more than one column means 'score'"),
         ("name,points\na,1\n", "no column named score"),
         ("\n", "is empty"),

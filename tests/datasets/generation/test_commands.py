@@ -350,3 +350,11 @@ def test_a_damaged_file_is_not_built_on(cli, data, tmp_path, key, value):
     with h5py.File(out, "r+") as file:
         file.attrs[key] = value
     assert refused(cli("generate", "--extend", "-n", 50, "-o", out), "is damaged")
+
+
+def test_a_default_that_is_given_replaces_the_files_own_and_none_does_not(data, tmp_path):
+    original = data("pendulum", n=6, seed=3)
+    assert dolab.regenerate(original, n=1, style=None, out=tmp_path / "a.h5").style == "flat"
+    assert dolab.regenerate(original, n=1, style="studio", out=tmp_path / "b.h5").style == "studio"
+    with pytest.raises(dolab.InputError, match="seed is 3, not 0"):
+        dolab.generate(None, 7, seed=0, out=shutil.copy(original, tmp_path / "c.h5"), extend=True)

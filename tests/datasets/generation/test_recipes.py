@@ -51,12 +51,6 @@ def test_a_recipe_as_windows_saves_it(recipe, encoding, caplog):
     assert encoding != "cp1252" or "not UTF-8" in caplog.text
 
 
-def test_a_recipe_pasted_from_a_page(recipe):
-    clean, pasted = read_recipe(recipe), RECIPE.replace('"flat"', "\u00a0“flat”")
-    recipe.write_text(f"```toml\n{pasted}```\n", encoding="utf-8")
-    assert read_recipe(recipe) == clean
-
-
 def test_running_again_goes_on_and_never_takes_another_file_for_its_own(cli, recipe, tmp_path):
     out = tmp_path / "out"
     with pytest.raises(Stop):
@@ -90,6 +84,8 @@ def test_running_again_goes_on_and_never_takes_another_file_for_its_own(cli, rec
         ("files.rewired", "files.Swing", "Two files"),
         ("files.rewired", 'files."../up"', "cannot be a file's name"),
         ("size = 96", "format_version = 2", "Upgrade dolab"),
+        ('"flat"', "“flat”", "curly quotes"),
+        (RECIPE, f"```toml\n{RECIPE}```", "leave out any ```"),
         ("scenes/watched", "scenes\\watched", "Write paths with /"),
         (RECIPE, "", "names no files"),
     ],

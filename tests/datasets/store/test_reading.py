@@ -24,7 +24,7 @@ def test_a_pair_is_what_plain_h5py_reads(data):
         }
         assert np.array_equal(pair.before.image, plain["before/image"][37])
         assert (plain["before/image"].compression, plain["before/image"].chunks) == ("gzip", (1, 96, 96, 3))
-        assert (plain.attrs["format"], plain.attrs["format_version"]) == ("dolab-pairs", 1)
+        assert (plain.attrs["format"], plain.attrs["format_version"]) == ("dolab-pairs", 3)
         assert pickle.loads(pickle.dumps(pairs))[37].after.values == pair.after.values
 
 

@@ -91,11 +91,11 @@ def test_a_file_with_the_first_rule_for_after_opens_but_gets_no_rows_of_the_seco
         dolab.regenerate(path, out=tmp_path / "b.h5")
 
 
-@pytest.mark.parametrize("kind", ["pairs-2", "episodes-2", "puzzles-2", "pairs-3", "episodes-3"])
+@pytest.mark.parametrize("kind", ["pairs-2", "episodes-2", "puzzles-2", "pairs-3", "episodes-3", "puzzles-3"])
 def test_a_file_with_options_opens_whole_and_they_generate_what_they_did(kind, tmp_path):
     (path,) = RELEASED.glob(f"{kind}-*.h5")
     old = dolab.open_pairs(path)
-    assert dolab.audit(path)["ok"] and old.header.attrs["format_version"] == int(kind[-1])
+    assert dolab.audit(path)["ok"] and old.format_version == int(kind[-1])
     assert all(pair.after.read("mask").max() < len(old.mask_ids) for pair in old)
     if dolab.load_scene(old.scene).version == old.scene_version:
         about = ("scene_version", "source", "code")

@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+from rich.filesize import decimal
+
 from ...core.errors import InputError
 
 
@@ -10,14 +12,8 @@ def check_room(path: Path, final: int, parts: int = 0, reclaimed: int = 0) -> No
     """Refuse unless there is room for the finished bytes, and for the parts that they come from."""
     free = shutil.disk_usage(path.parent).free + reclaimed
     if final + parts > free:
-        working = f", and {readable(parts)} more while it is written" if parts else ""
+        working = f", and {decimal(parts)} more while it is written" if parts else ""
         raise InputError(
-            f"There is no room on the disk for {path}: it needs about {readable(final)}{working}, but "
-            f"{readable(free)} is free. Free some space, or choose another disk."
+            f"There is no room on the disk for {path}: it needs about {decimal(final)}{working}, but "
+            f"{decimal(free)} is free. Free some space, or choose another disk."
         )
-
-
-def readable(size: int) -> str:
-    """A number of bytes in words."""
-    power = min(max((len(str(size)) - 1) // 3, 1), 4)
-    return f"{size / 1000**power:,.1f} {' kMGT'[power]}B"

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
+from rich.filesize import decimal
+
 from ...core.errors import CheckFailed, DolabError, InputError
 from ...core.files import NoRoom, output_file
 from ...core.options import keywords
@@ -12,7 +14,7 @@ from ...simulators.camera import READABLE_SIZE
 from ..store.layout import Block
 from ..store.pairs import PairsFile
 from ..store.writer import read_blocks
-from .disk_space import check_room, readable
+from .disk_space import check_room
 from .executor import make_spans, worker_spec
 from .options import FileOptions, GenerateOptions, Progress, RegenerateOptions, Work
 from .parts import CutShort
@@ -100,7 +102,7 @@ def _write(request: Request, work: Work) -> None:
     missing = len(request.new_rows) - sum(len(result.span) for result in ready)
     check_room(path, request.row_bytes * total, request.row_bytes * missing)
     going_on = f", going on from {total - missing:,}" if missing < total else ""
-    _log.info(f"{path}: {total:,} rows, about {readable(request.row_bytes * total)}{going_on}")
+    _log.info(f"{path}: {total:,} rows, about {decimal(request.row_bytes * total)}{going_on}")
 
     if 0 < request.config.size < READABLE_SIZE:
         _log.warning(f"Warning: below {READABLE_SIZE} px, the labels may be unreadable from the pictures.")

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import CheckFailed, InputError
-from ...core.files import output_file, room_for, sole_writer
+from ...core.files import atomic, output_file, room_for, sole_writer
 from ..store.layout import Block, Header
 from ..store.writer import write_file
 
@@ -74,7 +74,7 @@ class Parts:
             "pixels": np.frombuffer(b"".join(images), np.uint8),
             **block.columns,
         }
-        # No fsync: what a power cut spoils fails the archive's checksums, and is made again.
+        # No fsync: a part that a power cut damages fails the archive's checksums, and is made again.
         with room_for(self.path):
             with self.temporary(file.name).open("wb") as written:
                 np.savez(written, **arrays)
@@ -107,11 +107,8 @@ class Parts:
     def start(self) -> None:
         """Claim the folder for these settings."""
         record = {"format": FORMAT, "format_version": FORMAT_VERSION, "settings": self.settings}
-        with self.temporary(SETTINGS_FILE).open("w", encoding="utf-8") as written:
-            json.dump(record, written, indent=2)
-            written.flush()
-            os.fsync(written.fileno())
-        self.temporary(SETTINGS_FILE).replace(self.folder / SETTINGS_FILE)
+        with atomic(self.folder / SETTINGS_FILE) as temporary:
+            temporary.write_text(json.dumps(record, indent=2), encoding="utf-8")
         (self.folder / FAILED_FILE).unlink(missing_ok=True)
 
     def mark_failed(self) -> None:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from isal import isal_zlib
+from rich.filesize import decimal
 
 from ...core.errors import CheckFailed, InputError
 from ...scm import SCM, stream
@@ -38,7 +39,6 @@ from ..store.layout import (
 )
 from ..store.migration import stored_words
 from .config import Config
-from .disk_space import readable
 from .sampling import Draw, draw_group
 
 if TYPE_CHECKING:
@@ -66,8 +66,8 @@ class RowMaker:
         self.layout = Layout(format, *sizes, optional, len(config.views), config.frames)
         if self.layout.picture_bytes > MAX_ROW_BYTES:
             raise InputError(
-                f"The pictures of one row would take {readable(self.layout.picture_bytes)} of memory, and "
-                f"the limit is {readable(MAX_ROW_BYTES)}. Give a smaller `size`, or fewer `frames`, `views` "
+                f"The pictures of one row would take {decimal(self.layout.picture_bytes)} of memory, and "
+                f"the limit is {decimal(MAX_ROW_BYTES)}. Give a smaller `size`, or fewer `frames`, `views` "
                 "or `layers`."
             )
         self._cameras = [scene.camera.seen_from(*view) for view in config.views]

@@ -206,7 +206,7 @@ class PairsFile:
         """Why its rows cannot be generated again, if they cannot."""
         self.fixed_graph = self.format == PAIRS
         """Whether all rows share one graph. If not, each has its own variables and edges."""
-        self.hides_graph = self.episodic = self.format == EPISODES
+        self.hides_graph = self.format == EPISODES
         """Whether each row's graph is to be found out, from its evidence or by experiment."""
         self.own_questions = self.format == PUZZLES
         """Whether each row words its own question, and has both of its states as text."""

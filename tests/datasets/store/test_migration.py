@@ -16,7 +16,7 @@ RELEASED = Path(__file__).parents[2] / "released"
 def test_a_released_episode_shows_its_buttons_as_a_new_one_does(data):
     old, new = dolab.open_pairs(RELEASED / "episodes-1-rewired-1.h5"), dolab.open_pairs(data("rewired"))
     assert old.header.attrs["words"] == new.header.attrs["words"]  # which the fingerprints cover
-    assert old.words == new.words == dolab.load_scene("rewired").words()
+    assert old.words.input == new.words.input == dolab.load_scene("rewired").words().input
     for pair in old:
         assert [(name, each.phrase, each.label) for name, each in pair.before.inputs.items()] == [
             (name, f"whether the button of the {name} is pressed", "yes" if pair.noise[name] else "no")

@@ -1,14 +1,18 @@
 """`dolab scenes`, `info` and `show`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from .cf.build import print_suite
 from .output import print_json, print_table, say
 from .score import JsonFlag
+
+if TYPE_CHECKING:
+    from ..datasets.store.pairs import PairsFile
+    from ..scm import VariableSpec
 
 File = Annotated[Path, typer.Argument(metavar="FILE.h5", help="A data file or a suite.")]
 
@@ -26,6 +30,7 @@ def scenes_command(
     as_json: JsonFlag = False,
 ) -> None:
     """List the scenes with their variables, graphs and parameters."""
+    from ..scm import VariableSpec
     from ..simulators.catalogue import scenes
 
     found = scenes(names or ())
@@ -37,7 +42,7 @@ def scenes_command(
             say(f"{scene['name']}: {scene['error']}\n")
             continue
         say(f"{scene['name']} (version {scene['version']}): {scene['about']}\n")
-        _print_variables(scene)
+        _print_variables(map(VariableSpec.from_json, scene["variables"]), scene["edges"])
         say()
         rows = [(p["name"], _as_typed(p["default"]), p["allowed"], p["about"]) for p in scene["parameters"]]
         print_table(("--set", "default", "allowed", "meaning"), rows)
@@ -47,43 +52,47 @@ def scenes_command(
 def info_command(file: File, as_json: JsonFlag = False) -> None:
     """Describe a file."""
     from ..datasets.info import info
+    from ..datasets.store.hdf5 import format_of
+    from ..datasets.store.pairs import PairsFile
 
-    found = info(file)
     if as_json:
-        print_json(found)
-    elif "scene" not in found:
+        print_json(info(file))
+    elif format_of(file) == "dolab-suite":
         from ..datasets.suites.describe import suite_info
 
         print_suite(file, suite_info(file))
     else:
-        rates = found["rejection_rates"]
-        say(f"{file}: {found['n']} pairs of {found['scene']} (version {found['scene_version']})")
-        if found["shard"]:
-            say("This is shard {}/{} of {} rows.".format(*found["shard"], found["config"]["n"]))
-        facts = {
-            "Format": f"{found['format']} {found['format_version']}",
-            "Pictures": f"{found['style']}, {found['size']} px"
-            if found["size"]
-            else "none: the states are text",
-            "Further pictures": ", ".join(found["pictures"]),
-            "Mask ids": ", ".join(f"{n} {each['name']}" for n, each in enumerate(found["mask_ids"])),
-            "Seed": found["seed"],
-            "Design": "; ".join(f"{key} {_as_typed(value)}" for key, value in found["design"].items()),
-            "Clear rows": f"{found['clear']} can be asked about" if found["clear"] < found["n"] else "",
-            "Splits": _listed(found["splits"]),
-            "Targets": _listed(found["targets"]),
-            "Parameters": " ".join(
-                f"{key}={_as_typed(value)}" for key, value in found["config"]["parameters"].items()
-            ),
-            "Rejected": ", ".join(f"{rate:.0%} of {name.replace('_', ' ')}s" for name, rate in rates.items()),
-            "Fingerprint": found["fingerprint"],
-            "State fingerprint": found["state_fingerprint"],
-        }
-        for name, value in facts.items():
-            if value != "":
-                say(f"{name + ':':<19}{value}")
-        say()
-        _print_variables(found)
+        with PairsFile(file) as pairs:
+            _print_data_file(pairs)
+
+
+def _print_data_file(pairs: "PairsFile") -> None:
+    from ..datasets.info import all_edges, count_clear, count_splits, count_targets
+
+    clear, rates = count_clear(pairs), pairs.rejection_rates
+    say(f"{pairs.path}: {len(pairs)} pairs of {pairs.scene} (version {pairs.scene_version})")
+    if shard := pairs.config.get("shard"):
+        say("This is shard {}/{} of {} rows.".format(*shard, pairs.config["n"]))
+    facts = {
+        "Format": f"{pairs.format} {pairs.format_version}",
+        "Pictures": f"{pairs.style}, {pairs.size} px" if pairs.size else "none: the states are text",
+        "Further pictures": ", ".join(pairs.layout.extra_pictures),
+        "Mask ids": ", ".join(f"{n} {each['name']}" for n, each in enumerate(pairs.mask_ids)),
+        "Seed": pairs.seed,
+        "Design": "; ".join(f"{key} {_as_typed(value)}" for key, value in pairs.design.to_json().items()),
+        "Clear rows": f"{clear} can be asked about" if clear < len(pairs) else "",
+        "Splits": _listed(count_splits(pairs)),
+        "Targets": _listed(count_targets(pairs)),
+        "Parameters": " ".join(f"{key}={_as_typed(x)}" for key, x in pairs.config["parameters"].items()),
+        "Rejected": ", ".join(f"{rate:.0%} of {name.replace('_', ' ')}s" for name, rate in rates.items()),
+        "Fingerprint": pairs.fingerprint,
+        "State fingerprint": pairs.state_fingerprint,
+    }
+    for name, value in facts.items():
+        if value != "":
+            say(f"{name + ':':<19}{value}")
+    say()
+    _print_variables(pairs.variables, all_edges(pairs))
 
 
 def show_command(
@@ -116,17 +125,12 @@ def _as_typed(value: object) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def _print_variables(scene: Mapping[str, Any]) -> None:
+def _print_variables(variables: Iterable["VariableSpec"], edges: Sequence[Sequence[str]] | None) -> None:
     rows = []
-    for variable in scene["variables"]:
-        parents = [cause for cause, effect in scene["edges"] or () if effect == variable["name"]]
-        rows.append(
-            (
-                variable["name"],
-                ", ".join(variable["labels"]),
-                f"{_as_typed(list(variable['boundaries']))} {variable['unit']}" if variable["unit"] else "",
-                "new in each row" if scene["edges"] is None else ", ".join(parents),
-                "hidden" if variable["hidden"] else "yes" if variable["target"] else "no",
-            )
-        )
+    for variable in variables:
+        parents = [cause for cause, effect in edges or () if effect == variable.name]
+        boundaries = f"{_as_typed(list(variable.boundaries))} {variable.unit}" if variable.unit else ""
+        causes = "new in each row" if edges is None else ", ".join(parents)
+        target = "hidden" if variable.hidden else "yes" if variable.target else "no"
+        rows.append((variable.name, ", ".join(variable.labels), boundaries, causes, target))
     print_table(("variable", "labels", "boundaries", "parents", "target"), rows)

@@ -28,9 +28,6 @@ def info(path: StrPath) -> dict[str, Any]:
 
         return dict(suite_info(path))
     with open_pairs(path) as pairs:
-        splits = np.bincount(pairs.read("split"), minlength=len(SPLITS)).tolist()
-        targets = _count_targets(pairs)
-        edges = None if pairs.graph is None else np.argwhere(pairs.graph).tolist()
         return {
             "format": pairs.format,
             "format_version": pairs.format_version,
@@ -42,16 +39,14 @@ def info(path: StrPath) -> dict[str, Any]:
             "size": pairs.size,
             "style": pairs.style,
             "design": pairs.design.to_json(),
-            "clear": sum(len(pairs.positions(split, clear=True)) for split in SPLITS),
+            "clear": count_clear(pairs),
             "pictures": pairs.layout.extra_pictures,
             "mask_ids": pairs.mask_ids,
-            "splits": dict(zip(SPLITS, splits, strict=False)),
-            "targets": {
-                v.name: count for v, count in zip(pairs.variables, targets, strict=False) if v.target
-            },
+            "splits": count_splits(pairs),
+            "targets": count_targets(pairs),
             "variables": [variable.to_json() for variable in pairs.variables],
             "tasks": pairs.tasks and list(pairs.tasks),
-            "edges": edges and [[pairs.names[cause], pairs.names[effect]] for cause, effect in edges],
+            "edges": all_edges(pairs),
             "rejection_rates": pairs.rejection_rates,
             "fingerprint": pairs.fingerprint,
             "state_fingerprint": pairs.state_fingerprint,
@@ -60,7 +55,24 @@ def info(path: StrPath) -> dict[str, Any]:
         }
 
 
-def _count_targets(pairs: PairsFile) -> list[int]:
-    if "targets" in pairs.layout.columns:
-        return list(pairs.read("targets").sum(axis=0).tolist())
-    return list(np.bincount(pairs.read("target"), minlength=len(pairs.names)).tolist())
+def all_edges(pairs: PairsFile) -> list[list[str]] | None:
+    """Each cause with its effect, hidden ones included, or None if each row has its own."""
+    if pairs.graph is None:
+        return None
+    return [[pairs.names[cause], pairs.names[effect]] for cause, effect in np.argwhere(pairs.graph)]
+
+
+def count_clear(pairs: PairsFile) -> int:
+    return sum(len(pairs.positions(split, clear=True)) for split in SPLITS)
+
+
+def count_splits(pairs: PairsFile) -> dict[str, int]:
+    return {split: len(pairs.positions(split)) for split in SPLITS}
+
+
+def count_targets(pairs: PairsFile) -> dict[str, int]:
+    if pairs.design.is_default:
+        counts = np.bincount(pairs.read("target"), minlength=len(pairs.names))
+    else:
+        counts = pairs.read("targets").sum(axis=0)
+    return {each.name: int(counts[place]) for place, each in enumerate(pairs.variables) if each.target}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .generate import parse_assignments
+from ..datasets.generation.options import parse_assignments
 from .output import print_json, progress_bar, say
 from .score import JsonFlag
 

@@ -8,7 +8,6 @@ import typer
 from ..core.errors import InputError
 from ..core.options import fields_of
 from ..datasets.generation.options import GenerateOptions, RegenerateOptions
-from ..datasets.generation.options import parse_assignments as parse_assignments
 from .declared import Given, filled, with_flags
 from .output import progress_bar, say
 

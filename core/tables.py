@@ -36,7 +36,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class Spreadsheet:
     rows: list[Row]
     columns: tuple[str, ...]
     """The known columns that the file has."""
@@ -69,7 +69,7 @@ def is_workbook(path: StrPath) -> bool:
     return Path(path).suffix.lower() in (".xlsx", ".xlsm")
 
 
-def read_table(path: StrPath, columns: Columns, required: Sequence[str]) -> Table:
+def read_table(path: StrPath, columns: Columns, required: Sequence[str]) -> Spreadsheet:
     """Read the rows below the header, which is the first row that names every `required` column.
 
     Raises MissingColumns if there is no such row, and InputError if the file or a row cannot be read.
@@ -89,7 +89,7 @@ def read_table(path: StrPath, columns: Columns, required: Sequence[str]) -> Tabl
     return next(iter(tables.values()))
 
 
-def parse_table(text: str, path: StrPath, columns: Columns, required: Sequence[str]) -> Table:
+def parse_table(text: str, path: StrPath, columns: Columns, required: Sequence[str]) -> Spreadsheet:
     """As `read_table`, for the text of a CSV or TSV file."""
     return _table(_csv_rows(text, path), path, columns, required)
 
@@ -138,7 +138,9 @@ def _cell_texts(row: Sequence[object]) -> list[str]:
     return cells
 
 
-def _table(rows: Iterable[list[str]], path: StrPath, columns: Columns, required: Sequence[str]) -> Table:
+def _table(
+    rows: Iterable[list[str]], path: StrPath, columns: Columns, required: Sequence[str]
+) -> Spreadsheet:
     known, numbered = spellings(columns), enumerate(rows, 1)
     header_number, header = _find_header(numbered, path, known, required)
     names = [known.get(folded(heading)) for heading in header]
@@ -159,7 +161,7 @@ def _table(rows: Iterable[list[str]], path: StrPath, columns: Columns, required:
         found = {name: cell for name, cell in zip(names, cells, strict=False) if name}
         kept.append(Row(number, dict.fromkeys(columns, "") | found))
     ignored = tuple(heading for heading, name in zip(header, names, strict=True) if heading and not name)
-    return Table(kept, tuple(filter(None, names)), ignored)
+    return Spreadsheet(kept, tuple(filter(None, names)), ignored)
 
 
 def _find_header(

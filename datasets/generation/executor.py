@@ -7,20 +7,20 @@ from collections.abc import Generator
 
 from .cluster import run_on_cluster
 from .options import Work
-from .request import Request
+from .request import FileRequest
 from .scene_code import PortableScene
 from .schedule import Schedule, SpanResult
 from .worker import WorkerProcess, WorkerSpec
 
 
-def worker_spec(request: Request) -> WorkerSpec:
+def worker_spec(request: FileRequest) -> WorkerSpec:
     """What other processes are told. Refuses a scene that they could not load."""
     scene = PortableScene.of(request.maker.scene, request.config.source)
     return WorkerSpec(scene, request.config, request.header.meaning, request.sample)
 
 
 def make_spans(
-    request: Request, work: Work, spec: WorkerSpec | None, schedule: Schedule
+    request: FileRequest, work: Work, spec: WorkerSpec | None, schedule: Schedule
 ) -> Generator[SpanResult, None, None]:
     """Save each span as a part, and yield them as they are finished."""
     if spec and work.scheduler:
@@ -29,7 +29,7 @@ def make_spans(
 
 
 def _run_locally(
-    request: Request, workers: int, spec: WorkerSpec | None, schedule: Schedule
+    request: FileRequest, workers: int, spec: WorkerSpec | None, schedule: Schedule
 ) -> Generator[SpanResult, None, None]:
     finished: queue.SimpleQueue[SpanResult | None] = queue.SimpleQueue()
     others: dict[WorkerProcess, threading.Thread] = {}
@@ -81,7 +81,7 @@ def _supply(
         worker.close()
 
 
-def _make_here(request: Request, schedule: Schedule, span: range) -> SpanResult:
+def _make_here(request: FileRequest, schedule: Schedule, span: range) -> SpanResult:
     started = time.perf_counter()
     try:
         block = request.maker.block(span)

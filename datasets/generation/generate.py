@@ -19,7 +19,7 @@ from .executor import make_spans, worker_spec
 from .options import FileOptions, GenerateOptions, Progress, RegenerateOptions, Work
 from .parts import CutShort
 from .recipe_file import is_recipe
-from .request import Request
+from .request import FileRequest
 from .scene_code import as_workers_see
 from .schedule import Schedule, SpanResult
 
@@ -48,7 +48,7 @@ def generate(options: GenerateOptions) -> PairsFile:
     if options.scene is not None and options.has_workers:
         chosen["scene"], own = as_workers_see(options.scene)
         chosen["parameters"] = {**own, **(options.parameters or {})}
-    request = Request.to_extend if options.extend else Request.to_create
+    request = FileRequest.to_extend if options.extend else FileRequest.to_create
     carry_out(request(path, FileOptions(**chosen), options.shard), options)
     return PairsFile(path)
 
@@ -70,11 +70,11 @@ def regenerate(options: RegenerateOptions) -> PairsFile:
     path, chosen = Path(options.out).expanduser(), options.given(FileOptions)
     if options.scene is not None and options.has_workers:
         chosen["scene"], _ = as_workers_see(options.scene)
-    carry_out(Request.to_repeat(path, options.file, FileOptions(**chosen), options.shard), options)
+    carry_out(FileRequest.to_repeat(path, options.file, FileOptions(**chosen), options.shard), options)
     return PairsFile(path)
 
 
-def carry_out(request: Request, work: Work) -> None:
+def carry_out(request: FileRequest, work: Work) -> None:
     """Write the requested file, going on from any parts of an earlier try."""
     parts, rows = request.parts, request.config.rows
     # With parts beside it, an existing file may be the last try's, which was killed before it tidied up.
@@ -89,7 +89,7 @@ def carry_out(request: Request, work: Work) -> None:
         work.progress(len(rows), len(rows))
 
 
-def _write(request: Request, work: Work) -> None:
+def _write(request: FileRequest, work: Work) -> None:
     path, parts, total = request.path, request.parts, len(request.config.rows)
     replace = work.force or request.extended is not None
     output_file(path, force=replace)
@@ -137,7 +137,7 @@ class _RowOrder:
     Of several failures it raises the earliest row's, so the message does not depend on the workers.
     """
 
-    def __init__(self, request: Request, ready: list[SpanResult], progress: Progress | None) -> None:
+    def __init__(self, request: FileRequest, ready: list[SpanResult], progress: Progress | None) -> None:
         self._request, self._progress = request, progress
         self._copied = read_blocks(request.extended.pairs) if request.extended else iter(())
         self._waiting = {result.span.start: result for result in ready}

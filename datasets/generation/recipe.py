@@ -13,7 +13,7 @@ from .existing import ExistingFile
 from .generate import carry_out
 from .options import FileOptions, RecipeOptions, Work
 from .recipe_file import read_recipe
-from .request import Request
+from .request import FileRequest
 
 
 @keywords(RecipeOptions)
@@ -64,18 +64,18 @@ def generate_recipe(options: RecipeOptions) -> list[PairsFile]:
     return [PairsFile(request.path) for request in requests]
 
 
-def _request(path: Path, file: FileOptions, options: RecipeOptions) -> Request:
+def _request(path: Path, file: FileOptions, options: RecipeOptions) -> FileRequest:
     parameters = {**(file.parameters or {}), **(options.parameters or {})}
     file = replace(file, **options.given(FileOptions) | {"parameters": parameters})
-    request = Request.to_create(path, file, options.shard)
+    request = FileRequest.to_create(path, file, options.shard)
     if not (options.extend and path.exists()):
         return request
     # What the recipe leaves out is at its default, and not the old file's.
     config = request.config
-    return Request.to_extend(path, replace(file, n=config.n, parameters=config.parameters), options.shard)
+    return FileRequest.to_extend(path, replace(file, n=config.n, parameters=config.parameters), options.shard)
 
 
-def _is_finished(request: Request, force: bool) -> bool:
+def _is_finished(request: FileRequest, force: bool) -> bool:
     """Whether the requested file is there already. Any other file in its place is refused, unless forced."""
     if not request.path.exists() or request.is_written():
         return request.path.exists()

@@ -24,7 +24,7 @@ CHUNK_INDEX_BYTES = 100
 
 
 @dataclass(frozen=True)
-class Request:
+class FileRequest:
     """A file to write, with its scene loaded and its options checked."""
 
     path: Path
@@ -170,7 +170,7 @@ def _maker_like(old: ExistingFile, options: FileOptions, shard: Sequence[int] | 
     stated = parameters.model_dump(include=parameters.model_fields_set)
     chosen = old.config.given(FileOptions) | options.given(FileOptions)
     chosen |= {"scene": source, "parameters": old.config.parameters | stated}
-    return Request.to_create(old.pairs.path, FileOptions(**chosen), shard).maker
+    return FileRequest.to_create(old.pairs.path, FileOptions(**chosen), shard).maker
 
 
 def _stated(maker: RowMaker) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...core.errors import InputError
 from ...core.files import atomic
-from ...datasets.generation.request import Request
+from ...datasets.generation.request import FileRequest
 from ...datasets.store.layout import QUERY, split_of
 from ...datasets.store.pairs import PairsFile
 from ...datasets.store.writer import read_blocks, write_file
@@ -75,7 +75,7 @@ class SceneFiles:
                 )
             if old and path not in self._written:
                 # It refuses if the scene or the renderer has changed, but makes rows again to find out.
-                Request.to_extend(path, self._source, request.config.parameters, {"n": rows})
+                FileRequest.to_extend(path, self._source, request.config.parameters, {"n": rows})
             new = (request.maker.block([index]) for index in range(len(old or ()), rows))
             with atomic(path) as temporary:
                 write_file(temporary, request.header, rows, chain(read_blocks(old) if old else (), new))
@@ -83,6 +83,6 @@ class SceneFiles:
         self._written.add(path)
         return path
 
-    def _request(self, path: Path, steps: int, rows: int) -> Request:
+    def _request(self, path: Path, steps: int, rows: int) -> FileRequest:
         parameters = {**self._parameters, STEPS: steps}
-        return Request.to_create(path, self._source, parameters, self._settings | {"n": rows})
+        return FileRequest.to_create(path, self._source, parameters, self._settings | {"n": rows})

@@ -14,7 +14,7 @@ from ...datasets.generation.config import Config
 from ...datasets.generation.existing import ExistingFile
 from ...datasets.generation.generate import carry_out
 from ...datasets.generation.options import Work
-from ...datasets.generation.request import Request
+from ...datasets.generation.request import FileRequest
 from ...datasets.generation.scene_code import is_path
 from ...datasets.store.pairs import PairsFile
 from ...datasets.suites.build import build_suite
@@ -37,7 +37,7 @@ class DataFile:
         self.name, self._request = name, None
         self.tasks: Sequence[str] | None
         if "file" not in table:
-            self._request = Request.from_table(name, table, source)
+            self._request = FileRequest.from_table(name, table, source)
             wanted = _deciding(self._request.config)
             made = (path for path in sorted(folder.glob(f"{name}-{ANY_HASH}.h5")) if _holds(path, wanted))
             self.path = next(made, folder / f"{named(name, wanted)}.h5")

@@ -10,7 +10,7 @@ from typing import Any
 from ....core.errors import InputError
 from ....core.tables import (
     Columns,
-    Table,
+    Spreadsheet,
     folded,
     is_workbook,
     parse_number,
@@ -89,7 +89,7 @@ def read_records(path: Path, fields: Columns, required: Sequence[str]) -> list[R
     return _table_records(parse_table(text, path, fields, required), path)
 
 
-def _table_records(table: Table, path: Path) -> list[Record]:
+def _table_records(table: Spreadsheet, path: Path) -> list[Record]:
     return [Record(f"{path}, row {row.number}", row.cells, table.ignored) for row in table.rows]
 
 

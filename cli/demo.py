@@ -1,15 +1,16 @@
 """`dolab demo`: the whole product on a few rows."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..core.errors import CheckFailed
-from .cf.tables import print_cf_summary
-from .horizon_tables import print_horizon_table
-from .output import print_table, progress_bar, say
-from .vlm_tables import print_summary
+from .output import print_table, progress_bar, say, show
+from .score import print_run
+
+if TYPE_CHECKING:
+    from ..evaluators.vlm.scores import Summary
 
 
 def register(app: typer.Typer) -> None:
@@ -28,16 +29,17 @@ def demo_command(
 ) -> None:
     """Generate three scenes, score a small real model on them, find its horizon, and write a report."""
     from ..evaluators.checks.demo import MODEL, demo
+    from ..evaluators.report.tables import results_table
 
     done = demo(out, model=model or MODEL, limit=limit, progress_for=progress_bar)
     say()
-    print_summary(done.vlm.summary)
+    print_run(done.vlm)
     say("\nText-to-image scoring, on a control generator that always draws the ordinary world:")
-    print_cf_summary(done.cf.summary, details=False)
+    print_run(done.cf)
     say()
-    _print_seeing(done.vlm.summary, done.text.summary)
+    _print_seeing(done.vlm.scores, done.text.scores)
     say()
-    print_horizon_table([run.summary for run in done.horizons])
+    show([results_table([result for run in done.horizons for result in run.results()])])
     say("baseline:slip:P follows the chain and, at each step with chance P, gives up and guesses.")
     say(f"\nData: {', '.join(map(str, done.files))}")
     say(f"Contact sheets: {', '.join(map(str, done.sheets))}")
@@ -46,7 +48,7 @@ def demo_command(
         raise CheckFailed(done.problem)
 
 
-def _print_seeing(pictures: dict[str, Any], text: dict[str, Any]) -> None:
+def _print_seeing(pictures: "Summary", text: "Summary") -> None:
     ways = {
         "read the facts from the picture": (pictures, "perceive"),
         "answer the counterfactual from the picture": (pictures, "counterfactual"),
@@ -54,9 +56,9 @@ def _print_seeing(pictures: dict[str, Any], text: dict[str, Any]) -> None:
     }
     rows = []
     for way, (summary, task) in ways.items():
-        results = [result for result in summary["results"] if result["task"] == task and result["n"]]
-        right = sum(each["n"] * each["metrics"]["exact"]["value"] for each in results)
-        lucky = sum(each["n"] * each["baselines"]["chance"]["exact"]["value"] for each in results)
-        rows.append([way, f"{right:.0f} of {sum(each['n'] for each in results)}", f"{lucky:.1f}"])
+        results = [result for result in summary.results if result.task == task]
+        right = sum(each.n * (each.metrics["exact"]["value"] or 0) for each in results)
+        lucky = sum(each.n * (each.baselines["chance"]["exact"]["value"] or 0) for each in results)
+        rows.append([way, f"{right:.0f} of {sum(each.n for each in results)}", f"{lucky:.1f}"])
     title = "Seeing or reasoning? Errors that text removes come from seeing, and the rest from reasoning."
     print_table(["asked to", "rows wholly right", "by chance"], rows, title)

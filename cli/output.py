@@ -6,8 +6,12 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from .flags import spelled
+
+if TYPE_CHECKING:
+    from ..evaluators.report.blocks import Notice, Table
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -26,6 +30,11 @@ def note(text: object) -> None:
     print(plain(spelled(str(text))), file=sys.stderr, flush=True)
 
 
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        note(f"Warning: {warning}")
+
+
 def print_json(data: object) -> None:
     print(json.dumps(data, indent=2, allow_nan=False))
 
@@ -34,10 +43,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: 
     """Print cells as text. No cell is cut short, and only a terminal's width makes one wrap."""
     from rich import box
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Table as RichTable
     from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for name in header:
         table.add_column(Text(plain(name)), overflow="fold")
     for row in rows:
@@ -45,6 +54,20 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: 
     if title:
         say(title)
     Console(width=None if sys.stdout.isatty() else 400, highlight=False).print(table)
+
+
+def show(blocks: Iterable["Table | Notice"]) -> None:
+    """Print tables of results, each with its caption, and notices."""
+    from ..evaluators.report.blocks import Notice
+    from ..evaluators.report.plain import as_plain
+
+    for block in blocks:
+        if isinstance(block, Notice):
+            say(block.text)
+        elif block.rows:
+            title, header, rows = as_plain(block)
+            print_table(header, rows, title)
+            say(f"{block.note}\n" if block.note else "")
 
 
 @contextmanager

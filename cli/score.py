@@ -1,17 +1,19 @@
-"""`dolab score` and `dolab compare`."""
+"""`dolab score` and `dolab compare`, and the printing of any run."""
 
-import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ..core.errors import CheckFailed, InputError
-from .cf.tables import print_cf_comparison
-from .horizon_tables import print_horizon_comparison, print_horizons
-from .output import print_json
-from .question_options import task_names
-from .vlm_tables import print_comparison, print_details, print_summary
+from ..evaluators.vlm.options import task_names
+from .output import note, print_json, say, show, warn
+
+if TYPE_CHECKING:
+    from ..evaluators.runs.compare import Comparison
+    from ..evaluators.runs.folder import StoredRun
+    from ..evaluators.vlm.rows import Scope
+    from ..evaluators.vlm.scores import Summary
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Write JSON alone to stdout.")]
 
@@ -48,7 +50,7 @@ def score_command(
     """Score a run's replies again, or replies made elsewhere, without calling a model."""
     from ..evaluators.questions.replies import score_replies
     from ..evaluators.runs.folder import RECORDS_FILE
-    from ..evaluators.vlm.rescore import score
+    from ..evaluators.vlm.rescore import rescored
 
     if questions or out or name or task or (source.suffix == ".jsonl" and source.name != RECORDS_FILE):
         if questions is None or out is None:
@@ -56,11 +58,25 @@ def score_command(
         if write:
             raise InputError("--write is for a run. Leave it out: -o RUN_DIR is always written.")
         run = score_replies(source, questions, out, name=name, tasks=task_names(task or []))
-        remedy = f"Add their replies to {source}, and run the same command again."
-        finish(run.summary, as_json=as_json, remedy=remedy, details=True)
-        return
-    remedy = "Run the command that made it again to finish it." if os.path.isdir(source) else ""
-    finish(score(source, write=write), as_json=as_json, remedy=remedy, details=True)
+        finish(run, as_json=as_json, details=True)
+    elif isinstance(found := rescored(source, write=write), tuple):
+        _finish_results_file(*found, as_json=as_json)
+    else:
+        finish(found, as_json=as_json, details=True)
+
+
+def _finish_results_file(summary: "Summary", scope: "Scope", *, as_json: bool) -> None:
+    from ..evaluators.report.tables import results_table
+    from ..evaluators.vlm.results import results_of
+    from ..evaluators.vlm.tables import run_blocks
+
+    results = results_of(summary, scope)
+    if as_json:
+        print_json(summary.model_dump(exclude_unset=True))
+    else:
+        show([results_table(results), *run_blocks(results, details=True)])
+    if missing := sum(result.left_out for result in results):
+        raise CheckFailed(f"The scores leave out {missing} row(s), for which the file lacks a reply.")
 
 
 def compare_command(
@@ -74,33 +90,53 @@ def compare_command(
     as_json: JsonFlag = False,
 ) -> None:
     """Compare runs on what they share, with paired intervals and p-values, or judges of the same images."""
-    from ..evaluators.runs.compare import compare
+    from ..evaluators.runs.compare import Comparison
+    from ..evaluators.runs.kinds import open_run
 
-    comparison = compare(*runs)
+    comparison = Comparison([open_run(folder) for folder in runs])
     if as_json:
-        print_json(comparison)
+        print_json(comparison.to_json())
     else:
-        printers = {"cf": print_cf_comparison, "vlm": print_comparison, "horizon": print_horizon_comparison}
-        printers[comparison["kind"]](comparison)
+        _print_comparison(comparison)
 
 
-def finish(summary: dict[str, Any], *, as_json: bool, remedy: str, details: bool = False) -> None:
-    """Print a summary, and fail if it leaves rows out."""
-    results = summary["results"]
+def _print_comparison(comparison: "Comparison") -> None:
+    from ..evaluators.report.tables import differences_table
+
+    for run, label in zip(comparison.runs, comparison.labels, strict=True):
+        say(f"{label}: {run.model} in {run.folder}")
+    say()
+    if comparison.pairs:
+        show([differences_table(comparison.pairs, comparison.label_of)])
+    show(comparison.addition.blocks)
+    if differing := comparison.settings_that_differ:
+        say(f"The runs also differ in: {', '.join(differing)}.")
+    for (first, second), reason in comparison.not_compared.items():
+        note(f"Runs {first + 1} and {second + 1} are not compared. {reason}")
+    for result in comparison.unmatched if comparison.pairs else ():
+        setting = (f"{key} {value}" for key, value in result.setting.items())
+        say(
+            f"Not compared, in {comparison.label_of(result)}: {', '.join([result.data_name, result.task, *setting])}."
+        )
+
+
+def print_run(run: "StoredRun[Any, Any]", *, details: bool = False) -> None:
+    """Print its scores, and all that a reader must know about them. `details` adds the breakdowns."""
+    from ..evaluators.report.tables import results_table
+
+    show([results_table(run.results()), *run.blocks(details=details)])
+    if counts := ", ".join(f"{count:,} {name}" for name, count in run.reply_counts().items() if count):
+        say(f"Replies: {counts}.")
+    if usage := run.scores.describe_usage():
+        say(usage)
+
+
+def finish(run: "StoredRun[Any, Any]", *, as_json: bool, details: bool = False) -> None:
+    """Print a run of any kind, and fail if its scores leave something out."""
     if as_json:
-        print_json(summary)
-    elif "horizons" in summary:
-        print_horizons(summary)
+        print_json(run.summary)
     else:
-        print_summary(summary)
-        if details:
-            print_details(summary)
-    if not summary["complete"]:
-        rows = sum(each["left_out"] for each in summary.get("horizons", results))
-        failed = sum(result["counts"]["failed"] for result in results)
-        error = next((result["first_error"] for result in results if "first_error" in result), "")
-        cause = f"{failed} of their questions failed" if failed else "some of their questions have no reply"
-        if failed and failed == sum(result.get("permanent_failures", 0) for result in results):
-            remedy = "Sending them again cannot help."
-        detail = f" (the first: {error})" if error else ""
-        raise CheckFailed(f"The scores leave out {rows} row(s), because {cause}{detail}. {remedy}".strip())
+        print_run(run, details=details)
+    warn(run.scores.warnings)
+    if not run.scores.complete:
+        raise CheckFailed(run.why_incomplete())

@@ -1,16 +1,13 @@
 """The group `dolab cf`, and `dolab cf score`."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from ...core.errors import CheckFailed
-from ..output import note, print_json
-from ..score import JsonFlag
+from ..output import print_json, show, warn
+from ..score import JsonFlag, finish
 from . import build as cf_build
-from .tables import print_cf_summary
 
 
 def register(app: typer.Typer) -> None:
@@ -27,26 +24,16 @@ def score(
     as_json: JsonFlag = False,
 ) -> None:
     """Print L1, L2, L3, PRR and RRR. Calls no model."""
-    from ...evaluators.cf.score import score_suite
+    from ...evaluators.cf.score import read_scores
+    from ...evaluators.cf.scores import TableScores
+    from ...evaluators.cf.tables import run_blocks
 
-    _finish(score_suite(source), as_json)
-
-
-def _finish(summary: Mapping[str, Any], as_json: bool) -> None:
-    if as_json:
-        print_json(summary)
-        for warning in summary["warnings"]:
-            note(f"Warning: {warning}")
-    else:
-        print_cf_summary(summary)
-    if summary["complete"]:
+    found = read_scores(source)
+    if not isinstance(found, TableScores):
+        finish(found, as_json=as_json, details=True)
         return
-    images = summary["counts"]["images"]
-    if images["missing"]:
-        raise CheckFailed(
-            f"{images['missing']} of {sum(images.values())} images are MISSING, and score 0. Add them to the "
-            "folder of images, and run the command that made this run again to take them up."
-        )
-    raise CheckFailed(
-        "The run is incomplete, for the causes above. The command that made it will try what is left."
-    )
+    if as_json:
+        print_json(found.model_dump())
+    else:
+        show(run_blocks(source.name, found, details=True))
+    warn(found.warnings)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from ..runs.formatting import COUNT, PERCENT, write_p
 from ..runs.ranking import TO_BEAT, Standing
@@ -19,6 +20,9 @@ BASELINES_METHOD = (
     "one if it is ahead on its own rows by more than noise, corrected for all such tests here, and "
     "is also ahead of the task's fixed answer, such as always No."
 )
+
+Naming = Callable[[Result], str]
+MODEL: Naming = attrgetter("model")
 
 
 def score_of(result: Result, measure: Measure | None = None, part: Estimate | None = None) -> Score:
@@ -76,11 +80,11 @@ def units_note(results: Iterable[Result]) -> str:
     return " ".join(sentences)
 
 
-def notes_of(results: Iterable[Result]) -> list[str]:
+def notes_of(results: Iterable[Result], name_of: Naming = MODEL) -> list[str]:
     """Whatever else had a part in their scores. A note names its models where it is not true of them all."""
     results = list(results)
-    noted = grouped(((note, x.model) for x in results for note in x.notes), lambda pair: pair[0])
-    models, sentences = {result.model for result in results}, []
+    noted = grouped(((note, name_of(x)) for x in results for note in x.notes), lambda pair: pair[0])
+    models, sentences = set(map(name_of, results)), []
     for note, own in noted.items():
         names = dict.fromkeys(model for _, model in own)
         sentences.append(note if names.keys() == models else f"{', '.join(names)}: {note}")
@@ -142,7 +146,7 @@ def _difference(difference: Difference, measure: Measure, *, minor: bool) -> Sco
     return Score.of(difference, scale, sign=sign, minor=minor)
 
 
-def differences_table(pairs: Sequence[Paired], name_of: Callable[[Result], str] = lambda x: x.model) -> Table:
+def differences_table(pairs: Sequence[Paired], name_of: Naming = MODEL) -> Table:
     """A line for each pair and measure: both scores on the units that both have, and their difference."""
     keys = list(dict.fromkeys(key for paired in pairs for key in _naming(paired.first)))
     rows: list[list[Value]] = []
@@ -168,7 +172,7 @@ def differences_table(pairs: Sequence[Paired], name_of: Callable[[Result], str] 
     gap = "second / first" if results[0].headline.by_ratio else "second - first"
     header = columns("runs", *keys, "n", "metric", "first", "second", gap, "p")
     method = "Each pair is scored on what both have. p has Holm's correction for all the tests here."
-    caption = f"{units_note(results)} {method}"
+    caption = "\n".join([f"{units_note(results)} {method}", *notes_of(results, name_of)])
     return Table("differences", "Paired differences", header, rows, caption, keys=len(keys) + 2)
 
 

@@ -97,6 +97,18 @@ class Comparison:
     def places(self, paired: Paired) -> tuple[int, int]:
         return self.place[paired.first], self.place[paired.second]
 
+    def label_of(self, result: Result) -> str:
+        return self.labels[self.place[result]]
+
+    @property
+    def settings_that_differ(self) -> list[str]:
+        """The ways in which the runs were not asked alike."""
+        conditions = [run.conditions() for run in self.runs]
+        values = {name: value for own in conditions for name, value in own.items()}
+        return [
+            name for name, value in values.items() if any(x.get(name, value) != value for x in conditions)
+        ]
+
     @property
     def left_out(self) -> list[int]:
         return [sum(result.left_out for result in own) for own in self.results]
@@ -124,21 +136,14 @@ class Comparison:
                 | run.comparison_json()
                 for run, label, missing in zip(self.runs, self.labels, self.left_out, strict=True)
             ],
-            "settings_that_differ": settings_that_differ(self.runs),
+            "settings_that_differ": self.settings_that_differ,
             self.runs[0].pairs_key: [
                 places(*self.places(x)) | x.first.comparison_json(x) for x in self.pairs
             ],
-            "unmatched": [{"run": self.labels[self.place[x]], **x.to_json()} for x in self.unmatched],
+            "unmatched": [{"run": self.label_of(x), **x.to_json()} for x in self.unmatched],
             "not_compared": [places(*both) | {"reason": why} for both, why in self.not_compared.items()],
             **self.addition.keys,
         }
-
-
-def settings_that_differ(runs: Sequence[ScoredRun]) -> list[str]:
-    """The ways in which the runs were not asked alike."""
-    conditions = [run.conditions() for run in runs]
-    values = {name: value for own in conditions for name, value in own.items()}
-    return [name for name, value in values.items() if any(x.get(name, value) != value for x in conditions)]
 
 
 def _same_data(first: Result, second: Result) -> bool:

@@ -114,10 +114,8 @@ def _print_comparison(comparison: "Comparison") -> None:
     for (first, second), reason in comparison.not_compared.items():
         note(f"Runs {first + 1} and {second + 1} are not compared. {reason}")
     for result in comparison.unmatched if comparison.pairs else ():
-        setting = (f"{key} {value}" for key, value in result.setting.items())
-        say(
-            f"Not compared, in {comparison.label_of(result)}: {', '.join([result.data_name, result.task, *setting])}."
-        )
+        about = [result.data_name, result.task, *(f"{key} {value}" for key, value in result.setting.items())]
+        say(f"Not compared, in {comparison.label_of(result)}: {', '.join(about)}.")
 
 
 def print_run(run: "StoredRun[Any, Any]", *, details: bool = False) -> None:

@@ -1,8 +1,11 @@
 """How a score is written, the same in the terminal and in a report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from decimal import ROUND_HALF_UP, Decimal
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from .statistics import Estimate
 
 _NOISE_DIGITS = 9  # decimals past this differ with the order in which floats were summed
 
@@ -26,7 +29,7 @@ class Scale(NamedTuple):
             return ""
         return f"[{self.write(ci[0], sign)}, {self.write(ci[1], sign)}]"
 
-    def estimate(self, estimate: Mapping[str, Any], sign: str = "") -> str:
+    def estimate(self, estimate: "Estimate", sign: str = "") -> str:
         """A stored estimate's value, then its interval and its spread over seeds, where it has them."""
         spread = "" if estimate.get("sd") is None else f"sd {self.write(estimate['sd'])}"
         parts = [self.write(estimate["value"], sign), self.interval(estimate["ci"], sign), spread]

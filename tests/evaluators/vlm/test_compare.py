@@ -33,7 +33,7 @@ def test_two_runs_are_paired_on_their_shared_rows(run, cli):
     assert (result["n"], result["shots"], result["second_shots"]) == (10, 0, 2)
     assert differences(comparison) == [expected | {"p_adjusted": expected["p"]}]
     assert [(cell["run"], cell["task"]) for cell in comparison["unmatched"]] == [("first", "structure")]
-    assert comparison["second"]["model"] == "baseline:oracle"
+    assert comparison["runs"][1]["model"] == "baseline:oracle" and "second" not in comparison
     assert "0 vs 2" in cli("compare", first.folder, second.folder).out
 
 
@@ -44,7 +44,7 @@ def test_three_runs_give_three_pairs_with_one_correction(run, cli):
     won, _, same = (result["metrics"]["accuracy"]["difference"] for result in comparison["results"])
     assert won["ci"][0] > 0 and won["p_adjusted"] == pytest.approx(len(differences(comparison)) * won["p"])
     assert same == {"value": 0, "ci": [0, 0], "p": 1, "p_adjusted": 1}
-    assert "run 3 - run 1" in cli("compare", *(each.folder for each in (*runs, runs[1]))).out
+    assert "run 1 vs run 3" in cli("compare", *(each.folder for each in (*runs, runs[1]))).out
 
 
 def test_one_run_compares_its_conditions(run, cli):
@@ -85,3 +85,14 @@ def test_other_data_and_runs_with_nothing_in_common_are_refused(run, tmp_path, c
     for cause, other in others.items():
         outcome = cli("compare", first.folder, other.folder)
         assert (outcome.code, cause in outcome.err) == (2, True)
+
+
+def test_a_run_as_text_pairs_with_one_by_picture_at_each_number_of_shots(run, data, cli):
+    runs = [run(state, file=data("flow"), shots=[0, 1], limit=3, state=state) for state in ("image", "text")]
+    comparison = dolab.compare(*runs)
+    assert [(x["shots"], x["second_shots"], x["second_protocol"]) for x in comparison["results"]] == [
+        (0, 0, "paper"),
+        (1, 1, "paper"),
+    ]
+    assert comparison["settings_that_differ"] == ["state"]
+    assert "paper vs paper, as text" in cli("compare", *(each.folder for each in runs)).out

@@ -17,9 +17,9 @@ def export_command(given: Given) -> None:
 
     The format questions holds the prompts that eval would send, and takes the flags that shape them.
     """
-    from ..evaluators.questions.formats import write_export
+    from ..evaluators.questions.formats import export
 
     with progress_bar("Exporting") as progress:
         options = filled(ExportOptions, given, progress=progress)
-        folder = write_export(options)
+        folder = export(**options.given(ExportOptions))
     say(f"Exported {options.file} as {options.format} to {folder}.")

@@ -16,7 +16,8 @@ from ..runs.options import Progress
 from .options import ExportOptions
 
 
-def write_export(options: ExportOptions) -> Path:
+@keywords(ExportOptions)
+def export(options: ExportOptions) -> Path:
     """Write a data file or a suite in another format. `out` gets the whole export or nothing.
 
     Rows are read and written one at a time. `split` and the arguments that are shared with `evaluate` are
@@ -40,10 +41,6 @@ def write_export(options: ExportOptions) -> Path:
         with nullcontext() if pairs is options.file else closing(pairs):
             _write_pairs(pairs, options)
     return Path(options.out).expanduser()
-
-
-export = keywords(ExportOptions)(write_export)
-export.__name__ = export.__qualname__ = "export"
 
 
 def _write_pairs(pairs: PairsFile, options: ExportOptions) -> None:

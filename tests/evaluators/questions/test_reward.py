@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import islice
 
 import pytest
-from exporting import count, rows_of
+from exporting import count, rows_of, write_lines
 from vlm_toy import write_toy
 
 import dolab
@@ -131,6 +131,26 @@ def test_the_commonest_labels_of_a_large_file_earn_no_more_than_chance(tmp_path)
     )
     ((commonest, times),) = Counter(row["answer"] for row in rows).most_common(1)
     assert sum(dolab.reward(commonest, row) for row in rows) <= len(rows) / 8 + 1e-9 < times / 1.5
+
+
+def test_training_questions_are_thinned_so_that_scaling_within_a_group_lets_no_shortcut_pay(tmp_path, caplog):
+    toy, asked = write_toy(tmp_path / "toy.h5", n=500), {"tasks": ["structure", "counterfactual"], "images": False}
+    first, again = (
+        rows_of(dolab.export(toy, format="questions", out=tmp_path / name, split="support", **asked))
+        for name in ("q", "again")
+    )
+    assert first == again
+    assert {dolab.reward(row["answer"], row) for row in first} == {1}
+    assert f"{200 * 7 - len(first):,} of 1,400" in caplog.text
+    edges, labels = of_task(first, "structure"), of_task(first, "counterfactual")
+    assert sum(dolab.reward("No", row) for row in edges) / len(edges) == pytest.approx(0.5, abs=0.05)
+    assert max(Counter(row["answer"] for row in labels).values()) < 200 / 8 * 1.4
+
+    replies = write_lines(tmp_path / "r.jsonl", [{"id": row["id"], "reply": row["answer"]} for row in first])
+    assert dolab.score_replies(replies, tmp_path / "q", tmp_path / "run").summary["complete"]
+    tested = rows_of(dolab.export(toy, format="questions", out=tmp_path / "test", **asked))
+    assert len(tested) == 300 * 7
+    assert min(dolab.reward(row["answer"], row) for row in tested) < 1
 
 
 def test_a_thought_that_the_template_opened_and_that_was_cut_earns_nothing(rows):

@@ -190,7 +190,7 @@ def test_a_template_replaces_a_users_task_text_too(toy, tmp_path):
     [
         ({"name": "target"}, "name of a built-in task"),
         ({"name": "my task"}, "cannot be named"),
-        ({"kind": dolab.YesNo()}, "one of these classes"),
+        ({"kind": dolab.YesNo()}, "must be a class"),
         ({"kind": dolab.OneOf}, "must be a OneOf"),
         ({"metrics": [dolab.Metric("exact")]}, "no score 'exact'"),
         ({"headlines": {"strict": "acuracy"}}, "Did you mean 'accuracy'"),

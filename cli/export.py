@@ -2,6 +2,7 @@
 
 import typer
 
+from ..core.options import fields_of
 from ..evaluators.questions.options import ExportOptions
 from .declared import Given, filled, with_flags
 from .output import progress_bar, say
@@ -21,5 +22,5 @@ def export_command(given: Given) -> None:
 
     with progress_bar("Exporting") as progress:
         options = filled(ExportOptions, given, progress=progress)
-        folder = export(**options.given(ExportOptions))
+        folder = export(**{name: getattr(options, name) for name in fields_of(ExportOptions)})
     say(f"Exported {options.file} as {options.format} to {folder}.")

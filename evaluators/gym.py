@@ -13,11 +13,12 @@ from gymnasium.vector.utils import read_from_shared_memory
 
 from ..core.errors import InputError
 from ..core.files import StrPath
+from ..datasets.store.pairs import open_pairs
 from .backends.messages import Picture
 from .tasks.experiments.task import task
-from .vlm.checks import open_question_sets
+from .vlm.checks import checked_questions
+from .vlm.options import QuestionOptions
 from .vlm.questions import Item
-from .vlm.settings import Settings
 
 LONGEST_TEXT = 20_000  # characters, in the spaces of prompts and replies
 
@@ -76,7 +77,9 @@ class ExperimentEnv(gymnasium.Env[Observation, str]):
         if render_mode is not None:
             raise InputError('Leave out `render_mode`. The picture is the observation\'s "image".')
         self._reward = task.metric(reward).name
-        (self._questions,) = open_question_sets(file, Settings(tasks=task, **settings), split)
+        options = QuestionOptions(tasks=task, **settings)
+        with checked_questions([open_pairs(file)], options, split) as (questions,):  # an open file stays open
+            self._questions = questions
         self._item: Item | None = None
         pairs, framing = self._questions.pairs, self._questions.framing
         words = [

@@ -2,31 +2,35 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...core.errors import InputError
-from ...core.files import StrPath
 from ...datasets.exports.folder import new_folder, write_manifest
 from ...datasets.exports.parquet import GROUP_BYTES, GROUP_ROWS, IMAGE
+from ...datasets.store.pairs import PairsFile
 from ..backends.messages import Message, Picture
-from ..vlm.answering import Job, pending_jobs
-from ..vlm.checks import open_question_sets
-from ..vlm.questions import QuestionSet
-from ..vlm.rows import Gatherer, Plan
-from ..vlm.runner import describe_questions
-from ..vlm.settings import Settings
+from ..runs.options import Progress
+from ..vlm.checks import checked_questions
+from ..vlm.description import describe_questions
+from ..vlm.job import Job, pending_jobs
+from ..vlm.options import QuestionOptions
+from ..vlm.questions import Coverage, QuestionSet
 from .answer_key import COLUMN, FIELD, AnswerKey
 from .lmms_eval import write_task_file
+from .options import ExportOptions
 from .stored import LAYOUT, QUESTIONS_FILE
-from .weights import weigher
+from .weights import Weights, thinned, weigh
 
+_log = logging.getLogger(__name__)
 HUB_SPLITS = {"query": "test", "support": "train"}
 
 _PART = pa.struct([("type", pa.string()), ("text", pa.string())])
@@ -69,54 +73,54 @@ data and settings the questions came from.
 """
 
 
-def export_questions(
-    file: StrPath,
-    out: StrPath,
-    progress: Callable[[int, int], None] | None,
-    split: str = "query",
-    **given: Any,
-) -> None:
-    """Write the questions of one split of a data file, under the settings of `evaluate` that are given."""
-    (questions,) = open_question_sets(file, _settings(given), split)
-    try:
-        with new_folder(out) as folder:
-            _write_rows(_rows(questions, progress), folder / QUESTIONS_FILE)
-            _write_card(folder, split)
-            write_task_file(questions, folder, QUESTIONS_FILE)
-            fixed, details = describe_questions([questions])
-            run = {"settings": fixed | {"split": split}, "details": details}
-            write_manifest(questions.pairs, folder, LAYOUT, run=run)
-    finally:
-        if questions.pairs is not file:
-            questions.pairs.close()
+def export_questions(pairs: PairsFile, options: ExportOptions) -> None:
+    """Write the questions of one split of a data file."""
+    with (
+        checked_questions([pairs], options.part(QuestionOptions), options.split) as (questions,),
+        new_folder(options.out) as folder,
+    ):
+        weights = {name: weigh(questions, task) for name, task in questions.tasks.items()}
+        if options.split == "support":
+            weights = _thin(questions, weights)
+        _write_rows(_rows(questions, weights, options.progress), folder / QUESTIONS_FILE)
+        _write_card(folder, options.split)
+        write_task_file(questions, folder, QUESTIONS_FILE)
+        described = describe_questions([questions])
+        run = {"settings": described.identity | {"split": options.split}, "details": described.details}
+        write_manifest(pairs, folder, LAYOUT, run=run)
 
 
-def _settings(given: Mapping[str, Any]) -> Settings:
-    settings = Settings(**given)
-    for task in settings.asked:
-        if task.multi_turn:
-            raise InputError(
-                f"The {task.name} task cannot be exported, because it has several turns, and each prompt "
-                "depends on the model's moves. Leave it out of `tasks`."
-            )
-    if settings.scoring == "likelihood":
+def _thin(questions: QuestionSet, weights: Mapping[str, Weights]) -> dict[str, Weights]:
+    """Leave the questions that `thinned` drops out of the set, and give the weights of the others."""
+    kept = {name: thinned(own, questions.facts.fingerprint, name) for name, own in weights.items()}
+    before = sum(coverage.questions for coverage in questions.queries.values())
+    for name, own in kept.items():
+        questions.queries[name] = Coverage(np.array(list(own), int), sum(map(len, own.values())))
+    after = sum(coverage.questions for coverage in questions.queries.values())
+    if not after:
         raise InputError(
-            '`scoring="likelihood"` cannot be exported, because it takes no reply from the model. '
-            'Use `scoring="structured"`, or leave it out.'
+            f"A shortcut answers each support row of {questions.pairs.path}. Generate more rows."
         )
-    if settings.temperature or settings.max_tokens:
-        raise InputError("An export holds no `temperature` or `max_tokens`. Set them where the model runs.")
-    return settings
+    if after < before:
+        _log.warning(
+            f"Left out {before - after:,} of {before:,} questions, so that a constant or copied answer is "
+            "right no more often than a guess."
+        )
+    return kept
 
 
-def _rows(questions: QuestionSet, progress: Callable[[int, int], None] | None) -> Iterator[dict[str, Any]]:
-    seeded = {cell: questions.seeded(cell) for cell in questions.cells()}
-    total = len(questions.settings.seeds) * sum(questions.queries[cell.task].questions for cell in seeded)
+def _rows(
+    questions: QuestionSet, weights: Mapping[str, Weights], progress: Progress | None
+) -> Iterator[dict[str, Any]]:
     png = lru_cache(maxsize=64)(Picture.png)  # a row's questions share their pictures
-    weights = cache(lambda task: weigher(questions, task))
-    nothing_answered, done = Gatherer(Plan({}, {}, [], seeded, {})), 0
-    for job in pending_jobs([questions], nothing_answered, seeded):
-        yield _row(job, png, weights(job.item.task)(job.item))
+    done, total = 0, questions.count_records()
+    for job in pending_jobs([questions], {cell: questions.seeded(cell) for cell in questions.cells()}):
+        subject, kept = job.item.question.subject, weights[job.item.task.name][job.item.position]
+        if subject not in kept:
+            continue
+        if subject:
+            job.record["questions"] = len(kept)
+        yield _row(job, png, kept[subject])
         done += len(job.seeds)
         if progress:
             progress(done, total)
@@ -126,7 +130,7 @@ def _row(job: Job, png: Callable[[Picture], bytes], weight: float) -> dict[str, 
     questions, item, record = job.questions, job.item, job.record
     first = last = questions.request(item)
     answer, follow_up = questions.write(item, item.answer), None
-    if questions.settings.cot:
+    if questions.options.cot:
         last = questions.request(item, reasoning="")
         follow_up, record["follow_up"] = _chat(last.messages[-1:]), item.wording.conclude
     prompt = _chat(first.messages)

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 from inspect_ai import Task
 from inspect_ai.dataset import MemoryDataset, Sample
@@ -24,16 +26,19 @@ from inspect_ai.util import JSONSchema
 
 from ...core.errors import InputError
 from ...core.files import StrPath
+from ...datasets.store.pairs import open_pairs
 from ..backends.messages import Message, Picture, Request
 from ..runs.statistics import estimate
+from ..tasks.answers import NO_ANSWER
 from ..tasks.loading import BUILT_IN
 from ..tasks.metrics import combined
 from ..tasks.records import FileFacts, Record, read_last_reply, with_cuts
 from ..tasks.task import TaskSpec
-from ..vlm.checks import open_question_sets
-from ..vlm.questions import RESTATE, Item, QuestionSet, said
+from ..vlm.checks import checked_questions
+from ..vlm.job import RESTATE
+from ..vlm.options import PromptOptions, QuestionOptions
+from ..vlm.questions import Item, QuestionSet, said
 from ..vlm.rows import Cell
-from ..vlm.settings import Settings
 
 RECORDS = "dolab:records"
 """Where a sample's store keeps its questions and replies, as lines of records.jsonl."""
@@ -42,22 +47,23 @@ TASK = "dolab:task"
 _STATUSES = {"max_tokens": "truncated", "model_length": "truncated", "content_filter": "refused"}
 
 
-def row_task(file: StrPath, settings: Settings, scorer: Scorer) -> Task:
-    """`settings` has one task, one number of shots and one seed."""
-    if settings.scoring == "likelihood":
-        raise InputError(
-            'inspect_ai gives no likelihoods. Use `scoring="generate"` or `scoring="structured"`.'
-        )
-    if settings.asked[0].multi_turn:
-        raise InputError(f"The {settings.asked[0].name} task has several turns. Run it with dolab eval.")
-    (questions,) = open_question_sets(file, settings)
-    (cell,) = questions.cells()
+def row_task(file: StrPath, task: str, scorer: Scorer, seed: int = 0, **given: Any) -> Task:
+    """The task about a file's rows, under the `PromptOptions` that are given."""
+    options = PromptOptions.from_table(given, Path(), tasks=task, seeds=seed).part(QuestionOptions)
+    if options.scoring == "likelihood":
+        raise InputError('inspect_ai gives no likelihoods. Use `scoring="structured"`, or leave it out.')
+    if options.asked[0].multi_turn:
+        raise InputError(f"The {options.asked[0].name} task has several turns. Run it with dolab eval.")
+    if len(options.all_shots) > 1 or len(options.all_seeds) > 1:
+        raise InputError("An inspect_ai task has one number of `shots` and one `seed`. Give one of each.")
+    with checked_questions([open_pairs(file)], options) as (questions,):  # an open file stays open
+        (cell,) = questions.cells()
     samples = [_sample(questions, int(position), cell) for position in questions.queries[cell.task].positions]
 
     @solver(name="ask")
     def ask() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
-            items = questions.items(state.metadata["position"], cell.task, cell.shots, settings.seeds[0])
+            items = questions.items(state.metadata["position"], cell.task, cell.shots, options.all_seeds[0])
             state.store.set(RECORDS, [await _answer(questions, item, state, generate) for item in items])
             state.store.set(FACTS, questions.facts.to_json())
             state.store.set(TASK, items[0].task.to_json())
@@ -69,14 +75,14 @@ def row_task(file: StrPath, settings: Settings, scorer: Scorer) -> Task:
         dataset=MemoryDataset(samples, name=questions.pairs.scene),
         solver=ask(),
         scorer=scorer,
-        config=GenerateConfig(temperature=settings.temperature_for(settings.asked[0])),
+        config=GenerateConfig(temperature=options.temperature_for(options.asked[0])),
         metadata=cell._asdict(),
     )
 
 
 def _sample(questions: QuestionSet, position: int, cell: Cell) -> Sample:
     """Its input and target are for people to read. Images are loaded only when the row is asked."""
-    items = questions.items(position, cell.task, 0, questions.settings.seeds[0])
+    items = questions.items(position, cell.task, 0, questions.options.all_seeds[0])
     return Sample(
         id=items[0].pair.index,
         input=questions.record(items[0])["prompt"],
@@ -99,7 +105,7 @@ async def _answer(questions: QuestionSet, item: Item, state: TaskState, generate
 
     record, request = questions.record(item), questions.request(item)
     output = await send(request)
-    if questions.settings.cot and _status(output) != "refused":
+    if questions.options.cot and _status(output) != "refused":
         record["reasoning"] = output.completion if output.completion.strip() else _thoughts(output)
         record["reasoning_status"] = _status(output)
         output = await send(request := questions.request(item, record["reasoning"]))
@@ -150,8 +156,9 @@ def score_sample(state: TaskState) -> Score:
     return Score(
         value=combined(task.metrics, records, [record["scores"] for record in records]),
         answer=_by_subject(
-            (record["question"], task.kind.from_record(record, facts).reply(record["parsed"]))
+            ([name] if name else record["question"], given or NO_ANSWER)
             for record in records
+            for name, given, _ in task.answer_lines(record, facts)
         ),
         metadata={
             "statuses": [record["status"] for record in records],
@@ -163,11 +170,11 @@ def score_sample(state: TaskState) -> Score:
 
 def mean_scores(scores: list[Score]) -> dict[str, float]:
     rows = [score.as_dict() for score in scores]
-    bounds = (scores[0].metadata or {})["greatest"] if scores else {}
-    group_size = (scores[0].metadata or {}).get("group_size", 1) if scores else 1
+    about = (scores[0].metadata if scores else None) or {}
+    bounds, group_size = about.get("greatest", {}), about.get("group_size", 1)
     results: dict[str, float] = {}
     for name, high in bounds.items():
         mean = estimate([float(row[name] or 0) for row in rows if name in row], 0.0, high, group_size)
-        if mean["value"] is not None:
+        if mean["value"] is not None and mean["ci"]:
             results |= {name: mean["value"], f"{name}_low": mean["ci"][0], f"{name}_high": mean["ci"][1]}
     return results

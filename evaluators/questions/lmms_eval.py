@@ -57,7 +57,7 @@ def write_task_file(questions: QuestionSet, folder: Path, data: str) -> None:
     if coded := [name for name, task in tasks.items() if task.own_scores and name not in BUILT_IN]:
         _log.warning("There is no %s, because the task %r needs code of its own.", TASK_FILE, coded[0])
         return
-    if questions.settings.cot:
+    if questions.options.cot:
         _log.warning("There is no %s, because `cot=True` asks each question in two turns.", TASK_FILE)
         return
     name = "dolab_" + re.sub(r"\W", "_", questions.facts.scene, flags=re.ASCII)

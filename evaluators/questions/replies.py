@@ -10,17 +10,18 @@ from typing import Any, NamedTuple, get_args
 
 from ...core.errors import InputError, require
 from ...core.files import StrPath
+from ...core.options import listed
 from ...core.text import parse_json, read_text
 from ..backends.messages import ReplyStatus
 from ..backends.schemas import fits
 from ..parsing import PARSER_VERSION, strip_reasoning
 from ..runs import folder as runs
-from ..runs.usage import labels
+from ..runs.options import checked_name
 from ..tasks.loading import load_task
 from ..tasks.records import Record
 from ..tasks.task import Task
-from ..vlm.run import FORMAT, Run
-from ..vlm.settings import listed
+from ..vlm.config import FORMAT
+from ..vlm.run import Run
 from .answer_key import AnswerKey
 from .batches import from_batch
 
@@ -55,7 +56,7 @@ def score_replies(
         questions: The folder that `export` wrote with `format="questions"`.
         out: The run's folder. It may hold the run of some of these replies.
         name: The model's label in results. By default it is made from the name of `replies`.
-        tasks: Your own tasks, as for `evaluate`, if they have a `score` function.
+        tasks: Your own tasks, as for `evaluate`, if they have a `score` function or their own kind of answer.
 
     Returns:
         The run. Questions with no reply are named in a warning: their rows are left out of the scores, and
@@ -68,11 +69,10 @@ def score_replies(
     from .stored import Export
 
     path, export = Path(replies).expanduser(), Export(questions)
-    lines = list(_read_lines(path, cot=export.settings["cot"]))
+    lines = list(_read_lines(path, cot=export.manifest.cot))
     answered = {line.id for line in lines if line.status != "failed"}
-    lines = [
-        line for line in lines if line.status != "failed" or line.id not in answered
-    ]  # it was sent again
+    # A request that failed may have been sent again.
+    lines = [line for line in lines if line.status != "failed" or line.id not in answered]
     code = [load_task(task) for task in listed(tasks)]
     ids = []
     for id, key in export.answer_keys():  # before anything is written, so that bad input leaves no run
@@ -84,7 +84,7 @@ def score_replies(
     def records() -> Iterator[Record]:
         for id, key in export.answer_keys():
             if line := by_id.get(id):
-                record = _record(key.with_code(code), line, export.settings["scoring"])
+                record = _record(key.with_code(code), line, export.manifest.scoring)
                 yield from (record | {"id": id, "seed": seed} for seed in key.seeds)
 
     def would_be_lost(record: Mapping[str, Any]) -> bool:
@@ -94,12 +94,14 @@ def score_replies(
     digest = hashlib.sha256(json.dumps(sorted(line[:4] for line in lines)).encode()).hexdigest()
     model = f"replies:{path.stem}"
     # How the replies were decoded is not known.
-    fixed = export.settings | {"model_identity": {"replies": digest}, "requested_decoding": {}}
-    details = export.details | {"model": model, "decoding": {}, "parser": PARSER_VERSION} | labels(name=name)
+    fixed = export.manifest.settings | {"model_identity": {"replies": digest}, "requested_decoding": {}}
+    details = export.manifest.details | {"model": model, "decoding": {}, "parser": PARSER_VERSION}
+    if name := checked_name("name", name):
+        details["name"] = name
     with runs.writing_run(out, FORMAT, runs.Stage(fixed, is_answer=would_be_lost), details=details) as folder:
         runs.rewrite_journal(folder / runs.RECORDS_FILE, records())
         run = Run(folder)
-        runs.write_json(folder / runs.SUMMARY_FILE, run.summary)
+        run.store(run.scores)
     return run
 
 

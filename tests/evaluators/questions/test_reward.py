@@ -134,7 +134,10 @@ def test_the_commonest_labels_of_a_large_file_earn_no_more_than_chance(tmp_path)
 
 
 def test_training_questions_are_thinned_so_that_scaling_within_a_group_lets_no_shortcut_pay(tmp_path, caplog):
-    toy, asked = write_toy(tmp_path / "toy.h5", n=500), {"tasks": ["structure", "counterfactual"], "images": False}
+    toy, asked = (
+        write_toy(tmp_path / "toy.h5", n=500),
+        {"tasks": ["structure", "counterfactual"], "images": False},
+    )
     first, again = (
         rows_of(dolab.export(toy, format="questions", out=tmp_path / name, split="support", **asked))
         for name in ("q", "again")

@@ -98,7 +98,9 @@ def test_blind_finds_a_number_that_is_nearly_always_the_same(task, file, tmp_pat
 
 def test_the_export_is_rewarded_and_scored_within_the_tolerance(task, file, tmp_path):
     rows = rows_of(dolab.export(file, format="questions", out=tmp_path / "q", tasks=task))
-    near = [float(row["answer"]) - 4 if float(row["answer"]) > 0 else float(row["answer"]) + 4 for row in rows]
+    near = [
+        float(row["answer"]) - 4 if float(row["answer"]) > 0 else float(row["answer"]) + 4 for row in rows
+    ]
     for row, number in zip(rows, near, strict=True):
         assert dolab.reward(f"Answer: {number}", row, tasks=[task]) > 0
         assert dolab.reward(f"Answer: {2 * number - float(row['answer'])}", row, tasks=[task]) == 0

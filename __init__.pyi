@@ -30,8 +30,7 @@ from .evaluators.tasks.metrics import Metric
 from .evaluators.tasks.question import Question, TaskRow
 from .evaluators.tasks.records import Record
 from .evaluators.tasks.task import Task
-from .evaluators.vlm.evaluate import evaluate
-from .evaluators.vlm.preview import preview
+from .evaluators.vlm.plan import evaluate, preview
 from .evaluators.vlm.prompts import write_templates
 from .evaluators.vlm.rescore import score
 from .evaluators.vlm.run import Run

@@ -18,8 +18,8 @@ from pathlib import Path
 import dolab
 from dolab.evaluators.backends.loading import ModelOptions, load_model
 from dolab.evaluators.backends.messages import as_chat
+from dolab.evaluators.vlm.options import QuestionOptions
 from dolab.evaluators.vlm.questions import QuestionSet
-from dolab.evaluators.vlm.settings import Settings
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 
@@ -75,7 +75,7 @@ def bench_hf(name, folder):
 
     # Ten rows have four support rows, so one 4-shot query shows the model every demonstration.
     dolab.generate("pendulum", n=10, seed=0, size=256, style="studio", out=folder / "few.h5").close()
-    questions = QuestionSet(folder / "few.h5", Settings())
+    questions = QuestionSet(folder / "few.h5", QuestionOptions())
     targets = [questions.items(position, "target", shots=4)[0] for position in questions.positions]
     # Neighbours that open with the same demonstration would share a prefix, which is rare in a large file.
     targets = [next(same) for _, same in itertools.groupby(targets, lambda item: item.demonstrations[0])]
@@ -116,7 +116,7 @@ def report_rate(work, times):
 
 def bench_openai(rows, folder):
     data = dolab.generate("pendulum", n=2 * rows, seed=1, size=256, style="studio", out=folder / "many.h5")
-    questions = QuestionSet(data.path, Settings(limit=rows))
+    questions = QuestionSet(data.path, QuestionOptions(limit=rows))
     ours, theirs = multiprocessing.Pipe()
     multiprocessing.get_context("spawn").Process(target=serve, args=(theirs,), daemon=True).start()
     options = ModelOptions(base_url=ours.recv(), concurrency=CONCURRENCY)

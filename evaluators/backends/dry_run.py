@@ -66,6 +66,7 @@ class Forecast:
         return {
             "requests": self.requests,
             "uncached": self.uncached,
+            "images_to_draw": self.images_to_draw,
             "usage": usage,
             "cost": cost_of(usage, price),
             "at_limit": {"usage": at_limit, "cost": cost_of(at_limit, price)},

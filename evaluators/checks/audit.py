@@ -16,8 +16,7 @@ from ..tasks.metrics import combined
 from ..tasks.question import PROTOCOLS, Framing
 from ..tasks.records import FileFacts
 from ..tasks.task import CHANCE, Task
-from ..vlm.questions import scorable_record
-from ..vlm.rows import Cell
+from ..vlm.rows import Cell, scorable_record
 from ..vlm.summary import Tally
 
 MOST_QUERIES = 5000  # rows that the baselines are scored on, which gives intervals within 1.4 points

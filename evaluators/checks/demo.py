@@ -18,9 +18,9 @@ from ..cf.plan import run_suite
 from ..cf.run import CFRun
 from ..horizon.run import horizon
 from ..report.build import report
-from ..vlm.evaluate import evaluate
+from ..vlm.options import OWN_SAMPLING
+from ..vlm.plan import evaluate
 from ..vlm.run import Run
-from ..vlm.settings import OWN_SAMPLING
 
 Progress = Callable[[int, int], None]
 R = TypeVar("R", Run, CFRun)

@@ -15,7 +15,7 @@ from ..cf.run import CFRun
 from ..runs.compare import open_run
 from ..runs.folder import RUN_FILE, SUMMARY_FILE, Json
 from ..tasks.experiments.answers import Findings
-from ..vlm.compare import check_same_tasks
+from ..vlm.run import check_same_tasks
 from ..vlm.rows import Cell
 from ..vlm.run import Run
 from .blocks import counted

@@ -2,16 +2,15 @@
 
 import codecs
 import json
-import math
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from pydantic import BaseModel, Field, GetPydanticSchema, ValidationError
 from pydantic_core import core_schema
@@ -19,20 +18,19 @@ from pydantic_core import core_schema
 from ...core.errors import InputError
 from ...core.files import StrPath, atomic, room_for, sole_writer, writable_folder
 from ...core.settings import describe_differences
+from ..report.plain import as_html
+from ..report.tables import results_table
+from .results import ScoredRun
 from .usage import Budget, Costs
-
-if TYPE_CHECKING:
-    from .results import Result
 
 RUN_FILE = "run.json"
 RECORDS_FILE = "records.jsonl"
 SUMMARY_FILE = "summary.json"
 LOCK_FILE = ".lock"
-DECODING = "requested_decoding"
-"""A setting whose limits on tokens may be raised or lifted, since that spoils no whole reply."""
 BUFFER_BYTES = 1 << 18
 _AFTER_NO_ROOM = "The answers so far are kept. Free some space and run the same command again."
 
+T = TypeVar("T")
 Json = dict[str, Any]
 _encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
@@ -63,7 +61,8 @@ class Stage:
 
     def changes(self, stored: Mapping[str, Any]) -> str:
         """How the settings in a run.json differ from these, in words. Empty if they do not."""
-        return _changes(stored, self.settings)
+        wanted = json.loads(json.dumps(self.settings))
+        return describe_differences({key: stored.get(key) for key in wanted}, wanted)
 
 
 def versions(*packages: str) -> dict[str, str]:
@@ -81,19 +80,23 @@ def write_json(path: Path, data: object) -> None:
         temporary.write_text(json.dumps(data, indent=2, allow_nan=False) + "\n", encoding="utf-8")
 
 
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise damaged(path, f"it cannot be read: {error}") from error
+
+
 def read_run_file(folder: StrPath, expected: RunFormat | None = None) -> Json:
     """A run's run.json. Its `format` names the kind of run; give `expected` to accept only one kind."""
     folder = Path(folder).expanduser()
     path = folder / RUN_FILE
-    try:
-        stored = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    if not os.path.exists(path):
         problem = f"has no {RUN_FILE}" if folder.is_dir() else "is not a folder"
         raise InputError(
             f"{folder} {problem if folder.exists() else 'does not exist'}. Give the folder of a dolab run."
-        ) from None
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"{path} cannot be read ({error}). Restore it, or use another folder.") from error
+        )
+    stored = read_json(path)
     name = str(stored.get("format", "")) if isinstance(stored, dict) else ""
     if not name.startswith("dolab-") or not isinstance(stored.get("format_version"), int):
         raise InputError(f"{path} was not written by dolab. Use another folder.")
@@ -115,6 +118,15 @@ def validating(path: Path) -> Iterator[None]:
     except ValidationError as error:
         first = error.errors()[0]
         raise damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}".lstrip(": ")) from None
+
+
+def validated(path: Path, validate: Callable[[Any], T], stored: object) -> T:
+    """Something that is stored in a run's file, as one of pydantic's validators gives it."""
+    try:
+        return validate(stored)
+    except ValidationError:
+        with validating(path):
+            raise
 
 
 def damaged(path: Path, problem: str) -> InputError:
@@ -144,7 +156,7 @@ Config = TypeVar("Config", bound=BaseModel)
 Scores = TypeVar("Scores", bound=RunScores)
 
 
-class StoredRun(ABC, Generic[Config, Scores]):
+class StoredRun(ScoredRun, Generic[Config, Scores]):
     """A run of any kind, as its folder holds it. Reading it needs neither its data nor its models."""
 
     def __init__(self, folder: StrPath, format: RunFormat, config: type[Config]) -> None:
@@ -175,17 +187,8 @@ class StoredRun(ABC, Generic[Config, Scores]):
         self.scores, self.summary = scores, scores.model_dump(exclude_unset=True)
         write_json(self.folder / SUMMARY_FILE, self.summary)
 
-    @property
-    @abstractmethod
-    def model(self) -> str:
-        """The label of whatever is scored."""
-
     @abstractmethod
     def read_scores(self) -> Scores: ...
-
-    @abstractmethod
-    def results(self) -> Sequence["Result"]:
-        """What it scored in each setting, for comparing, ranking and tables."""
 
     @abstractmethod
     def reply_counts(self) -> dict[str, int]:
@@ -210,6 +213,9 @@ class StoredRun(ABC, Generic[Config, Scores]):
     def spending(self) -> dict[str, Costs]:
         """By name, what each of its models took."""
         return {self.model: self.scores}
+
+    def _repr_html_(self) -> str:
+        return as_html(results_table(self.results(), headlines=True))
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -273,6 +279,8 @@ def writing_run(
                     "Repeat its settings to go on with it, or choose another folder."
                 )
         (folder / SUMMARY_FILE).unlink(missing_ok=True)
+        if len(changed) == len(stages):
+            stored = {}
         for stage in changed:
             for key in (stage.notes, *stage.labels):
                 stored.pop(key, None)
@@ -295,21 +303,6 @@ def add_notes(folder: Path, key: str, notes: Mapping[str, Any]) -> None:
     """Add what a model learned while answering to run.json, under `key`. Call it inside `writing_run`."""
     stored = read_run_file(folder)
     write_json(folder / RUN_FILE, stored | {key: {**stored.get(key, {}), **notes}})
-
-
-def _changes(stored: Mapping[str, Any], settings: Mapping[str, Any]) -> str:
-    """How the stored settings differ from these, in words. Empty if they do not."""
-    wanted = json.loads(json.dumps(settings))
-    found = {key: stored.get(key) for key in wanted}
-    for key, value in found.items():
-        # dolab 0.1 recorded no hash of a Python callable's code.
-        if isinstance(value, dict) and isinstance(wanted[key], dict) and "code" not in value:
-            wanted[key].pop("code", None)
-    limits, new_limits = found.get(DECODING) or {}, wanted.get(DECODING, {})
-    for key in limits.keys() & {"max_tokens", "reasoning_tokens"}:
-        if (new_limits.get(key) or math.inf) > (limits[key] or math.inf):
-            new_limits[key] = limits[key]
-    return describe_differences(found, wanted)
 
 
 def _decode(line: bytes) -> Json | None:

@@ -107,6 +107,11 @@ class Budget:
     def spent(self) -> float:
         return sum(self._costs.values())
 
+    @property
+    def has_stopped(self) -> bool:
+        """Whether a request was held back."""
+        return self._held_back
+
     def count(self, account: object, usage: Tokens | None, price: Sequence[float] | None) -> None:
         """Set what an account has spent so far. Call it before the account's first request."""
         if self.amount is not None and not price:

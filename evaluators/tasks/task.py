@@ -229,8 +229,6 @@ class Task(TaskSpec):
             return ""
         return f"The {self.name} task has no meaning on {pairs.path}, whose rows have {found[0]}."
 
-    objection = reason_to_skip
-
     @property
     def multi_turn(self) -> bool:
         """Whether the model makes moves before its question."""

@@ -16,7 +16,8 @@ from ...simulators.words import Words
 from ..tasks import counterfactual, structure, structure_paired, target
 from ..tasks.records import FileFacts, Record
 from ..tasks.task import Task
-from .rows import Cell, Plan
+from .rows import Cell, Scope
+from .scores import Summary
 from .summary import Summarizer
 
 
@@ -62,7 +63,7 @@ _ALIASES = {
 _FILE_NAME = re.compile(r"(?P<model>.+)_(?P<shots>[0-9]+)-shot.*")
 
 
-def score_results(path: Path) -> dict[str, Any]:
+def score_results(path: Path) -> tuple[Summary, Scope]:
     """The summary of one results file. Its records tell the task and scene, and its name the rest."""
     text = read_text(path)
     entries = parse_json(text, path)
@@ -81,8 +82,8 @@ def score_results(path: Path) -> dict[str, Any]:
         for record in records:
             record["baselines"] = {}
     facts = replace(facts, rows=records[-1]["index"] + 1)
-    plan = Plan({cell.file: facts}, {task.name: task}, [0], {cell: False}, {cell: facts.rows})
-    return Summarizer(plan, records).summary(named["model"] if named else path.stem)
+    scope = Scope({cell.file: facts}, {task.name: task}, [0], {cell: False}, {cell: facts.rows})
+    return Summarizer(scope, records).summary(named["model"] if named else path.stem), scope
 
 
 def _named(text: object, names: Sequence[str]) -> list[str]:

@@ -1,60 +1,61 @@
 """Opening a run's files and trying its questions, so that bad input stops a run before anything is spent."""
 
-import hashlib
-import json
 import logging
-import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 from ...core.errors import InputError
 from ...core.files import StrPath
-from ...scm import stream
 from ..backends.baselines.registry import check_baseline
 from ..parsing import confusions
 from ..tasks.loading import BUILT_IN
-from ..tasks.question import PROTOCOLS, Framing, Question
-from ..tasks.records import Record
-from ..tasks.task import CHANCE, Task
+from ..tasks.task import is_right
+from .options import QuestionOptions
 from .prompts import places_pictures
-from .questions import Item, QuestionSet, scorable_record
+from .questions import Item, QuestionSet
 from .rows import Cell
-from .settings import Settings
 
-Files = StrPath | Iterable[StrPath]
 TRIED_ROWS = 16  # whose prompts are compared with each other
-DIGESTED_ROWS = 200
-SCORED_GUESSES = 8  # of each question, whose scores go into a task's digest
 _log = logging.getLogger(__name__)
 
 
-def open_question_sets(
-    files: Files, settings: Settings, split: str = "query", *, person: bool = False
-) -> list[QuestionSet]:
-    """A checked question set for each file.
+@contextmanager
+def checked_questions(
+    files: Iterable[StrPath], options: QuestionOptions, split: str = "query", *, person: bool = False
+) -> Iterator[list[QuestionSet]]:
+    """A checked question set for each file, open within a `with` block.
 
     A `person` remembers, and one task's question can be another's answer, as an after picture is a
     counterfactual's. So they get each row in one task only, in whichever files it is.
     """
-    sets: dict[str, QuestionSet] = {}
-    for file in [files] if isinstance(files, str | os.PathLike) else files:
-        questions = QuestionSet(file, settings, split)
-        pairs, path, facts = questions.pairs, questions.pairs.path, questions.facts
-        if (twin := sets.setdefault(facts.fingerprint, questions)) is not questions:
-            raise InputError(f"{twin.pairs.path} and {path} hold the same data. Give it once.")
-        if skipped := len(pairs.positions(split)) - len(pairs.positions(split, clear=True)):
-            _log.info(f"{path}: skipping {skipped:,} {split} rows that are marked as not clear.")
-        for _, problem in confusions(facts.vocabulary(pairs[0].asked if facts.steps else facts.names)):
-            _log.warning("Replies about %s may be misread. %s", path, problem)
-    for questions in sets.values():
-        if person and len(settings.asked) > 1:
-            source = questions.pairs.scene, questions.pairs.seed
-            alike = (other for other in sets.values() if (other.pairs.scene, other.pairs.seed) == source)
-            questions.deal(sorted({name for other in alike for name in other.tasks}))
-        for cell in questions.cells():
-            _try_cell(questions, cell)
-    if not sets:
-        raise InputError("No data file was given. Give one that dolab generate wrote.")
-    return list(sets.values())
+    with ExitStack() as stack:
+        sets: dict[str, QuestionSet] = {}
+        for file in files:
+            questions = QuestionSet(file, options, split)
+            if questions.pairs is not file:
+                stack.callback(questions.pairs.close)
+            if (twin := sets.setdefault(questions.facts.fingerprint, questions)) is not questions:
+                raise InputError(
+                    f"{twin.pairs.path} and {questions.pairs.path} hold the same data. Give it once."
+                )
+            _warn_about_file(questions)
+        for questions in sets.values():
+            if person and len(options.asked) > 1:
+                source = questions.pairs.scene, questions.pairs.seed
+                alike = (other for other in sets.values() if (other.pairs.scene, other.pairs.seed) == source)
+                questions.share_rows(sorted({name for other in alike for name in other.tasks}))
+            for cell in questions.cells():
+                _try_cell(questions, cell)
+        yield list(sets.values())
+
+
+def _warn_about_file(questions: QuestionSet) -> None:
+    pairs, split = questions.pairs, questions.split
+    if skipped := len(pairs.positions(split)) - len(pairs.positions(split, clear=True)):
+        _log.info(f"{pairs.path}: skipping {skipped:,} {split} rows that are marked as not clear.")
+    names = pairs[0].asked if pairs.own_questions else questions.facts.names
+    for _, problem in confusions(questions.facts.vocabulary(names)):
+        _log.warning("Replies about %s may be misread. %s", pairs.path, problem)
 
 
 def _try_cell(questions: QuestionSet, cell: Cell) -> None:
@@ -65,8 +66,8 @@ def _try_cell(questions: QuestionSet, cell: Cell) -> None:
             "Leave it out of `tasks`."
         )
     first = questions.items(positions[0], cell.task, cell.shots)[0]
-    if questions.settings.scoring == "likelihood":
-        questions.options(first)
+    if questions.options.scoring == "likelihood":
+        questions.possible_replies(first)
     for name in first.task.baselines:
         check_baseline(name)
     rows = {*range(min(TRIED_ROWS, len(questions.pairs))), int(positions[0])}
@@ -83,7 +84,7 @@ def _check_scoring(questions: QuestionSet, items: Sequence[Item]) -> None:
     for item in items:
         reply = questions.write(item, item.answer)
         record = task.read(questions.record(item) | {"reply": reply, "status": "ok"}, questions.facts)
-        if record["parsed"] != item.answer:
+        if not is_right(record):
             raise InputError(
                 f"In the {task.name} task, the right reply {reply!r} is read as {record['parsed']!r}. "
                 "Word the possible answers so that they are easier to tell apart."
@@ -112,62 +113,13 @@ def _check_prompts(items: Iterable[Item]) -> None:
         setting = stated or question.supposition
         text = (item.wording.body, item.wording.direct)
         if asked.setdefault(text, (question.subject, setting)) != (question.subject, setting):
-            names = [
-                *question.kind.template_variables(),
-                *question.context,
-                *["target", "value"] * bool(change),
-                *["supposition"] * bool(question.supposition),
-            ]
+            names = [*question.kind.template_variables(), *question.context]
+            if change:
+                names += ["target", "value"]
+            if question.supposition:
+                names.append("supposition")
             hint = f" Its variables are {', '.join('{{ ' + name + ' }}' for name in names)}." if names else ""
             raise InputError(
                 f"In the {item.task.name} task, different questions have the same prompt. "
                 f"Make its template say what is asked.{hint}"
             )
-
-
-def task_digests(task: Task, questions: QuestionSet) -> dict[str, str]:
-    """Hashes of what a task does with a file. They change with an edit that matters, wherever its code is.
-
-    "behaviour" covers its declaration, and its questions, answers and scores on the file's first rows. It is
-    the same under all settings, so runs can be compared by it. "asked" covers every question of this run.
-    """
-    pairs, facts = questions.pairs, questions.facts
-    for_reports = ("title", "description", "perception")
-    declared = {key: value for key, value in task.to_json().items() if key not in for_reports}
-    behaviour, asked = hashlib.sha256(_as_json(task, [declared, task.goal, task.template])), hashlib.sha256()
-    for protocol in PROTOCOLS:
-        first_rows = range(min(DIGESTED_ROWS, len(pairs)))
-        for question, record in _posed(
-            task, questions, first_rows, Framing(protocol, scene=questions.framing.scene)
-        ):
-            said: list[object] = [record, question.context, question.laws]
-            if task.own_scores:
-                rng = stream("digest", question.key)
-                tried = [None, record["answer"], *(question.kind.guess(rng) for _ in range(SCORED_GUESSES))]
-                said += [task.scores(record | {"parsed": given}, facts) for given in tried]
-                said.append(task.scores(record, facts, CHANCE))
-            behaviour.update(_as_json(task, said))
-    for question, record in _posed(task, questions, questions.positions.tolist(), questions.framing):
-        asked.update(_as_json(task, [record, question.context]))
-    return {"behaviour": behaviour.hexdigest(), "asked": asked.hexdigest()}
-
-
-def _posed(
-    task: Task, questions: QuestionSet, positions: Iterable[int], framing: Framing
-) -> Iterator[tuple[Question, Record]]:
-    pairs, facts = questions.pairs, questions.facts
-    cell = Cell(facts.fingerprint, task.name, framing.protocol, 0)
-    for position in positions:
-        pair = pairs[position]
-        for question, answer in task.play(pairs, pair, framing):
-            yield question, scorable_record(cell, question, answer, pair, facts)
-
-
-def _as_json(task: Task, said: object) -> bytes:
-    try:
-        return json.dumps(said, allow_nan=False).encode()
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"A question of the {task.name} task holds something that is not JSON ({error}). "
-            "Give row.question() only text, finite numbers, lists and dictionaries."
-        ) from error

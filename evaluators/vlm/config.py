@@ -1,6 +1,7 @@
 """A VLM run's run.json, and its one migration."""
 
-import math
+import hashlib
+import json
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -17,20 +18,22 @@ from .prompts import own_templates
 from .rows import Cell
 
 _LAST_INDEX = 10**8  # no file has a row beyond it
+# The start of the SHA-256 of the first release's templates that give the same prompts as today's.
+_EARLIER_TEMPLATES = ("e317929cd0ff9ce3", "a1ae417a6288f053", "c8bc2403aed8bbf4", "17847e769715f7b4")
 
 
 def _upgrade(stored: dict[str, Any]) -> dict[str, Any]:
     """Add the keys that an earlier release did not write. An option that it lacked has its default."""
     if "own_templates" not in stored:
-        stored["own_templates"] = own_templates(stored.get("templates", {}))
+        stored["own_templates"] = {
+            name: source
+            for name, source in own_templates(stored.get("templates", {})).items()
+            if not hashlib.sha256(source.encode()).hexdigest().startswith(_EARLIER_TEMPLATES)
+        }
     requested = stored.get("requested_decoding", stored.get("decoding"))
     missing = {"requested_decoding": requested, "asked_under": requested, "parser": 1}
-    defaults = {name: x for name, x in QuestionOptions().identity().items() if name not in ("shots", "seeds")}
-    return stored | {
-        key: value
-        for key, value in {"task_digests": {}, "task_specs": {}, **missing, **defaults}.items()
-        if key not in stored
-    }
+    missing |= {"task_digests": {}, "task_specs": {}, **json.loads(json.dumps(QuestionOptions().identity()))}
+    return stored | {key: value for key, value in missing.items() if key not in stored}
 
 
 FORMAT = RunFormat("dolab-vlm-run", 1, _upgrade)
@@ -59,15 +62,6 @@ class StoredDecoding(BaseModel):
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(exclude_unset=True)
-
-    def keeping_limits(self, earlier: "StoredDecoding") -> "StoredDecoding":
-        """These settings, but with each earlier limit that they raise or lift."""
-        raised = {
-            key: limit
-            for key in ("max_tokens", "reasoning_tokens")
-            if (limit := getattr(earlier, key)) and limit < (getattr(self, key) or math.inf)
-        }
-        return self.model_copy(update=raised)
 
 
 class StoredCell(BaseModel):

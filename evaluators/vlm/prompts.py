@@ -1,6 +1,5 @@
 """From a structured question to text and pictures, through sandboxed Jinja templates."""
 
-import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -13,6 +12,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from ...core.errors import InputError, unknown
 from ...core.files import StrPath, atomic, output_file
+from ...core.options import listed
 from ...core.text import read_text
 from ...scm.graph import Edge
 from ..backends.messages import Picture
@@ -20,7 +20,7 @@ from ..tasks.loading import BUILT_IN, load_task
 from ..tasks.question import Question
 from ..tasks.records import FileFacts
 from ..tasks.task import Task
-from .settings import Settings, listed
+from .options import PromptOptions
 
 SHARED = ("intro", "images", "answer", "reason")
 """The templates that every task uses. Each task has one more, for its question."""
@@ -28,8 +28,6 @@ SUFFIXES = (".jinja", ".jinja2", ".j2")
 REMEMBERED = 512  # renderings; a fixed scene asks the same few things of every row
 # Templates place a picture with a mark made of private-use characters.
 _MARK = re.compile("\ue000([0-9]+)\ue001\n?")
-# The start of the SHA-256 of those templates of dolab 0.1 that give the same prompts as today's.
-_EARLIER_TEMPLATES = ("e317929cd0ff9ce3", "a1ae417a6288f053", "c8bc2403aed8bbf4", "17847e769715f7b4")
 
 
 def load_templates(overrides: StrPath | None = None, tasks: Iterable[Task] = ()) -> dict[str, str]:
@@ -87,12 +85,7 @@ def write_templates(out: StrPath, *, tasks: Iterable[str | Task] = (), force: bo
 def own_templates(sources: Mapping[str, str], tasks: Iterable[Task] = ()) -> dict[str, str]:
     """Those of the templates that a user has changed."""
     ours = load_templates(None, tasks)
-    return {
-        name: source
-        for name, source in sources.items()
-        if source != ours.get(name)
-        and not hashlib.sha256(source.encode()).hexdigest().startswith(_EARLIER_TEMPLATES)
-    }
+    return {name: source for name, source in sources.items() if source != ours.get(name)}
 
 
 def _template_name(task: Task) -> str:
@@ -125,8 +118,8 @@ def _compiled(source: str) -> jinja2.Template:
 class Prompter:
     """Words the questions of one file. A template is given only what the `Question` holds."""
 
-    def __init__(self, facts: FileFacts, sources: Mapping[str, str], settings: Settings) -> None:
-        self._facts, self._settings = facts, settings
+    def __init__(self, facts: FileFacts, sources: Mapping[str, str], options: PromptOptions) -> None:
+        self._facts, self._options = facts, options
         self._wordings: dict[object, Wording] = {}
         self._intro = lru_cache(REMEMBERED)(self._render_intro)
         self._variables = {
@@ -150,7 +143,7 @@ class Prompter:
     def word(self, task: Task, question: Question) -> Wording:
         """The text of one question."""
         kind = question.kind
-        instruction = kind.json_instruction if self._settings.scoring == "structured" else kind.instruction
+        instruction = kind.json_instruction if self._options.scoring == "structured" else kind.instruction
         own = kind.template_variables() | {"instruction": instruction, "supposition": question.supposition}
         if change := question.intervention:
             own |= {"target": change.variable.name, "value": change.text}
@@ -169,8 +162,8 @@ class Prompter:
         return {
             "task": task.name,
             "goal": task.goal,
-            "protocol": self._settings.protocol,
-            "state": self._settings.state,
+            "protocol": self._options.protocol,
+            "state": self._options.state,
             "episodic": not self._facts.fixed_graph,
             "setting": self._facts.words.setting,
             "laws": laws,
@@ -197,8 +190,8 @@ class Prompter:
             self._intro(task, question.laws, question.edges),
             f"{self._render('images', context)}\n{self._render(_template_name(task), context)}",
             self._render("answer", context | {"concluding": False}),
-            self._render("reason", context) if self._settings.cot else "",
-            self._render("answer", context | {"concluding": True}) if self._settings.cot else "",
+            self._render("reason", context) if self._options.cot else "",
+            self._render("answer", context | {"concluding": True}) if self._options.cot else "",
         )
 
     def _render(self, name: str, context: Mapping[str, Any]) -> str:

@@ -1,13 +1,11 @@
-"""One file under one run's settings: each row's questions, the requests that ask them, and their records."""
+"""One file under one run's options: each row's questions, the requests that ask them, and their records."""
 
 import hashlib
 import logging
-import random
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -20,16 +18,16 @@ from ...scm import stream
 from ...scm.noise import permutation
 from ..backends.messages import Decoding, Message, Request
 from ..parsing import split_thought
-from ..tasks.answers import OneOf
+from ..tasks.answers import MOST_ANSWERS
 from ..tasks.loading import BUILT_IN
 from ..tasks.question import Question
 from ..tasks.records import Answer, FileFacts, Moves, Record
-from ..tasks.task import MOST_ANSWERS, Task
+from ..tasks.task import Task
+from .options import PromptOptions, QuestionOptions
 from .prompts import Prompter, Wording, load_templates, with_pictures, without_pictures
-from .rows import Cell
-from .settings import Settings
+from .rows import Cell, scorable_record
+from .support import Support
 
-RESTATE = "State your final answer to that question, without any working."
 STATE_DIGITS = 13  # hexadecimal; a float holds so many exactly
 _log = logging.getLogger(__name__)
 
@@ -65,15 +63,15 @@ class Coverage(NamedTuple):
 class QuestionSet:
     """The questions of one file. Each row gives `items`, and each item gives a `request` and a `record`."""
 
-    def __init__(self, file: StrPath, settings: Settings | None = None, split: str = "query") -> None:
+    def __init__(self, file: StrPath, options: QuestionOptions | None = None, split: str = "query") -> None:
         self.pairs: PairsFile = open_pairs(file)
-        self.settings, self.split = settings or Settings(), split
-        self.framing = self.settings.framing
-        self.tasks = supported_tasks(self.settings, self.pairs.tasks, self.pairs.path)
+        self.options, self.split = options or QuestionOptions(), split
+        self.framing = self.options.framing
+        self.tasks = supported_tasks(self.options, self.pairs.tasks, self.pairs.path)
         self._drop_meaningless_tasks()
-        if not self.pairs.size and self.settings.images and self.settings.state == "image":
+        if not self.pairs.size and self.options.images and self.options.state == "image":
             raise InputError(f'{self.pairs.path} has no pictures. Ask about it with `state="text"`.')
-        self.positions = self.pairs.positions(split, clear=True)[: self.settings.limit]
+        self.positions = self.pairs.positions(split, clear=True)[: self.options.limit]
         if not len(self.positions):
             raise InputError(f"{self.pairs.path} has no {split} row to ask about. Generate more rows.")
         self.indices = self.pairs.read("index")
@@ -81,20 +79,22 @@ class QuestionSet:
         if any(each.target and not each.askable for each in self.pairs.variables):
             unlabelled = sum(not self.pairs[int(position)].askable for position in self.positions)
             self.facts = replace(self.facts, unlabelled=unlabelled)
-        self.dealt = False
-        self.templates = load_templates(self.settings.templates, self.settings.asked)
-        self._prompter = Prompter(self.facts, self.templates, self.settings)
+        self.one_task_per_row = False
+        self.skip = 0
+        """How many of its first rows a run has asked already, and so passes over."""
+        self.templates = load_templates(self.options.templates, self.options.asked)
+        self._prompter = Prompter(self.facts, self.templates, self.options)
         # Keeping a demonstration keeps its pictures' digests, which every cache key needs.
         self._shown = lru_cache(maxsize=1024)(self.items)
-        self._pools = cache(self._support_pools)
+        self._support = cache(self._find_support)
 
     def _drop_meaningless_tasks(self) -> None:
         """A task that the user named, or the last one, is refused instead."""
         for name, task in list(self.tasks.items()):
-            if objection := task.objection(self.pairs):
-                if self.settings.tasks is not None or len(self.tasks) == 1:
-                    raise InputError(f"{objection} Choose other `tasks`, or another file.")
-                _log.warning("%s It is left out.", objection)
+            if reason := task.reason_to_skip(self.pairs):
+                if self.options.tasks is not None or len(self.tasks) == 1:
+                    raise InputError(f"{reason} Choose other `tasks`, or another file.")
+                _log.warning("%s It is left out.", reason)
                 del self.tasks[name]
 
     def cells(self) -> Iterator[Cell]:
@@ -102,20 +102,23 @@ class QuestionSet:
         for task in self.tasks.values():
             # On a fixed graph a demonstration would give the graph away, and an episode has no right moves.
             undemonstrated = (task.asks_graph and self.facts.fixed_graph) or task.multi_turn
-            for shots in (0,) if undemonstrated else self.settings.shots:
-                yield Cell(self.facts.fingerprint, task.name, self.settings.protocol, shots)
+            for shots in (0,) if undemonstrated else self.options.all_shots:
+                yield Cell(self.facts.fingerprint, task.name, self.options.protocol, shots)
 
     def seeded(self, cell: Cell) -> bool:
         """Whether the seed changes this cell's requests."""
-        shuffled = cell.protocol == "strict" and issubclass(self.tasks[cell.task].kind, OneOf)
-        return cell.shots > 0 or shuffled or self.settings.sampled(self.tasks[cell.task])
+        shuffled = cell.protocol == "strict" and self.tasks[cell.task].kind.has_options
+        return cell.shots > 0 or shuffled or self.options.sampled(self.tasks[cell.task])
+
+    def count_records(self) -> int:
+        return len(self.options.all_seeds) * sum(self.queries[cell.task].questions for cell in self.cells())
 
     @cached_property
     def queries(self) -> dict[str, Coverage]:
         """By task, the rows that it asks about."""
         return self._coverage(self.positions, list(self.tasks.values()))
 
-    def deal(self, task_names: Sequence[str]) -> None:
+    def share_rows(self, task_names: Sequence[str]) -> None:
         """Give each row to just one of these tasks. Its index alone decides which, the same in any file.
 
         Targets go round in order, so the tasks take their turns in a shuffled one.
@@ -126,7 +129,7 @@ class QuestionSet:
             return task_names[permutation(len(task_names), stream("dealing", turn))[place]]
 
         owners = np.array([task_of(int(index)) for index in self.indices[self.positions]])
-        self.dealt, self.queries = True, {}
+        self.one_task_per_row, self.queries = True, {}
         for name, task in self.tasks.items():
             if name not in owners:
                 raise InputError(
@@ -151,7 +154,8 @@ class QuestionSet:
         """The questions of the row at this position in the file, or the turn that follows some `moves`."""
         task, pair = self.tasks[task_name], self.pairs[int(position)]
         posed = task.questions(self.pairs, pair, self.framing, seed, moves)
-        shown = self._draw_support(task, shots, posed[0][0].key, position) if shots and posed else ()
+        apart_from = position if self.split == "support" else None
+        shown = self._support(task).draw(shots, posed[0][0].key, apart_from) if shots and posed else ()
         word = self._prompter.word
         return [
             Item(task, pair, question, answer, seed, len(posed), shown, word(task, question), position, moves)
@@ -165,35 +169,9 @@ class QuestionSet:
         (turn,) = self.items(item.position, item.task.name, 0, item.seed, (*item.moves, move))
         return replace(turn, earlier=(*(asked or self.messages(item)), said(reply, thought)))
 
-    def _support_pools(self, task: Task) -> list[Array]:
-        """The support rows that can be demonstrated: in one pool, or in one for each target if balanced."""
+    def _find_support(self, task: Task) -> Support:
         positions = self._coverage(self.pairs.positions("support"), [task])[task.name].positions
-        if self.settings.selection != "balanced":
-            return [positions]
-        targets = self.pairs.read("target")[positions]
-        return [positions[targets == each] for each in np.unique(targets)]
-
-    def _draw_support(self, task: Task, count: int, key: str, asked: int) -> list[int]:
-        """The positions of distinct support rows. The draw knows nothing of the query's answer.
-
-        The pools take turns in a random order, so that the targets' counts differ by at most one for as
-        long as each has rows left.
-        """
-        pools, rng = self._pools(task), stream("demonstrations", key)
-        if self.split == "support":  # neither a row nor one with its before state may demonstrate it
-            size = self.facts.group_size
-            pools = [pool[self.indices[pool] // size != self.indices[asked] // size] for pool in pools]
-        if count > (size := sum(map(len, pools))):
-            raise InputError(
-                f"`shots={count}` needs {count} support rows, and {self.pairs.path} has {size} for the "
-                f"{task.name} task. Use fewer shots, or generate a larger file."
-            )
-        pools = [pools[place] for place in permutation(len(pools), rng)]
-        chosen: list[int] = []
-        for taken, pool in product(range(count), pools):
-            if taken < len(pool) and len(chosen) < count:
-                chosen.append(_draw_another(pool, chosen, rng))
-        return [chosen[place] for place in permutation(count, rng)]
+        return Support(self.pairs, task.name, positions, balanced=self.options.selection == "balanced")
 
     def _demonstrations(self, item: Item) -> Iterator[Item]:
         """One question of each support row. Balanced ones are Yes and No equally often, where they can be."""
@@ -204,13 +182,13 @@ class QuestionSet:
         )
         for position, answer in zip(item.demonstrations, wanted, strict=True):
             choices = self._shown(position, item.task.name, 0, item.seed)
-            if self.settings.selection == "balanced":
+            if self.options.selection == "balanced":
                 choices = [choice for choice in choices if choice.answer == answer] or choices
             yield choices[int(rng.random() * len(choices))]
 
     def _turn(self, item: Item, *, first: bool, query: bool) -> str:
         intro, body, direct, reason, _ = item.wording
-        ending = reason if query and self.settings.cot else direct
+        ending = reason if query and self.options.cot else direct
         return f"{intro if first else ''}\n\n{body}\n{ending}".strip()
 
     def messages(self, item: Item, reasoning: str | None = None, thought: str = "") -> tuple[Message, ...]:
@@ -229,43 +207,43 @@ class QuestionSet:
 
     def write(self, item: Item, answer: Answer | None) -> str:
         """The reply that gives this answer, in the form that the prompt asks for."""
-        kind = item.question.kind
-        return kind.write_json(answer) if self.settings.scoring == "structured" else kind.write(answer)
+        return item.question.kind.reply(answer, structured=self.options.scoring == "structured")
 
-    def options(self, item: Item) -> dict[str, Answer]:
+    def possible_replies(self, item: Item) -> dict[str, Answer]:
         """Every well-formed reply, with the answer that it gives."""
         kind = item.question.kind
-        if kind.count() > MOST_ANSWERS:
+        if not (answers := kind.listed()):
             raise InputError(
-                f"A {item.task.name} question of {self.pairs.path} has {kind.count()} possible answers, and "
-                f'`scoring="likelihood"` ranks at most {MOST_ANSWERS}. Use `scoring="structured"` for it.'
+                f"A {item.task.name} question of {self.pairs.path} has {kind.count() or 'countless'} possible "
+                f'answers, and `scoring="likelihood"` ranks at most {MOST_ANSWERS}. Use '
+                '`scoring="structured"` for it.'
             )
-        return {kind.write(answer): answer for answer in kind.answers()}
+        return {kind.write(answer): answer for answer in answers}
 
     def request(
         self, item: Item, reasoning: str | None = None, thought: str = "", *, own_draw: bool = False
     ) -> Request:
         """What the model is sent. `own_draw` seeds it even at temperature 0, for a server that samples."""
-        settings, messages = self.settings, self.messages(item, reasoning, thought)
-        reasons = settings.cot and reasoning is None
-        if settings.scoring == "likelihood" and not reasons:
-            return Request(messages, options=tuple(self.options(item)))
+        options, messages = self.options, self.messages(item, reasoning, thought)
+        reasons = options.cot and reasoning is None
+        if options.scoring == "likelihood" and not reasons:
+            return Request(messages, options=tuple(self.possible_replies(item)))
         # Each question has its own seed: under one, rows with the same text would share a sample.
         draw = stream("decoding", item.question.key, item.question.subject).random()
-        temperature = settings.temperature_for(item.task)
+        temperature = options.temperature_for(item.task)
         seed = int(draw * 2**31) if temperature != 0 or own_draw else None
-        decoding = Decoding(settings.max_tokens, temperature, seed)
-        structured = settings.scoring == "structured" and not reasons
+        decoding = Decoding(options.max_tokens, temperature, seed)
+        structured = options.scoring == "structured" and not reasons
         return Request(messages, decoding, schema=item.question.kind.schema() if structured else None)
 
     def record(self, item: Item) -> Record:
         """The item's line of records.jsonl, still without a reply."""
         question = item.question
-        cell = Cell(self.facts.fingerprint, item.task.name, self.settings.protocol, len(item.demonstrations))
+        cell = Cell(self.facts.fingerprint, item.task.name, self.options.protocol, len(item.demonstrations))
         record = scorable_record(cell, question, item.answer, item.pair, self.facts, item.seed)
         record["state_digest"], record["changed"] = self._state_digest(item.pair), _count_changed(item.pair)
         record["prompt"] = without_pictures(self._turn(item, first=not item.moves, query=True), question)
-        if self.settings.state == "text":
+        if self.options.state == "text":
             record["state"] = "text"
         if question.subject:
             record["questions"] = item.row_questions
@@ -292,41 +270,13 @@ def _count_changed(pair: Pair) -> int:
     return sum(pair.before.labels[each.name] != pair.after.labels[each.name] for each in pair.variables)
 
 
-def supported_tasks(settings: Settings, supported: Sequence[str] | None, data: object) -> dict[str, Task]:
+def supported_tasks(options: PromptOptions, supported: Sequence[str] | None, data: object) -> dict[str, Task]:
     """The tasks to ask about `data`, by name. Its scene supports some of the built-in ones, or all."""
-    tasks = {task.name: task for task in settings.asked}
+    tasks = {task.name: task for task in options.asked}
     refused = [name for name in tasks if name in BUILT_IN and supported is not None and name not in supported]
-    if refused and (settings.tasks is not None or len(refused) == len(tasks)):
+    if refused and (options.tasks is not None or len(refused) == len(tasks)):
         raise InputError(
             f"The scene of {data} does not support {' or '.join(refused)}. "
             f"Choose `tasks` among: {', '.join(supported or ())}."
         )
     return {name: task for name, task in tasks.items() if name not in refused}
-
-
-def _draw_another(pool: Array, taken: Sequence[int], rng: random.Random) -> int:
-    while (position := int(pool[int(rng.random() * len(pool))])) in taken:
-        pass
-    return position
-
-
-def scorable_record(
-    cell: Cell, question: Question, answer: Answer, pair: Pair, facts: FileFacts, seed: int = 0
-) -> Record:
-    """A record with no prompt, but with all that is needed to parse and score an answer to the question."""
-    record = cell.blank_record(facts, seed=seed, index=pair.index, answer=answer, target=pair.target)
-    record["question"] = question.subject
-    question.kind.store(record, facts)
-    if change := question.intervention:
-        record["intervention"] = f"{change.variable.name} set to {change.text}"
-    elif question.supposition:
-        record["intervention"] = question.supposition
-    if question.details is not None:
-        record["details"] = question.details
-    if not facts.fixed_graph:
-        record["variables"] = [each.name for each in question.variables]
-    if pair.steps is not None:
-        record["steps"] = pair.steps
-    elif not facts.fixed_graph:
-        record["edges"] = pair.edges
-    return record

@@ -6,9 +6,12 @@ from typing import Any
 
 from ...core.errors import InputError
 from ...core.files import StrPath
+from ..parsing import PARSER_VERSION
 from ..runs import folder as runs
 from .causalvlbench import score_results
-from .run import Run, store_readings
+from .rows import Scope
+from .run import Run
+from .scores import Summary
 
 
 def score(source: StrPath, *, write: bool = False) -> dict[str, Any]:
@@ -24,6 +27,12 @@ def score(source: StrPath, *, write: bool = False) -> dict[str, Any]:
     Raises:
         InputError: If `source` is neither, or is damaged.
     """
+    found = rescored(source, write=write)
+    return found.summary if isinstance(found, Run) else found[0].model_dump(exclude_unset=True)
+
+
+def rescored(source: StrPath, *, write: bool = False) -> Run | tuple[Summary, Scope]:
+    """The run, with the scores of its replies as the parser now reads them, or those of a results file."""
     path = Path(source).expanduser()
     if path.name in (runs.RUN_FILE, runs.RECORDS_FILE, runs.SUMMARY_FILE) and os.path.isfile(path):
         path = path.parent if path.with_name(runs.RUN_FILE).exists() else path
@@ -35,10 +44,13 @@ def score(source: StrPath, *, write: bool = False) -> dict[str, Any]:
         return score_results(path)
     run = Run(path)
     if not write:
-        return run.summarize(run.records(reread=True))
+        run.scores = run.summarize(run.records(reread=True))
+        return run
     with runs.locked(path):
-        summary = run.summarize(run.records(reread=True))
+        scores = run.summarize(run.records(reread=True))
         (path / runs.SUMMARY_FILE).unlink(missing_ok=True)
-        store_readings(run)
-        runs.write_json(path / runs.SUMMARY_FILE, summary)
-    return summary
+        runs.rewrite_journal(path / runs.RECORDS_FILE, run.records(reread=True))
+        if all(task.can_score for task in run.tasks.values()):
+            run.update(parser=PARSER_VERSION)
+        run.store(scores)
+    return run

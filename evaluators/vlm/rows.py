@@ -1,4 +1,4 @@
-"""Gathering a stream of records into whole rows, holding only the rows that are still open."""
+"""The cells and rows that records belong to, and gathering a stream of records into whole rows."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ...core.errors import InputError
+from ...datasets.store.pairs import Pair
 from ..tasks.metrics import Metric, combined, mean_scores
+from ..tasks.question import Question
 from ..tasks.records import Answer, FileFacts, Record, Scores
 from ..tasks.task import TaskSpec
 
-_BLOCK = 1024  # rows whose being whole is kept in the bits of one integer
+_BLOCK = 1024  # rows, each of which is one bit of an integer
 
 
 class Cell(NamedTuple):
@@ -47,14 +49,36 @@ class Cell(NamedTuple):
         }
 
 
+def scorable_record(
+    cell: Cell, question: Question, answer: Answer, pair: Pair, facts: FileFacts, seed: int = 0
+) -> Record:
+    """A record with no prompt, but with all that is needed to parse and score an answer to the question."""
+    record = cell.blank_record(facts, seed=seed, index=pair.index, answer=answer, target=pair.target)
+    record["question"] = question.subject
+    question.kind.store(record, facts)
+    if change := question.intervention:
+        record["intervention"] = f"{change.variable.name} set to {change.text}"
+    elif question.supposition:
+        record["intervention"] = question.supposition
+    if question.details is not None:
+        record["details"] = question.details
+    if not facts.fixed_graph:
+        record["variables"] = [each.name for each in question.variables]
+    if pair.steps:
+        record["steps"] = pair.steps
+    elif not facts.fixed_graph:
+        record["edges"] = pair.edges
+    return record
+
+
 @dataclass(frozen=True)
-class Plan:
+class Scope:
     """All that a run sets out to ask."""
 
     files: dict[str, FileFacts]
     """By fingerprint."""
     tasks: dict[str, TaskSpec]
-    seeds: list[int]
+    seeds: Sequence[int]
     cells: dict[Cell, bool]
     """Whether seeds change the requests of each cell."""
     sizes: dict[Cell, int]
@@ -62,6 +86,11 @@ class Plan:
     state: str = "image"
     price: Sequence[float] | None = None
     """Of a million input tokens and of a million output tokens."""
+
+    def row(self, by_seed: list[list[Record]]) -> "Row":
+        first = by_seed[0][0]
+        cell = Cell.of(first)
+        return Row(cell, first["index"], self.files[cell.file], by_seed, self.tasks[cell.task])
 
 
 @dataclass(frozen=True)
@@ -81,8 +110,8 @@ class Row:
         return any(record["status"] == "failed" for records in self.by_seed for record in records)
 
     @property
-    def state(self) -> str | None:
-        """What rows of other files have too, if they differ from it only in their pictures."""
+    def state_digest(self) -> str | None:
+        """A digest of the row's state, the same in any style and size."""
         return self.by_seed[0][0].get("state_digest")
 
     def scores(self, baseline: str | None = None, metrics: Sequence[Metric] = ()) -> list[Scores]:
@@ -102,34 +131,34 @@ def over_seeds(scores: Sequence[Scores]) -> Scores:
 class Gatherer:
     """Takes records in any order. A finished row costs it one bit."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+    def __init__(self, seeds: Sequence[int]) -> None:
+        self._seeds = seeds
         self._open: dict[tuple[Cell, int], dict[tuple[Any, ...], Record]] = defaultdict(dict)
-        self._whole: dict[tuple[Cell, int], int] = defaultdict(int)
+        self._complete: dict[tuple[Cell, int], int] = defaultdict(int)
 
-    def add(self, record: Record) -> Row | None:
-        """Return the record's row if this completes it."""
+    def add(self, record: Record) -> list[list[Record]] | None:
+        """Return its row's records, for each seed, if this completes the row."""
         cell, index, seed, subject = Cell.of(record), record["index"], record["seed"], record["question"]
         if self.has(cell, index, seed, subject):
             raise InputError(
                 f"A {cell.task} question of row {index} is recorded twice under seed {seed}. "
                 "Delete one of the two lines."
             )
-        plan, held = self._plan, self._open[cell, index]
+        held = self._open[cell, index]
         held[seed, *(subject or ())] = record
-        if len(held) < len(plan.seeds) * record.get("questions", 1):
+        if len(held) < len(self._seeds) * record.get("questions", 1):
             return None
         del self._open[cell, index]
-        self._whole[cell, index // _BLOCK] |= 1 << index % _BLOCK
-        by_seed: dict[int, list[Record]] = {seed: [] for seed in plan.seeds}
+        self._complete[cell, index // _BLOCK] |= 1 << index % _BLOCK
+        by_seed: dict[int, list[Record]] = {seed: [] for seed in self._seeds}
         for each in held.values():
             by_seed[each["seed"]].append(each)
-        return Row(cell, index, plan.files[cell.file], list(by_seed.values()), plan.tasks[cell.task])
+        return list(by_seed.values())
 
-    def is_whole(self, cell: Cell, index: int) -> bool:
+    def is_complete(self, cell: Cell, index: int) -> bool:
         """Whether the row has all its records."""
-        return bool(self._whole[cell, index // _BLOCK] >> index % _BLOCK & 1)
+        return bool(self._complete[cell, index // _BLOCK] >> index % _BLOCK & 1)
 
     def has(self, cell: Cell, index: int, seed: int, subject: Sequence[str] | None) -> bool:
         """Whether this question has a record under this seed."""
-        return self.is_whole(cell, index) or (seed, *(subject or ())) in self._open.get((cell, index), ())
+        return self.is_complete(cell, index) or (seed, *(subject or ())) in self._open.get((cell, index), ())

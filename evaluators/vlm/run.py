@@ -1,48 +1,51 @@
 """Reading a VLM run's folder. It needs neither the data files, nor the model, nor the code of its tasks."""
 
-import json
 import logging
 import math
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Literal, cast
+from itertools import combinations
+from typing import TYPE_CHECKING, Literal, Self, cast
 
-from ...core import notebook
+from pydantic import TypeAdapter
+
 from ...core.errors import InputError, unknown
 from ...core.files import StrPath
-from ..horizon.estimate import Outcome, with_horizons, write_horizon
-from ..parsing import PARSER_VERSION
-from ..runs import folder as runs
-from ..runs.usage import add_usage
+from ..report.blocks import Notice, Table
+from ..runs.folder import (
+    RECORDS_FILE,
+    SUMMARY_FILE,
+    StoredRun,
+    damaged,
+    read_journal,
+    read_json,
+    read_run_file,
+    validated,
+)
+from ..runs.kinds import open_run
+from ..runs.results import Addition, Result
+from ..runs.usage import Budget, add_usage
 from ..tasks.loading import BUILT_IN
-from ..tasks.records import FileFacts, Record, describe_counts, read_last_reply, with_cuts
+from ..tasks.records import STATUSES, FileFacts, Record, read_last_reply, with_cuts
 from ..tasks.task import TaskSpec
 from . import tidy
-from .prompts import own_templates
-from .rows import Cell, Gatherer, Plan, Row
+from .config import FORMAT, RunConfig
+from .results import VlmResult, results_of
+from .rows import Cell, Gatherer, Row, Scope
+from .scores import Summary
 from .summary import Summarizer
+from .tables import run_blocks
 from .unfinished import read_unfinished
 
 if TYPE_CHECKING:
     import pandas
 
-_LAST_INDEX = 10**8  # no file has a row beyond it
+_check_record = TypeAdapter(Record).validator.validate_python
 _log = logging.getLogger(__name__)
 
 
-def _upgrade(stored: runs.Json) -> runs.Json:
-    """Add the keys that a run.json lacks if it is of an earlier dolab, or has no answer yet."""
-    if "own_templates" not in stored:
-        stored["own_templates"] = own_templates(stored.get("templates", {}))
-    defaults = {"requested_decoding": stored.get("decoding"), "parser": 1, "state": "image", "trials": None}
-    defaults["asked_under"] = stored.get("requested_decoding") or stored.get("decoding")
-    return {"task_digests": {}, "task_specs": {}, **defaults, **stored}
-
-
-FORMAT = runs.RunFormat("dolab-vlm-run", 1, _upgrade)
-
-
-class Run(runs.RunFolder):
+class Run(StoredRun[RunConfig, Summary]):
     """A finished or unfinished run of `evaluate` or `horizon`.
 
     Args:
@@ -52,71 +55,51 @@ class Run(runs.RunFolder):
         InputError: If the folder holds no such run, or is damaged.
     """
 
+    family = "vlm"
+    pair_labels = ("first", "second")
+    config_type: type[RunConfig] = RunConfig
+    scores_type: type[Summary] = Summary
+
+    def __new__(cls, folder: StrPath) -> Self:
+        """A kind of run that builds on this one opens as its own subclass."""
+        if cls is Run and "fingerprints" not in read_run_file(folder, FORMAT):
+            return cast(Self, open_run(folder))
+        return super().__new__(cls)
+
     def __init__(self, folder: StrPath) -> None:
-        super().__init__(folder, FORMAT)
-        with self.reading():
-            settings = self.settings
-            self.model = str(settings.get("name") or settings["model"])
-            self.is_horizon = "horizon" in settings
-            """Whether `horizon` made it, choosing its rows by the model's answers."""
-            self.seeds: list[int] = settings["seeds"]
-            self.files = {data["fingerprint"]: FileFacts.from_json(data) for data in settings["files"]}
-            self.tasks: dict[str, TaskSpec] = {
-                name: TaskSpec.from_json(settings["task_specs"][name])
-                if name in settings["task_digests"]
-                else BUILT_IN[name]
-                for name in settings["tasks"]
-            }
-            self.cells = {Cell.of(data): bool(data["seeded"]) for data in settings["cells"]}
-            """Whether seeds change the requests of each cell."""
-            self.sizes: dict[Cell, int] = {
-                Cell.of(data): data.get("rows", self.files[data["file"]].rows) for data in settings["cells"]
-            }
-            """How many rows each cell is to score."""
-            self._last_index = {data["fingerprint"]: data.get("last_index") for data in settings["files"]}
+        super().__init__(folder, FORMAT, self.config_type)
+        config = self.config
+        self.tasks: dict[str, TaskSpec] = {
+            name: config.task_specs[name] if name in config.task_digests else BUILT_IN[name]
+            for name in config.tasks
+        }
+        self.seeds = config.options.all_seeds
 
-    @cached_property
-    def summary(self) -> dict[str, Any]:
-        """summary.json or, for a run that was stopped or has lost records, the same of its records."""
-        path = self.folder / runs.SUMMARY_FILE
-        if not path.exists():
-            return self.summarize(self.records())
-        with self.reading():
-            stored = dict(json.loads(path.read_bytes()))
-            counted = _count_records(stored)
-            # dolab 0.1 summed confusion counts over seeds.
-            summed = len(self.seeds) > 1 and any(
-                "confusion" in x and "by_changes" not in x for x in stored["results"]
-            )
-            limits_unknown = any("limited_by" not in each for each in stored.get("horizons", ()))
-        if summed or limits_unknown or self._count_lines() != counted:
-            summary = self.summarize(self.records())
-            if (found := _count_records(summary)) != counted:
-                _log.warning(
-                    "%s counts %d records, but %s holds %d. Only those are scored.",
-                    *(path, counted, runs.RECORDS_FILE, found),
-                )
-            return summary
-        return {"tasks": {name: task.to_json() for name, task in self.tasks.items()}} | stored
+    @property
+    def model(self) -> str:
+        return self.config.options.name or self.config.model
 
-    def _count_lines(self) -> int:
-        path = self.folder / runs.RECORDS_FILE
-        if not path.exists():
-            return 0
-        with path.open("rb") as lines:
-            return sum(line.endswith(b"}\n") for line in lines)
+    @property
+    def files(self) -> dict[str, FileFacts]:
+        """By fingerprint."""
+        return self.config.facts
 
-    def summarize(self, records: Iterable[Record]) -> dict[str, Any]:
-        """The summary of these records of the run. Rows that lack a record are counted as left out."""
-        summarizer, outcomes = Summarizer(plan_of(self)), []
-        with self.reading():
-            for record in records:
-                summarizer.add(record)
-                if self.is_horizon:
-                    outcomes.append(Outcome.of(record))
-            for question in read_unfinished(self.folder, summarizer.gatherer).values():
-                add_usage(summarizer.usage, question.usage)
-            return with_horizons(summarizer.summary(self.model), self.settings, outcomes)
+    @property
+    def cells(self) -> dict[Cell, bool]:
+        """Whether seeds change the requests of each cell."""
+        return {each.cell: each.seeded for each in self.config.cells}
+
+    @property
+    def sizes(self) -> dict[Cell, int]:
+        """How many rows each cell is to score."""
+        return {each.cell: each.rows or self.files[each.file].rows for each in self.config.cells}
+
+    @property
+    def scope(self) -> Scope:
+        options = self.config.options
+        return Scope(
+            self.files, self.tasks, self.seeds, self.cells, self.sizes, options.state, options.prices
+        )
 
     def records(self, *, reread: bool = False) -> Iterator[Record]:
         """Stream records.jsonl, one record for each question and seed.
@@ -125,40 +108,156 @@ class Run(runs.RunFolder):
             reread: Parse the replies again. A user's task with a `score` function keeps its stored
                 readings, since only its code could score new ones.
         """
-        reread = reread and self.settings["scoring"] != "likelihood"
-        with self.reading():
-            for line in runs.read_journal(self.folder / runs.RECORDS_FILE):
-                record = self._checked(cast(Record, line))
-                task = self.tasks[record["task"]]
-                if reread and task.can_score:
-                    record = with_cuts(
-                        read_last_reply(record, partial(task.read, facts=self.files[record["file"]]))
-                    )
-                yield record
+        reread = reread and self.config.options.scoring != "likelihood"
+        path, files = self.folder / RECORDS_FILE, self.files
+        extents = {each.fingerprint: each.last_index for each in self.config.extents}
+        last_index = {cell: extents[cell.file] for cell in self.cells}
+        for line in read_journal(path):
+            unscored = "scores" not in line
+            line.setdefault("scores", {})
+            validated(path, _check_record, line)
+            record = self.upgraded(cast(Record, line))
+            cell, index = Cell.of(record), record["index"]
+            if cell not in last_index or record["seed"] not in self.seeds or record["status"] not in STATUSES:
+                raise damaged(path, f"the record of row {index} belongs to another run")
+            if not 0 <= index <= last_index[cell]:
+                raise InputError(
+                    f"{path} has a record of row {index}, which the run did not ask about. Delete that line, "
+                    "and the command that made the run will ask what is missing."
+                )
+            task, facts = self.tasks[cell.task], files[cell.file]
+            if unscored:
+                _add_scores(record, task, facts)
+            if reread and task.can_score:
+                record = with_cuts(read_last_reply(record, partial(task.read, facts=facts)))
+            yield record
 
-    def _checked(self, record: Record) -> Record:
-        """The record, with the keys that dolab 0.1 did not write."""
-        facts, index = self.files[record["file"]], record["index"]
-        if not (
-            isinstance(index, int) and 0 <= index <= (self._last_index[facts.fingerprint] or _LAST_INDEX)
-        ):
-            raise InputError(
-                f"{self.folder / runs.RECORDS_FILE} has a record of row {index}, which the run did not ask "
-                "about. Delete that line, and the command that made the run will ask what is missing."
-            )
-        if "scores" not in record:
-            record["scores"] = self.tasks[record["task"]].scores(record, facts)
-            if record["question"]:
-                record["questions"] = math.perm(len(facts.names_in(record)), 2)
+    def upgraded(self, record: Record) -> Record:
+        """A stored record, as it is to be read."""
         return record
 
     def rows(self, *, reread: bool = False) -> Iterator[Row]:
         """Stream the rows that have all their records, failed ones included. `reread` is as for `records`."""
-        gatherer = Gatherer(plan_of(self))
-        with self.reading():
-            for record in self.records(reread=reread):
-                if row := gatherer.add(record):
-                    yield row
+        gatherer, scope = Gatherer(self.seeds), self.scope
+        for record in self.records(reread=reread):
+            if by_seed := gatherer.add(record):
+                yield scope.row(by_seed)
+
+    def summarize(self, records: Iterable[Record]) -> Summary:
+        """The summary of these records of the run. Rows that lack a record are counted as left out."""
+        summarizer = Summarizer(self.scope, records)
+        for question in read_unfinished(self.folder, summarizer.gatherer).values():
+            add_usage(summarizer.usage, question.usage)
+        return summarizer.summary(self.model)
+
+    def read_scores(self) -> Summary:
+        """summary.json or, for a run that was stopped or has lost records, the same of its records."""
+        path = self.folder / SUMMARY_FILE
+        if not path.exists():
+            return self.summarize(self.records())
+        stored = validated(path, self.scores_type.model_validate, read_json(path))
+        if any(result.cell not in self.cells for result in stored.results):
+            raise damaged(path, "it belongs to another run")
+        if not self.is_outdated(stored) and self._count_lines() == stored.records:
+            stored.tasks = stored.tasks or {name: task.to_json() for name, task in self.tasks.items()}
+            return stored
+        found = self.summarize(self.records())
+        if found.records != stored.records:
+            _log.warning(
+                f"{path} counts {stored.records} records, but {RECORDS_FILE} holds {found.records}. "
+                "Only those are scored."
+            )
+        return found
+
+    def is_outdated(self, stored: Summary) -> bool:
+        """The migration of summary.json: one that sums confusion counts over seeds is worked out again."""
+        summed = (x.confusion and "by_changes" not in x.model_fields_set for x in stored.results)
+        return len(self.seeds) > 1 and any(summed)
+
+    def _count_lines(self) -> int:
+        path = self.folder / RECORDS_FILE
+        if not path.exists():
+            return 0
+        with path.open("rb") as lines:
+            return sum(line.endswith(b"}\n") for line in lines)
+
+    @property
+    def samples_by_default(self) -> bool:
+        """Whether the model's own sampling is the usual way to ask its tasks."""
+        return any(task.kind.follows_trials for task in self.tasks.values())
+
+    def labels(self) -> dict[str, str]:
+        """By option, the words for each way in which the model was not asked as usual."""
+        config = self.config
+        labels = config.options.labels()
+        if config.options.trials == 1:
+            labels["trials"] = "1 trial"
+        own_sampling = config.requested_decoding.temperature is None and not self.samples_by_default
+        if own_sampling or config.temperature_refused:
+            labels["temperature"] = "sampled"
+        elif config.decoding.temperature:
+            labels["temperature"] = f"temperature {config.decoding.temperature:g}"
+        if config.own_templates:
+            labels["templates"] = "other prompts"
+        return dict(sorted(labels.items(), key=lambda label: label[0] == "state"))
+
+    def conditions(self) -> Mapping[str, object]:
+        return self.config.asking()
+
+    def model_identity(self) -> object:
+        return self.config.model_identity, self.config.decoding, self.config.own_templates
+
+    @cached_property
+    def cell_results(self) -> list[VlmResult]:
+        return results_of(self.scores, self.scope, self.rows)
+
+    def results(self) -> Sequence[Result]:
+        return self.cell_results
+
+    def blocks(self, *, details: bool) -> Iterator[Table | Notice]:
+        return run_blocks(self.cell_results, details=details)
+
+    @classmethod
+    def add_to_comparison(cls, runs: Sequence[Self]) -> Addition:
+        for first, second in combinations(runs, 2):
+            check_same_tasks(first, second)
+        if len({run.config.parser for run in runs}) > 1:
+            _log.warning(
+                "Different versions of the parser read these runs. dolab score --write reads one again."
+            )
+        return Addition({"tasks": {name: x.to_json() for run in runs for name, x in run.tasks.items()}})
+
+    def reply_counts(self) -> dict[str, int]:
+        counts: Counter[str] = Counter()
+        for result in self.scores.results:
+            counts.update(result.counts | result.marks)
+        return dict(counts)
+
+    def count_spent(self, budget: Budget, price: Sequence[float] | None = None) -> None:
+        budget.count(self.folder, self.scores.usage, price or self.config.options.prices or (0, 0))
+
+    def why_incomplete(self) -> str:
+        results, counts = self.scores.results, self.reply_counts()
+        cause, remedy = "some of their questions have no reply", "Run the same command to try them again."
+        if failed := counts["failed"]:
+            cause = f"{failed} of their questions failed"
+        if error := next((result.first_error for result in results if result.first_error), ""):
+            cause += f" (the first: {error})"
+        if "timed_out" in counts:
+            remedy += " Those that timed out are sent again only with a longer `timeout`."
+        if failed and failed == sum(result.permanent_failures for result in results):
+            remedy = "Sending them again cannot help."
+        return f"The scores leave out {sum(x.left_out for x in results)} row(s), because {cause}. {remedy}"
+
+    def described(self) -> dict[str, object]:
+        config, options = self.config, self.config.options
+        asked = {"seeds": list(self.seeds), "shots": list(options.all_shots), "limit": options.limit}
+        weights = {key: config.model_identity.get(key) for key in ("revision", "dtype")}
+        dolab = config.versions.get("dolab")
+        return {"model": config.model, **asked, **config.decoding.to_json(), **weights, "dolab": dolab}
+
+    def data_files(self) -> dict[str, str]:
+        return {fingerprint: facts.path for fingerprint, facts in self.files.items()}
 
     def to_pandas(self, level: Literal["records", "rows", "results"] = "records") -> "pandas.DataFrame":
         """The run as a tidy table, whose first column is the model. It needs pandas.
@@ -174,7 +273,7 @@ class Run(runs.RunFolder):
         levels = {
             "records": lambda: tidy.record_lines(self.records()),
             "rows": lambda: tidy.row_lines(self.rows()),
-            "results": lambda: tidy.result_lines(self.summary),
+            "results": lambda: tidy.result_lines(self.scores),
         }
         if level not in levels:
             raise unknown("level", level, levels)
@@ -182,56 +281,27 @@ class Run(runs.RunFolder):
             import pandas
         except ImportError as error:
             raise InputError("This needs pandas. Install it with: pip install 'dolab[pandas]'") from error
-        with self.reading():
-            return pandas.DataFrame({"model": self.model} | line for line in levels[level]())
-
-    def _repr_html_(self) -> str:
-        rows = []
-        if horizons := self.summary.get("horizons"):
-            rows = [[each["scene"], each["state"], write_horizon(each), each["n"]] for each in horizons]
-            about = "causal horizon" + ", incomplete" * (not self.summary["complete"])
-            return notebook.heading(self.model, about) + notebook.table(
-                ["scene", "state", "steps", "n"], rows
-            )
-        for result in self.summary["results"]:
-            metric = self.tasks[result["task"]].metric(result["headline"])
-            beside = (result["baselines"].get(name, {}).get(metric.name, {}) for name in ("chance", "blind"))
-            rows.append(
-                [
-                    *(result[key] for key in ("scene", "task", "shots", "n")),
-                    metric.label + ", %" * metric.percent,
-                    metric.scale.estimate(result["metrics"][metric.name]),
-                    *(metric.scale.write(each.get("value")) for each in beside),
-                    describe_counts(result) or "all ok",
-                ]
-            )
-        about = f"{self.settings['protocol']} protocol" + ", incomplete" * (not self.summary["complete"])
-        header = ["scene", "task", "shots", "n", "metric", "score", "chance", "blind", "replies"]
-        return notebook.heading(self.model, about) + notebook.table(header, rows)
+        return pandas.DataFrame({"model": self.model} | line for line in levels[level]())
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r}, model={self.model!r})"
 
 
-def _count_records(summary: runs.Json) -> int:
-    return sum(sum(result["counts"].values()) for result in summary["results"])
+def _add_scores(record: Record, task: TaskSpec, facts: FileFacts) -> None:
+    """The migration of records.jsonl: the first release stored no scores."""
+    record["scores"] = task.scores(record, facts)
+    if record["question"]:
+        record["questions"] = math.perm(len(facts.names_in(record)), 2)
 
 
-def plan_of(run: Run) -> Plan:
-    settings = run.settings
-    return Plan(
-        run.files, run.tasks, run.seeds, run.cells, run.sizes, settings["state"], settings.get("price")
-    )
-
-
-def store_readings(run: Run) -> None:
-    """Parse the replies again, and store the readings with the parser's version. Hold the lock first."""
-    runs.rewrite_journal(run.folder / runs.RECORDS_FILE, run.records(reread=True))
-    if all(task.can_score for task in run.tasks.values()):
-        update_settings(run, parser=PARSER_VERSION)
-
-
-def update_settings(run: Run, **changes: Any) -> None:
-    """Change keys of the run's run.json. Hold the lock first."""
-    run.settings.update(changes)
-    runs.write_json(run.folder / runs.RUN_FILE, runs.read_run_file(run.folder, FORMAT) | changes)
+def check_same_tasks(first: Run, second: Run) -> None:
+    """Refuse a user's task that was edited between the runs."""
+    for name in first.tasks.keys() & second.tasks.keys():
+        ours, theirs = (run.config.task_digests.get(name, {}) for run in (first, second))
+        edited = any(ours[file].behaviour != theirs[file].behaviour for file in ours.keys() & theirs)
+        metrics = [[metric.name for metric in run.tasks[name].metrics] for run in (first, second)]
+        if edited or metrics[0] != metrics[1]:
+            raise InputError(
+                f"The task {name!r} was edited between {first.folder} and {second.folder}, so their scores "
+                "do not compare. Run both with the same version of it."
+            )

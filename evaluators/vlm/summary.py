@@ -2,19 +2,19 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import permutations
 from statistics import pstdev
 from typing import Any
 
 from ...core.errors import InputError
+from ...scm.graph import Edge
 from ..runs.statistics import Estimate, estimate, mean_of_counts
-from ..runs.usage import USAGE_KEYS, add_usage, summarize_usage
-from ..tasks.answers import OneOf
-from ..tasks.experiments.answers import Findings
+from ..runs.usage import USAGE_KEYS, Costs, Spent, add_usage
 from ..tasks.records import MARKS, STATUSES, FileFacts, Record, Scores
 from ..tasks.task import CHANCE, TaskSpec
-from .rows import Cell, Gatherer, Plan, Row, over_seeds
+from .rows import Cell, Gatherer, Row, Scope, over_seeds
+from .scores import CellScores, Confusion, EdgeAnswers, Part, Summary
 
 RECALL_NOTE = "Every row has the same graph, so structure can be recalled without looking at the images."
 SCHEMA_WARNING = "The model ignored the JSON schema in {:,} of its replies, which were read as free text."
@@ -23,11 +23,11 @@ SCHEMA_WARNING = "The model ignored the JSON schema in {:,} of its replies, whic
 class Summarizer:
     """Scores a run's rows as their records arrive, in any order."""
 
-    def __init__(self, plan: Plan, records: Iterable[Record] = ()) -> None:
-        self.plan = plan
-        self.gatherer = Gatherer(plan)
-        self._cells = {cell: _CellSummary(cell, plan) for cell in plan.cells}
-        self.usage: dict[str, Any] = {}
+    def __init__(self, scope: Scope, records: Iterable[Record] = ()) -> None:
+        self.scope = scope
+        self.gatherer = Gatherer(scope.seeds)
+        self._cells = {cell: _CellSummary(cell, scope) for cell in scope.cells}
+        self.usage: Spent = {}
         self._latest: _CellSummary | None = None
         self._off_schema = 0
         for record in records:
@@ -39,7 +39,7 @@ class Summarizer:
         add_usage(self.usage, record)
         add_usage(self.usage, {"usage": record.get("dropped_usage")})
         self._off_schema += record.get("schema_ignored", False)
-        if (row := self.gatherer.add(record)) and not row.failed:
+        if (by_seed := self.gatherer.add(record)) and not (row := self.scope.row(by_seed)).failed:
             cell.add(row)
             self._latest = cell
 
@@ -50,18 +50,21 @@ class Summarizer:
         metric = cell.task.metric(cell.task.headline(cell.cell.protocol, cell.facts))
         return f"{cell.task.name} {metric.label} {metric.scale.write(cell.model.mean(metric.name))}"
 
-    def summary(self, model: str) -> dict[str, Any]:
+    def summary(self, model: str) -> Summary:
         """What summary.json holds, for the rows that are whole so far."""
-        results = [cell.to_json(model) for cell in self._cells.values()]
-        remarks = [remark for facts in self.plan.files.values() for remark in facts.remarks]
-        return {
-            "model": model,
-            "complete": not any(result["left_out"] for result in results),
-            "warnings": remarks + [SCHEMA_WARNING.format(self._off_schema)] * bool(self._off_schema),
-            **summarize_usage(self.usage, self.plan.price),
-            "tasks": {name: task.to_json() for name, task in self.plan.tasks.items()},
-            "results": results,
-        }
+        scope = self.scope
+        results = [each.scores(model, seeded=scope.cells[cell]) for cell, each in self._cells.items()]
+        warnings = [remark for facts in scope.files.values() for remark in facts.remarks]
+        if self._off_schema:
+            warnings.append(SCHEMA_WARNING.format(self._off_schema))
+        return Summary(
+            model=model,
+            complete=not any(result.left_out for result in results),
+            warnings=warnings,
+            tasks={name: task.to_json() for name, task in scope.tasks.items()},
+            results=results,
+            **dict(Costs.of(self.usage, scope.price)),
+        )
 
 
 class Tally:
@@ -92,14 +95,15 @@ class Tally:
 
 
 class _CellSummary:
-    def __init__(self, cell: Cell, plan: Plan) -> None:
-        self.cell, self.plan = cell, plan
-        self.facts, self.task = plan.files[cell.file], plan.tasks[cell.task]
+    def __init__(self, cell: Cell, scope: Scope) -> None:
+        self.cell, self.size, self.state = cell, scope.sizes[cell], scope.state
+        self.facts, self.task = scope.files[cell.file], scope.tasks[cell.task]
         self.statuses = dict.fromkeys(STATUSES, 0)
-        self.failures: dict[str, Any] = {}
-        self.marks: Counter[str] = Counter()
+        self.first_error = ""
+        self.totals: Counter[str] = Counter()
+        """Of the marks, the output tokens and the permanent failures, by their keys in the summary."""
         self.model, self.chance = Tally(), Tally()
-        self.seeds = [Tally() for _ in plan.seeds]
+        self.seeds = [Tally() for _ in scope.seeds]
         self.baselines: dict[str, Tally] = defaultdict(Tally)
         self.targets: dict[str, Tally] = defaultdict(Tally)
         self.changes: dict[int, Tally] = defaultdict(Tally)
@@ -110,18 +114,18 @@ class _CellSummary:
 
     def count(self, record: Record) -> None:
         self.statuses[record["status"]] += 1
-        stored: Mapping[str, Any] = record
-        for key in MARKS.keys() & stored:
-            self.marks[key] += 1
-        for key in USAGE_KEYS & stored.keys():
-            self.marks["output_tokens"] += stored[key]["output"]
-        if record["status"] == "failed" and (error := record.get("error")):
-            self.failures.setdefault("first_error", error)
+        for key in MARKS.keys() & record.keys():
+            self.totals[key] += 1
+        for side in USAGE_KEYS:
+            if side in record:
+                self.totals["output_tokens"] += record[side]["output"]
+        if record["status"] == "failed":
+            self.first_error = self.first_error or record.get("error", "")
         if record.get("permanent"):
-            self.failures["permanent_failures"] = self.failures.get("permanent_failures", 0) + 1
+            self.totals["permanent_failures"] += 1
 
     def add(self, row: Row) -> None:
-        if self.model.rows == self.plan.sizes[self.cell]:
+        if self.model.rows == self.size:
             raise InputError(
                 f"The records of {self.cell.task} on {self.facts.scene} hold more rows than the run asked "
                 "about. Delete the lines that came from elsewhere, or run again in a new folder."
@@ -141,69 +145,63 @@ class _CellSummary:
         records = [record for records in row.by_seed for record in records]
         if self.task.asks_graph:
             self.answers.update((tuple(record["question"] or ()), record["parsed"]) for record in records)
-        elif issubclass(self.task.kind, OneOf):
+        elif self.task.kind.has_options:
             self.answers.update((record["answer"], record["parsed"]) for record in records)
             self.options.update(*(record["options"] for record in records))
 
-    def to_json(self, model: str) -> dict[str, Any]:
+    def scores(self, model: str, *, seeded: bool) -> CellScores:
         facts, task = self.facts, self.task
-        most = self.max_trials if task.kind is Findings and self.max_trials else math.inf
+        most = self.max_trials if task.kind.follows_trials and self.max_trials else math.inf
         metrics = self.model.estimates(task, facts, most)
         for name, metric in metrics.items():
             means = [mean for tally in self.seeds if (mean := tally.mean(name)) is not None]
-            metric["sd"] = pstdev(means) if self.plan.cells[self.cell] and len(means) > 1 else None
+            metric["sd"] = pstdev(means) if seeded and len(means) > 1 else None
         others = {name: tally.estimates(task, facts, most) for name, tally in self.baselines.items()}
-        return {
+        scores = CellScores(
             **self.cell._asdict(),
-            "scene": facts.scene,
-            **({"steps": facts.steps} if facts.steps else {}),
-            "state": self.plan.state,
-            "model": model,
-            "n": self.model.rows,
-            "left_out": self.plan.sizes[self.cell] - self.model.rows,
-            "counts": self.statuses,
-            **dict(sorted(self.marks.items())),
-            **self.failures,
-            "headline": task.headline(self.cell.protocol, facts),
-            "metrics": metrics,
-            "baselines": {CHANCE: self.chance.expectations(task), **others},
-            **(self._by_edge() if task.asks_graph else self._breakdowns()),
-            **(self._confusion() if issubclass(task.kind, OneOf) else {}),
-        }
+            scene=facts.scene,
+            state=self.state,
+            model=model,
+            n=self.model.rows,
+            left_out=self.size - self.model.rows,
+            counts=self.statuses,
+            headline=task.headline(self.cell.protocol, facts),
+            metrics=metrics,
+            baselines={CHANCE: self.chance.expectations(task), **others},
+        ).model_copy(update=dict(sorted(self.totals.items())))
+        if facts.steps:
+            scores.steps = facts.steps
+        if self.first_error:
+            scores.first_error = self.first_error
+        if task.asks_graph:
+            scores.recallable = facts.fixed_graph
+            if facts.edges is not None:
+                scores.note, scores.edges = RECALL_NOTE, list(self._edges(facts.edges))
+        elif self.max_trials:  # the row's own intervention plays no part in an episode
+            scores.max_trials = self.max_trials
+        else:
+            scores.by_target = {x: self._part(self.targets[x]) for x in facts.names if x in self.targets}
+            scores.by_changes = {str(x): self._part(self.changes[x]) for x in sorted(self.changes)}
+        if task.kind.has_options:
+            scores.confusion = self._confusion()
+        return scores
 
-    def _by_edge(self) -> dict[str, Any]:
-        if self.facts.edges is None:
-            return {"recallable": False}
-        edges = []
-        for edge in permutations(self.facts.names, 2):
-            yes, no, unread = (self.answers[edge, given] for given in ("yes", "no", None))
+    def _part(self, tally: Tally) -> Part:
+        return Part(n=tally.rows, metrics=tally.estimates(self.task, self.facts))
+
+    def _edges(self, graph: Sequence[Edge]) -> Iterator[EdgeAnswers]:
+        for cause, effect in permutations(self.facts.names, 2):
+            yes, no, unread = (self.answers[(cause, effect), given] for given in ("yes", "no", None))
             asked = yes + no + unread
-            edges.append(
-                {
-                    "cause": edge[0],
-                    "effect": edge[1],
-                    "true": edge in self.facts.edges,
-                    "yes": yes / asked if asked else None,
-                    "unread": unread / asked if asked else None,
-                }
+            yield EdgeAnswers(
+                cause=cause,
+                effect=effect,
+                true=(cause, effect) in graph,
+                yes=yes / asked if asked else None,
+                unread=unread / asked if asked else None,
             )
-        return {"recallable": True, "note": RECALL_NOTE, "edges": edges}
 
-    def _breakdowns(self) -> dict[str, Any]:
-        if self.max_trials:  # the row's own intervention plays no part in an episode
-            return {"max_trials": self.max_trials}
-
-        def part(tally: Tally) -> dict[str, Any]:
-            return {"n": tally.rows, "metrics": tally.estimates(self.task, self.facts)}
-
-        return {
-            "by_target": {
-                name: part(self.targets[name]) for name in self.facts.names if name in self.targets
-            },
-            "by_changes": {str(count): part(self.changes[count]) for count in sorted(self.changes)},
-        }
-
-    def _confusion(self) -> dict[str, Any]:
+    def _confusion(self) -> Confusion:
         def count(true: str, given: str | None) -> float:
             """Averaged over seeds, so that each question counts once."""
             mean = self.answers[true, given] / len(self.seeds)
@@ -212,10 +210,8 @@ class _CellSummary:
         # A reply may name a variable that was not offered, which then has a line of zeros.
         seen = self.options | {given for _, given in self.answers if given is not None}
         names = [name for name in self.facts.names if name in seen] + sorted(seen - set(self.facts.names))
-        return {
-            "confusion": {
-                "names": names,
-                "counts": [[count(true, given) for given in names] for true in names],
-                "unread": [count(true, None) for true in names],
-            }
-        }
+        return Confusion(
+            names=names,
+            counts=[[count(true, given) for given in names] for true in names],
+            unread=[count(true, None) for true in names],
+        )

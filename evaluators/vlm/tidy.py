@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ..runs.folder import Json
 from ..tasks.records import Record
 from .rows import Cell, Row
+from .scores import Summary
 
 _ROW_KEYS = ("scene", *Cell._fields, "seed", "index", "target", "changed", "steps")
 
 
-def record_lines(records: Iterable[Record]) -> Iterator[Json]:
+def record_lines(records: Iterable[Record]) -> Iterator[dict[str, Any]]:
     """A line for each question and seed, with a column for each of its scores."""
     for record in records:
         stored: Mapping[str, Any] = record
@@ -23,7 +23,7 @@ def record_lines(records: Iterable[Record]) -> Iterator[Json]:
         }
 
 
-def row_lines(rows: Iterable[Row]) -> Iterator[Json]:
+def row_lines(rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
     """A line for each scored row and seed, with a column for each metric."""
     for row in rows:
         if not row.failed:
@@ -31,17 +31,17 @@ def row_lines(rows: Iterable[Row]) -> Iterator[Json]:
                 yield {key: records[0].get(key) for key in _ROW_KEYS} | scores
 
 
-def result_lines(summary: Mapping[str, Any]) -> Iterator[Json]:
+def result_lines(summary: Summary) -> Iterator[dict[str, Any]]:
     """A line for each result and metric, with its interval and a column for each baseline."""
-    for result in summary["results"]:
-        for name, metric in result["metrics"].items():
+    for result in summary.results:
+        for name, metric in result.metrics.items():
             low, high = metric["ci"] or (None, None)
             yield {
-                **{key: result[key] for key in ("scene", *Cell._fields, "n", "left_out")},
+                **{key: getattr(result, key) for key in ("scene", *Cell._fields, "n", "left_out")},
                 "metric": name,
                 "value": metric["value"],
                 "low": low,
                 "high": high,
                 "sd": metric.get("sd"),
-                **{baseline: found[name]["value"] for baseline, found in result["baselines"].items()},
+                **{baseline: found[name]["value"] for baseline, found in result.baselines.items()},
             }

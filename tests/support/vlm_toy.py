@@ -12,7 +12,7 @@ import numpy as np
 from sealing import seal
 
 from dolab.datasets.store.layout import PAIRS, Layout, rank_in_split, split_of
-from dolab.evaluators.vlm.questions import RESTATE
+from dolab.evaluators.vlm.job import RESTATE
 from dolab.scm import VariableSpec
 from dolab.simulators.words import Words
 

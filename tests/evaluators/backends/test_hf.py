@@ -23,8 +23,8 @@ from dolab.evaluators.backends.hf.model import batches
 from dolab.evaluators.backends.hf.option_tree import spellings
 from dolab.evaluators.backends.loading import ModelOptions, load_model
 from dolab.evaluators.backends.messages import Decoding, Message, Picture, Request, Usage, as_chat
+from dolab.evaluators.vlm.options import QuestionOptions
 from dolab.evaluators.vlm.questions import QuestionSet
-from dolab.evaluators.vlm.settings import Settings
 
 LEAD = "The picture shows the first and the second. "
 
@@ -467,7 +467,7 @@ def test_the_pictures_of_a_scene_with_steps_say_what_size_they_need(data, tmp_pa
         "mirrors", 3, parameters={"steps": 2}, size=400, style="flat", out=tmp_path / "a.h5"
     )
     for file, least in ((boards, boards.header.attrs["min_size"]), (data("pendulum"), 0)):
-        questions = QuestionSet(file, Settings(tasks="counterfactual"))
+        questions = QuestionSet(file, QuestionOptions(tasks="counterfactual"))
         (item,) = questions.items(questions.positions[0], "counterfactual")
         assert [each.least_size for each in questions.request(item).pictures] == [least]
 

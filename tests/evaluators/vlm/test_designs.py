@@ -8,8 +8,8 @@ import vlm_toy
 import dolab
 from dolab.evaluators.runs.statistics import estimate
 from dolab.evaluators.tasks import target
+from dolab.evaluators.vlm.options import QuestionOptions
 from dolab.evaluators.vlm.questions import QuestionSet
-from dolab.evaluators.vlm.settings import Settings
 
 
 def made(folder, n=10, **options):
@@ -34,7 +34,7 @@ def test_marked_rows_are_neither_asked_nor_shown_and_the_run_says_so(mixed, cli,
 
 
 def test_a_support_row_is_not_demonstrated_by_its_own_group(mixed):
-    questions = QuestionSet(mixed, Settings(tasks="target"), "support")
+    questions = QuestionSet(mixed, QuestionOptions(tasks="target"), "support")
     for position in questions.positions:
         (item,) = questions.items(position, "target", shots=8)
         assert item.pair.group not in {mixed[shown].group for shown in item.demonstrations}

@@ -6,8 +6,8 @@ import pytest
 from vlm_toy import WORDS, images_of, recording, records_of, text_of, write_toy
 
 import dolab
+from dolab.evaluators.vlm.options import QuestionOptions
 from dolab.evaluators.vlm.questions import QuestionSet
-from dolab.evaluators.vlm.settings import Settings
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ def test_a_strict_counterfactual_gives_the_laws_and_the_exact_value_but_no_factu
         assert WORDS.laws in record["prompt"]
         texts[record["prompt"].replace(f"{pair.target} were set to {value}", "")] = None
     assert len(texts) == 1
-    question = QuestionSet(toy, Settings(protocol="strict")).items(1, "counterfactual")[0].question
+    question = QuestionSet(toy, QuestionOptions(protocol="strict")).items(1, "counterfactual")[0].question
     assert (question.factual, question.intervention.label, question.after) == (None, None, None)
 
 
@@ -99,7 +99,7 @@ def test_no_graph_also_withholds_the_laws_and_no_image_every_picture(toy, ask):
     seen, _ = ask(protocol="strict", graph=False, images=False, shots=1, limit=1)
     assert not any(images_of(message) for messages in seen for message in messages)
     assert not any("affects" in text or WORDS.laws in text for text in map(text_of, seen))
-    question = QuestionSet(toy, Settings(graph=False, images=False)).items(1, "target")[0].question
+    question = QuestionSet(toy, QuestionOptions(graph=False, images=False)).items(1, "target")[0].question
     assert (question.before, question.after, question.edges) == (None, None, None)
 
 

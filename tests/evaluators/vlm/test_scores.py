@@ -9,8 +9,8 @@ import dolab
 from dolab.evaluators.backends.messages import Reply
 from dolab.evaluators.runs.statistics import estimate
 from dolab.evaluators.tasks.metrics import combined
+from dolab.evaluators.vlm.options import QuestionOptions
 from dolab.evaluators.vlm.questions import QuestionSet
-from dolab.evaluators.vlm.settings import Settings
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def toy(tmp_path):
 
 
 def row_scores(toy, task, replies, position=1, protocol="paper"):
-    questions = QuestionSet(toy, Settings(protocol=protocol))
+    questions = QuestionSet(toy, QuestionOptions(protocol=protocol))
     task = questions.tasks[task]
     records = [
         task.read(questions.record(item) | {"reply": replies(item), "status": "ok"}, questions.facts)

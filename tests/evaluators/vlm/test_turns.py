@@ -11,7 +11,7 @@ from vlm_toy import images_of, records_of, text_of, write_toy
 
 import dolab
 from dolab.evaluators.backends.messages import Reply, Usage
-from dolab.evaluators.vlm.questions import RESTATE
+from dolab.evaluators.vlm.job import RESTATE
 
 RELEASED = Path(__file__).parents[2] / "released"
 PROSE = "Looking closely, something about the blades seems off."

@@ -1,22 +1,27 @@
 """One question on its way to a record: its next request, and what each reply adds to it."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 from ..backends.baselines.registry import Baselines
-from ..backends.messages import Message, Reply, Request
-from ..backends.schemas import ignores_schema
-from ..runs.usage import USAGE_KEYS, add_usage, reply_usage
+from ..backends.messages import Message, Reply, Request, Tokens
+from ..runs.usage import NO_TOKENS, USAGE_KEYS, add_usage, reply_usage
 from ..tasks.question import Question
 from ..tasks.records import MARKS, Answer, Record, Turn, read_last_reply, with_cuts
 from ..tasks.task import CHANCE, with_reading
-from .questions import RESTATE, Item, QuestionSet, said, scorable_record
-from .rows import Cell, Gatherer
-from .unfinished import Key
+from .questions import Item, QuestionSet, said
+from .rows import Cell, Gatherer, scorable_record
+from .unfinished import Key, Unfinished
 
+Stage = Literal["reasoning", "reply", "restatement"]
+"""The requests of one turn, in order, each named by the key that its reply is kept under.
+
+Only chain of thought has the first. Only a finished reply that holds no whole answer gets the last.
+"""
+RESTATE = "State your final answer to that question, without any working."
 _FROM_REPLY = (
     *("error", "permanent", "timed_out", "shrunk", "picture_size", "cached", "answer_in_reasoning"),
     *("served_by", "system_fingerprint"),
@@ -39,7 +44,8 @@ class Job:
     record: Record
     turns: Sequence[Turn] = ()
     """The moves that came before it."""
-    dropped_usage: dict[str, int] | None = None
+    dropped_usage: Tokens | None = None
+    """The tokens of its replies that were asked for again."""
 
     @staticmethod
     def of(questions: QuestionSet, baselines: Baselines, item: Item, seeds: list[int]) -> "Job":
@@ -86,34 +92,36 @@ class Job:
         return cast(Turn, {key: value for key, value in self.record.items() if key in keys})
 
     @property
-    def stage(self) -> str:
+    def stage(self) -> Stage:
         """The key of the record that a model's next reply goes under."""
-        if self.questions.settings.cot and "reasoning" not in self.record:
+        if self.questions.options.cot and "reasoning" not in self.record:
             return "reasoning"
         return "restatement" if self.record["status"] == "unparsed" else "reply"
 
     def request(self, *, own_draw: bool, wants_schema: bool) -> Request:
         """The request of its `stage`. A second turn gives the schema as a hint, which a server may refuse."""
-        record, stage = self.record, self.stage
+        record, stage, kind = self.record, self.stage, self.item.question.kind
         request = self.questions.request(
             self.item, record.get("reasoning"), record.get("reasoning_thought", ""), own_draw=own_draw
         )
         if stage == "restatement":
             request = replace(request, messages=request.messages + self._second_turn(record))
-        if request.schema is None and (stage == "restatement" or (wants_schema and stage == "reply")):
-            request = replace(request, schema=self.item.question.kind.schema(), schema_required=False)
+        if wants_schema and stage != "reasoning":
+            request = replace(request, schema=kind.form_schema(), schema_required=bool(request.schema))
+        elif stage == "restatement" and request.schema is None:
+            request = replace(request, schema=kind.schema(), schema_required=False)
         return request
 
     def _second_turn(self, turn: Turn) -> tuple[Message, Message]:
         asking = f"{RESTATE}\n{self.item.question.kind.json_instruction}"
         return said(turn["reply"], turn.get("server_reasoning", "")), Message("user", (asking,))
 
-    def take(self, reply: Reply, stage: str = "reply") -> None:
+    def take(self, reply: Reply, stage: Stage = "reply") -> None:
         """Add the reply to the record, and read it unless it is reasoning."""
         record = cast(dict[str, Any], self.record)
         if reply.status in ("truncated", "failed") and "usage" in record:
             record["earlier_usage"] = {key: record[key] for key in USAGE_KEYS if key in record}
-        add_usage(record, reply_usage(reply))
+        add_usage(self.record, reply_usage(reply))
         record.update({key: value for key in _FROM_REPLY if (value := getattr(reply, key))})
         if reply.seconds is not None:
             record["seconds"] = record.get("seconds", 0) + reply.seconds
@@ -136,9 +144,9 @@ class Job:
         question, task, facts = self.item.question, self.item.task, self.questions.facts
         if question.is_move:
             return with_reading(record, question.kind, facts)
-        if self.questions.settings.scoring == "likelihood" and record["status"] == "ok":
-            record["parsed"] = self.questions.options(self.item)[record["reply"]]
-            return record | {"scores": task.scores(record, facts)}
+        if self.questions.options.scoring == "likelihood" and record["status"] == "ok":
+            record["parsed"] = self.questions.possible_replies(self.item)[record["reply"]]
+            return task.scored(record, facts)
         return task.read(record, facts)
 
     def after(self, move: Turn) -> "Job":
@@ -153,20 +161,29 @@ class Job:
         job.turns, job.dropped_usage = [*self.turns, move], self.dropped_usage
         return job
 
+    def resumed(self, so_far: Unfinished) -> "Job":
+        """The job, with what an earlier start of the run got for the turn that is under way."""
+        self.record.update(cast(Any, so_far.stage))
+        self.dropped_usage = so_far.dropped_usage
+        return self
+
     def records(self) -> list[Record]:
         """Its record, once for each seed."""
-        record = cast(dict[str, Any], self._failed_episode() if self.item.question.is_move else self.record)
+        record = self._failed_episode() if self.item.question.is_move else self.record
         if self.item.task.multi_turn:
             for turn in self.turns:
                 add_usage(record, turn)
-                record.update({key: True for key in (*MARKS, "schema_ignored") if key in turn})
-            trials = self.item.task.trials(self.questions.pairs, self.questions.framing)
-            record.update(turns=self.turns, max_trials=trials)
-        whole, (first, *others) = with_cuts(cast(Record, record)), self.seeds
-        # Seeds share the reply, so only the first of them spent its tokens.
-        unspent: Any = {key: {"input": 0, "output": 0} for key in USAGE_KEYS if key in record}
-        dropped: Any = {"dropped_usage": self.dropped_usage} if self.dropped_usage else {}
-        return [whole | dropped | {"seed": first}, *(whole | unspent | {"seed": seed} for seed in others)]
+                record.update(cast(Any, {key: True for key in (*MARKS, "schema_ignored") if key in turn}))
+            record["turns"] = self.turns
+            record["max_trials"] = self.item.task.trials(self.questions.pairs, self.questions.framing)
+        first, *others = (with_cuts(record) | {"seed": seed} for seed in self.seeds)
+        if self.dropped_usage:
+            first["dropped_usage"] = self.dropped_usage
+        for other in others:  # seeds share the reply, so only the first of them spent its tokens
+            for key in USAGE_KEYS:
+                if key in other:
+                    other[key] = NO_TOKENS
+        return [first, *others]
 
     def _failed_episode(self) -> Record:
         """Only a scored question has a record, so a move whose request failed skips to it."""
@@ -177,74 +194,24 @@ class Job:
         return job._read(job.record | failure)
 
 
-def pending_jobs(sets: Sequence[QuestionSet], done: Gatherer, seeded: Mapping[Cell, bool]) -> Iterator[Job]:
+def pending_jobs(
+    sets: Sequence[QuestionSet], seeded: Mapping[Cell, bool], done: Gatherer | None = None
+) -> Iterator[Job]:
     """The questions that have no record yet, row by row. Seeds that change nothing share one job."""
+    done = done or Gatherer(())
     baselines = {questions: Baselines(questions.pairs, questions.framing) for questions in sets}
     cells = [(questions, cell) for questions in sets for cell in questions.cells()]
-    if any(questions.dealt for questions in sets):  # other tasks state the graph, which a person remembers
+    # Other tasks state the graph, which a person remembers.
+    if any(questions.one_task_per_row for questions in sets):
         cells.sort(key=lambda each: not each[0].tasks[each[1].task].asks_graph)
     for questions, cell in cells:
-        seeds = questions.settings.seeds
-        for position in questions.queries[cell.task].positions:
+        seeds = questions.options.all_seeds
+        for position in questions.queries[cell.task].positions[questions.skip :]:
             index = int(questions.indices[position])
-            if done.is_whole(cell, index):
+            if done.is_complete(cell, index):
                 continue
             for group in [[seed] for seed in seeds] if seeded[cell] else [seeds]:
                 for item in questions.items(position, cell.task, cell.shots, group[0]):
                     subject = None if item.question.is_move else item.question.subject
                     if missing := [seed for seed in group if not done.has(cell, index, seed, subject)]:
                         yield Job.of(questions, baselines[questions], item, missing)
-
-
-def ask_baseline(name: str, jobs: Iterable[Job]) -> Iterator[tuple[Job, bool]]:
-    """A baseline's answers are written as replies, and parsed like any model's."""
-    for job in jobs:
-        answer = job.baseline_answer(name, job.item.question, job.item.answer)
-        job.take(Reply(job.questions.write(job.item, answer)))
-        yield job, False
-
-
-@dataclass
-class ModelAsker:
-    """Sends jobs to a back end."""
-
-    send: Callable[[Iterable[tuple[Any, Request]]], Iterator[tuple[Any, Reply]]]
-    wants_schema: bool
-    restates: bool
-    """Whether a finished reply with no whole answer gets a second turn."""
-    timeout: float | None
-    on_sampled: Callable[[], None]
-    """Called when a reply first shows that the server refused the temperature."""
-    sampled: bool = False
-
-    def ask(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, bool]]:
-        """Send each job's next request, and yield the job with whether its turn needs another.
-
-        A server that refuses temperature 0 samples. Its reply to a request without a seed then counts for
-        seed 0 alone, and every other seed has to be asked with a draw of its own.
-        """
-
-        def requests() -> Iterator[tuple[tuple[Job, Request], Request]]:
-            for job in jobs:
-                own_draw = self.sampled and job.seeds[0] != 0
-                request = job.request(own_draw=own_draw, wants_schema=self.wants_schema)
-                yield (job, request), request
-
-        for (job, request), reply in self.send(requests()):
-            if reply.sampled and not self.sampled:
-                self.sampled = True
-                self.on_sampled()
-            if reply.sampled:
-                job.seeds = job.seeds[:1]
-                if request.decoding.seed is None and job.seeds != [0]:
-                    job.dropped_usage = add_usage({"usage": job.dropped_usage}, reply_usage(reply))["usage"]
-                    yield job, True
-                    continue
-            if ignores_schema(request, reply):
-                job.record["schema_ignored"] = True
-            if reply.timed_out:
-                job.record["timeout"] = self.timeout
-            job.take(reply, stage := job.stage)
-            reasoned = stage == "reasoning" and "reasoning" in job.record
-            restating = self.restates and stage == "reply" and job.record["status"] == "unparsed"
-            yield job, reasoned or restating

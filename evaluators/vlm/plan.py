@@ -1,0 +1,151 @@
+"""Starting a run of `eval`, or finding out what it would ask."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ...core.options import keywords, listed
+from ..backends.dry_run import METHOD, DryRun, DryRuns, Forecast
+from ..backends.loading import baseline_of, is_person
+from ..runs.folder import RUN_FILE, SUMMARY_FILE
+from ..runs.kinds import Plan
+from ..runs.options import Destination, Progress
+from ..runs.usage import Budget
+from .checks import checked_questions
+from .description import Description, describe_questions
+from .forecast import first_prompt, forecast_cell
+from .options import EvalOptions, Model
+from .prompts import load_templates
+from .questions import supported_tasks
+from .rows import Cell
+from .run import Run
+from .runner import Runner, describe_model, finish
+from .summary import Summarizer
+
+
+class EvalPlan(Plan[Run]):
+    def __init__(self, options: EvalOptions) -> None:
+        self.options, self.price = options.for_model(options.model), options.prices
+        self._files, self._is_person = listed(options.files), is_person(options.model)
+        load_templates(options.templates, options.asked)
+
+    def check(self, supported: Mapping[str, Sequence[str] | None]) -> None:
+        """Open the model, and match the tasks with those of each file that a study is still to make."""
+        for name, tasks in supported.items():
+            supported_tasks(self.options, tasks, name)
+        describe_model(self.options.model, self.options)
+
+    @cached_property
+    def _description(self) -> Description:
+        with checked_questions(self._files, self.options, person=self._is_person) as sets:
+            return describe_model(self.options.model, self.options) | describe_questions(sets)
+
+    def identity(self) -> dict[str, Any]:
+        return self._description.identity
+
+    def continues(self, folder: Path) -> bool:
+        return self._description.continues(folder)
+
+    def is_finished(self, folder: Path) -> bool:
+        has_ended = (folder / SUMMARY_FILE).exists() and not self._description.raises_limit(folder)
+        return has_ended and Run(folder).scores.complete
+
+    def start(self, folder: Path, progress: Progress | None = None, budget: Budget | None = None) -> Run:
+        options = self.options
+        with (
+            checked_questions(self._files, options, person=self._is_person) as sets,
+            Runner(options.model, options, progress, budget) as runner,
+            (runner.description | describe_questions(sets, sampled=runner.sampled)).writing(folder),
+        ):
+            run = Run(folder)
+            run.tasks.update({name: task for each in sets for name, task in each.tasks.items()})
+            summarizer = Summarizer(run.scope, runner.resume(run))
+            total = sum(questions.count_records() for questions in sets)
+            for record in runner.ask(run, sets, total=total, status=summarizer.describe_latest):
+                summarizer.add(record)
+            summarizer.scope = run.scope  # the server may have turned out to sample
+            return finish(run, summarizer.summary(run.model))
+
+    def forecast(self, folder: Path | None, dry_runs: DryRuns) -> Forecast:
+        total, options = Forecast(), self.options
+        if baseline_of(options.model) is not None:
+            return total
+        left = self._shares_left(folder) if folder and (folder / RUN_FILE).exists() else {}
+        dry_run = dry_runs(options.model, options.options)
+        with checked_questions(self._files, options, person=self._is_person) as sets:
+            for questions in sets:
+                for cell in questions.cells():
+                    if share := left.get(cell, 1):
+                        # Where a cell is partly answered, the cache holds the part that is not left.
+                        whole, _ = forecast_cell(questions, cell, dry_run if share == 1 else DryRun(None))
+                        total += whole * share
+        return total
+
+    def _shares_left(self, folder: Path) -> dict[Cell, float]:
+        """For a run that has begun, the share of each cell that is unanswered, or cut at a lower limit."""
+        shares, is_raised = {}, self._description.raises_limit(folder)
+        for result in Run(folder).scores.results:
+            cut = result.counts["truncated"] / max(1, sum(result.counts.values())) if is_raised else 0
+            shares[result.cell] = (result.left_out + cut * result.n) / max(1, result.n + result.left_out)
+        return shares
+
+    def preview(self, folder: Path | None = None) -> dict[str, Any]:
+        total, cells, options = Forecast(), [], self.options
+        with (
+            checked_questions(self._files, options, person=self._is_person) as sets,
+            closing(DryRuns(options.cache)) as dry_runs,
+        ):
+            dry_run = dry_runs(options.model, options.options)
+            for questions in sets:
+                for cell in questions.cells():
+                    forecast, images = forecast_cell(questions, cell, dry_run)
+                    total += forecast
+                    cells.append(first_prompt(questions, cell) | forecast.to_json(self.price))
+                    cells[-1]["images"] = images
+        images = sum(cell["images"] for cell in cells)
+        return total.to_json(self.price) | {"images": images, "method": METHOD, "cells": cells}
+
+
+@dataclass(frozen=True)
+class EvaluateArguments(Destination, EvalOptions):
+    pass
+
+
+@keywords(EvaluateArguments)
+def evaluate(arguments: EvaluateArguments) -> Run:
+    """Score a model on the query rows of one or more files. The same call goes on with a stopped run.
+
+    Returns:
+        The run. A failed request raises nothing: its row is left out, and `summary["complete"]` is false.
+
+    Raises:
+        InputError: If an argument, file, task or template is bad, or `out` holds a run with other settings.
+        CheckFailed: If the first requests all fail in the same way, or the budget is spent.
+    """
+    return EvalPlan(arguments).start(Path(arguments.out), arguments.progress)
+
+
+@dataclass(frozen=True)
+class PreviewArguments(EvalOptions):
+    model: Model = None
+
+
+@keywords(PreviewArguments)
+def preview(arguments: PreviewArguments) -> dict[str, Any]:
+    """Count the requests that `evaluate` would send, estimate their tokens and cost, and show prompts.
+
+    A model, if one is given, is not called. Its cached replies are left out of the estimate.
+
+    Returns:
+        The numbers of `requests` and of their `images`, and how many are `uncached`. `usage` and `cost`
+        estimate those by the `method` that is stated, and `at_limit` has both if every reply runs to its
+        limit. `cells` has the same for each file, task and count of shots, and its first question's
+        `messages`.
+
+    Raises:
+        InputError: If an argument, file, task or template is bad.
+    """
+    return EvalPlan(arguments).preview()

@@ -18,8 +18,6 @@ from pydantic_core import core_schema
 from ...core.errors import InputError
 from ...core.files import StrPath, atomic, room_for, sole_writer, writable_folder
 from ...core.settings import describe_differences
-from ..report.plain import as_html
-from ..report.tables import results_table
 from .results import ScoredRun
 from .usage import Budget, Costs
 
@@ -215,6 +213,9 @@ class StoredRun(ScoredRun, Generic[Config, Scores]):
         return {self.model: self.scores}
 
     def _repr_html_(self) -> str:
+        from ..report.plain import as_html
+        from ..report.tables import results_table
+
         return as_html(results_table(self.results(), headlines=True))
 
     def __fspath__(self) -> str:

@@ -214,8 +214,8 @@ class QuestionSet:
         kind = item.question.kind
         if not (answers := kind.listed()):
             raise InputError(
-                f"A {item.task.name} question of {self.pairs.path} has {kind.count() or 'countless'} possible "
-                f'answers, and `scoring="likelihood"` ranks at most {MOST_ANSWERS}. Use '
+                f"A {item.task.name} question of {self.pairs.path} has {kind.count() or 'countless'} "
+                f'possible answers, and `scoring="likelihood"` ranks at most {MOST_ANSWERS}. Use '
                 '`scoring="structured"` for it.'
             )
         return {kind.write(answer): answer for answer in answers}

@@ -65,8 +65,9 @@ def generate_recipe(options: RecipeOptions) -> list[PairsFile]:
 
 
 def _request(path: Path, file: FileOptions, options: RecipeOptions) -> FileRequest:
-    parameters = {**(file.parameters or {}), **(options.parameters or {})}
-    file = replace(file, **options.given(FileOptions) | {"parameters": parameters})
+    chosen = options.given(FileOptions)
+    chosen["parameters"] = {**(file.parameters or {}), **(options.parameters or {})}
+    file = replace(file, **chosen)
     request = FileRequest.to_create(path, file, options.shard)
     if not (options.extend and path.exists()):
         return request

@@ -48,7 +48,7 @@ class Design(Options):
     ] = ()
 
     @staticmethod
-    def of(attrs: Mapping[str, Any]) -> "Design":
+    def from_attrs(attrs: Mapping[str, Any]) -> "Design":
         """The design that a file's attributes state."""
         return Design(**json.loads(attrs.get("design", "{}")))
 

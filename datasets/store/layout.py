@@ -257,7 +257,7 @@ class Header:
         """The code that makes the rows."""
         config, versions = (json.loads(self.attrs.get(key, "{}")) for key in ("config", "versions"))
         code = {"scene file's hash": config.get("code"), "dolab version": versions.get("dolab")}
-        if Design.of(self.attrs).limits_after:  # no other rows depend on the version
+        if Design.from_attrs(self.attrs).limits_after:  # no other rows depend on the version
             code["format version"] = int(self.attrs["format_version"])
         return code
 

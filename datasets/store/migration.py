@@ -21,7 +21,7 @@ def migrated(stored: Mapping[str, Any]) -> dict[str, Any]:
         config["parameters"].setdefault("numbered", False)
     words.setdefault("input", _input_implied_by(words.get("evidence", "")))
     attrs = {**stored, "config": json.dumps(config), "words": json.dumps(words)}
-    if stored["format_version"] < 3 and Design.of(stored).limits_after:
+    if stored["format_version"] < 3 and Design.from_attrs(stored).limits_after:
         attrs["outdated"] = "when it was made, a condition with after: also removed before states"
     return attrs
 

@@ -226,7 +226,7 @@ class PairsFile:
         self.words = Words.from_json(json.loads(attrs["words"]))
         self.tasks: tuple[str, ...] | None = tuple(json.loads(attrs["tasks"])) if "tasks" in attrs else None
         """The built-in tasks that the scene supports, by name. None stands for all."""
-        self.design = Design.of(attrs)
+        self.design = Design.from_attrs(attrs)
         """The options that chose its states and interventions."""
         self.mask_ids: list[dict[str, Any]] = json.loads(attrs.get("mask_ids", "[]"))
         """For each id that its masks can hold, from 0, the `name` and the `variables` that it shows."""

@@ -18,7 +18,7 @@ from .evaluators.cf.score import score_suite
 from .evaluators.checks.audit import audit
 from .evaluators.checks.check_scene import SceneReport, check_scene
 from .evaluators.checks.demo import demo
-from .evaluators.horizon.run import horizon
+from .evaluators.horizon.plan import horizon
 from .evaluators.questions.formats import export
 from .evaluators.questions.replies import score_replies
 from .evaluators.questions.reward import reward

@@ -49,7 +49,7 @@ LIMITS = {
 def simulate(is_right, questions, scale=SCALE, is_limited=lambda steps, index: False):
     """The horizon of a model, given whether it is right about the row with some steps and index."""
     asked, outcomes = Counter(), []
-    while more := next_round(outcomes, *scale, questions):
+    while more := next_round(outcomes, scale, questions):
         for steps, count in more.items():
             for index in map(query_index, range(asked[steps], asked[steps] + count)):
                 limit = "time" if is_limited(steps, index) else None
@@ -57,7 +57,7 @@ def simulate(is_right, questions, scale=SCALE, is_limited=lambda steps, index: F
                     Outcome("mirrors", steps, CHANCE, not limit and is_right(steps, index), limit)
                 )
         asked += more
-    return estimate_horizon(outcomes, *scale)
+    return estimate_horizon(outcomes, scale)
 
 
 def slipping(risk, seed, truth=lambda steps, index: {"exit gate": "B"}):
@@ -84,8 +84,8 @@ def measure(shape, horizon, seeds, questions):
     models = (slipping(risk, k) if shape == "slip" else following(shape, horizon, k) for k in range(seeds))
     found = [simulate(model, questions) for model in models]
     off_scale = {"above": math.inf, "below": 0}
-    errors = [off_scale.get(each["bound"], each["value"]) / horizon - 1 for each in found]
-    intervals = [(each["ci"][0] or 1e-9, each["ci"][1] or math.inf) for each in found]
+    errors = [off_scale.get(each.bound, each.value) / horizon - 1 for each in found]
+    intervals = [(each.low or 1e-9, each.high) for each in found]
     return (
         statistics.median(map(abs, errors)),
         statistics.median(errors),
@@ -106,10 +106,10 @@ def measure_limited(limit, horizon, seeds, questions):
 
         found.append(simulate(is_right, questions, SCALE, is_limited))
     return (
-        statistics.fmean(bool(each["limited_by"]) for each in found),
-        statistics.fmean((x["ci"][0] or 0) <= horizon <= (x["ci"][1] or math.inf) for x in found),
-        statistics.median(each["value"] or each["at_least"] or 0 for each in found) / horizon,
-        statistics.median(sum(x["n"] for x in each["points"] + each["limited_points"]) for each in found),
+        statistics.fmean(bool(each.limited_by) for each in found),
+        statistics.fmean(x.low <= horizon <= x.high for x in found),
+        statistics.median(each.value or each.at_least or 0 for each in found) / horizon,
+        statistics.median(sum(x.n for x in each.points + each.limited_points) for each in found),
     )
 
 

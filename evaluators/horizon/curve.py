@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter1d
 
-from ..runs.statistics import Floats
+from ..runs.statistics import Difference, Floats
 
 # The prior. Horizons are uniform in log steps, over the scale and a margin at each end.
 MARGIN = 16  # times the scale's end
@@ -25,6 +25,10 @@ SPACING = 0.02  # of horizons, in log steps
 SLOPES = np.geomspace(0.15, 12, 17)
 USUAL_SLOPE, SLOPE_SPREAD = 1.5, 0.8  # of a log-normal. A constant risk at each step gives about 1.4
 CEILINGS = {1.0: 0.4, 0.95: 0.2, 0.9: 0.15, 0.8: 0.12, 0.7: 0.08, 0.6: 0.05}
+
+
+StepRange = Sequence[int]
+"""The fewest and the most steps that a question can have."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,12 @@ class Point:
     n: int
     right: int
     chance: float
+
+
+@dataclass(frozen=True)
+class Curve:
+    slope: float
+    ceiling: float
 
 
 def above_chance(steps: ArrayLike, horizon: ArrayLike, slope: ArrayLike, ceiling: ArrayLike) -> Floats:
@@ -58,15 +68,15 @@ def _log_likelihoods(steps: int, chance: float, lowest: int, highest: int) -> tu
 
 
 class Posterior:
-    """What some answers say about the curve, on a scale that runs from `lowest` to `highest` steps."""
+    """What some answers say about the curve."""
 
-    def __init__(self, points: Sequence[Point], lowest: int, highest: int) -> None:
-        horizons, self._slopes, self._ceilings = _curves(lowest, highest)
+    def __init__(self, points: Sequence[Point], scale: StepRange) -> None:
+        horizons, self._slopes, self._ceilings = _curves(*scale)
         self.log_horizons = np.log(horizons.ravel())
         log_weights = np.zeros(horizons.shape) + np.log(list(CEILINGS.values()))
         log_weights = log_weights - 0.5 * (np.log(self._slopes / USUAL_SLOPE) / SLOPE_SPREAD) ** 2
         for point in points:
-            right, wrong = _log_likelihoods(point.steps, point.chance, lowest, highest)
+            right, wrong = _log_likelihoods(point.steps, point.chance, *scale)
             log_weights += point.right * right + (point.n - point.right) * wrong
         self._weights = np.exp(log_weights - log_weights.max())
         self._weights /= self._weights.sum()
@@ -79,7 +89,16 @@ class Posterior:
         cumulative = np.cumsum(density) - density / 2
         return np.asarray(np.exp(np.interp(np.asarray(shares), cumulative, self.log_horizons)))
 
-    def shape(self) -> tuple[float, float]:
+    def curve(self) -> Curve:
         """The mean slope, on a log scale, and the mean ceiling."""
         log_slope = np.sum(self._weights * np.log(self._slopes))
-        return math.exp(log_slope), float(np.sum(self._weights * self._ceilings))
+        return Curve(math.exp(log_slope), float(np.sum(self._weights * self._ceilings)))
+
+    def ratio(self, other: "Posterior") -> Difference:
+        """The other horizon over this one, if the two are independent."""
+        density = np.convolve(other.density, self.density[::-1])
+        log_ratios = other.log_horizons[0] - self.log_horizons[-1] + SPACING * np.arange(len(density))
+        cumulative = np.cumsum(density) - density / 2
+        low, value, high = np.exp(np.interp([0.025, 0.5, 0.975], cumulative, log_ratios)).tolist()
+        lower = float(np.interp(0.0, log_ratios, cumulative))
+        return {"value": value, "ci": [low, high], "p": max(0.0, 2 * min(lower, 1 - lower))}

@@ -1,14 +1,13 @@
 """The data of a horizon run: an ordinary file for each scene and number of steps, which grows as needed."""
 
 import re
-from collections.abc import Mapping
 from contextlib import ExitStack
 from itertools import chain, count, islice
 from pathlib import Path
-from typing import Any
 
 from ...core.errors import InputError
 from ...core.files import atomic
+from ...datasets.generation.options import FileOptions
 from ...datasets.generation.request import FileRequest
 from ...datasets.store.layout import QUERY, split_of
 from ...datasets.store.pairs import PairsFile
@@ -16,10 +15,8 @@ from ...datasets.store.writer import read_blocks, write_file
 from ...simulators.loading import BUILT_IN, SceneSource, load_scene
 from ...simulators.puzzles import PuzzleScene
 from ...simulators.scene import STEPS
-from ...simulators.shapes import Style
-from ..runs.folder import Json
-
-TASK = "counterfactual"
+from .options import SearchOptions
+from .stored import StoredScene
 
 
 def query_index(place: int) -> int:
@@ -30,32 +27,24 @@ def query_index(place: int) -> int:
 class SceneFiles:
     """Makes the rows of one scene, just as `generate` would with the same seed and steps."""
 
-    def __init__(
-        self, source: SceneSource, parameters: Mapping[str, Any], *, seed: int, style: Style, pictures: bool
-    ) -> None:
-        if STEPS in parameters:
+    def __init__(self, source: SceneSource, options: SearchOptions, *, pictures: bool) -> None:
+        if STEPS in (options.parameters or {}):
             raise InputError("A horizon run chooses the steps itself. Take steps out of `parameters`.")
-        scene = load_scene(source, parameters)
+        scene = load_scene(source, options.parameters)
         if not isinstance(scene, PuzzleScene):
             raise InputError(
                 f"The scene {scene.name} has no steps, so it has no horizon. Use one such as mirrors."
             )
-        if scene.tasks is not None and TASK not in scene.tasks:
-            raise InputError(f"With these parameters, the scene {scene.name} has no {TASK} question to ask.")
         if not (scale := scene.steps_range(pictures=pictures)):
             raise InputError(f'The scene {scene.name} has no pictures. Use `state="text"`.')
-        self.scene, self.scale = scene, (scale[0], scale[-1])
-        self.stem = re.sub(r"\W+", "-", scene.name).lower()
-        self._source, self._parameters = source, parameters
-        self._settings = {"seed": seed, "style": style, "size": None if pictures else 0}
+        self.scene, self.stem = scene, re.sub(r"\W+", "-", scene.name).lower()
+        self._source, self._options, self._pictures = source, options, pictures
         self._written: set[Path] = set()
-        self._config = self._request(Path(), scale[0], 1).config  # which checks the seed and the style
-
-    def to_json(self) -> Json:
-        """What decides the rows, besides the seed and the style. For built-in code, the version does."""
-        parameters = self.scene.parameters.model_dump(mode="json", exclude={STEPS})
-        found = {"version": self.scene.version, "parameters": parameters, "scale": self.scale}
-        return found if self._config.source in BUILT_IN else found | {"code": self._config.code}
+        parameters = scene.parameters.model_dump(mode="json", exclude={STEPS})
+        self.stored = StoredScene(version=scene.version, parameters=parameters, scale=[scale[0], scale[-1]])
+        config = FileRequest.to_create(Path(), self._file_options(scale[0], 1)).config
+        if config.source not in BUILT_IN:
+            self.stored.code = config.code
 
     def file(self, folder: Path, steps: int, queries: int, *, keep: bool) -> Path:
         """The file of rows with these steps, grown if it has fewer query rows than `queries`.
@@ -67,15 +56,15 @@ class SceneFiles:
             old = stack.enter_context(PairsFile(path)) if keep and path.exists() else None
             if old and len(old) >= rows:
                 return path
-            request = self._request(path, steps, rows)
-            if "code" in self.to_json() and request.config.code != self._config.code:
+            request = FileRequest.to_create(path, options := self._file_options(steps, rows))
+            if self.stored.code not in (None, request.config.code):
                 raise InputError(
                     f"The scene {self.scene.name} was edited during the run. Undo the edit to go on, or "
                     "choose another folder."
                 )
             if old and path not in self._written:
                 # It refuses if the scene or the renderer has changed, but makes rows again to find out.
-                FileRequest.to_extend(path, self._source, request.config.parameters, {"n": rows})
+                FileRequest.to_extend(path, options)
             new = (request.maker.block([index]) for index in range(len(old or ()), rows))
             with atomic(path) as temporary:
                 write_file(temporary, request.header, rows, chain(read_blocks(old) if old else (), new))
@@ -83,6 +72,9 @@ class SceneFiles:
         self._written.add(path)
         return path
 
-    def _request(self, path: Path, steps: int, rows: int) -> FileRequest:
-        parameters = {**self._parameters, STEPS: steps}
-        return FileRequest.to_create(path, self._source, parameters, self._settings | {"n": rows})
+    def _file_options(self, steps: int, rows: int) -> FileOptions:
+        options, size = self._options, None if self._pictures else 0
+        parameters = {**(options.parameters or {}), STEPS: steps}
+        return FileOptions(
+            self._source, rows, seed=options.seed, style=options.style, size=size, parameters=parameters
+        )

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .run import HorizonRun
 
 
-class HorizonKind(Kind[HorizonOptions, "HorizonRun"]):
+class FindHorizon(Kind[HorizonOptions, "HorizonRun"]):
     name = command = "horizon"
     about = "Find how many causal steps a model can follow. The same command goes on with a stopped run."
     activity, options, table = "Questions", HorizonOptions, "horizons"
@@ -44,4 +44,4 @@ class HorizonKind(Kind[HorizonOptions, "HorizonRun"]):
         yield from sample_parts(runs, data)
 
 
-KINDS = [HorizonKind()]
+KINDS = (FindHorizon(),)

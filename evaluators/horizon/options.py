@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Union
 
 from annotated_types import Le
 
@@ -14,13 +14,15 @@ from ..vlm.options import AskingOptions, Model
 if TYPE_CHECKING:
     from ...simulators.loading import SceneSource
 
+AnyScene = Union[str, "SceneSource"]
+
 
 @dataclass(frozen=True)
 class SearchOptions(Options):
     """Which rows a horizon is looked for in, whoever is asked."""
 
     scenes: Annotated[
-        Iterable["SceneSource"],
+        AnyScene | Iterable[AnyScene],
         Option(
             "A scene with steps, or several. Each is a name, a .py file or, in Python, a `Scene`.",
             stored=False,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..backends import early_stop
-from .curve import Posterior
+from .curve import Posterior, StepRange
 from .estimate import Outcome, hopeless_steps, points_of, stopped_by_limit
 
 LEAST_ROUND = early_stop.LIMIT  # questions, so that the first round stops a run whose requests all fail
@@ -27,7 +27,7 @@ def ladder(lowest: int, highest: int) -> list[int]:
     return sorted({lowest, highest, *(steps for steps in powers if lowest < steps < highest)})
 
 
-def next_round(outcomes: Sequence[Outcome], lowest: int, highest: int, questions: int) -> Counter[int]:
+def next_round(outcomes: Sequence[Outcome], scale: StepRange, questions: int) -> Counter[int]:
     """How many further questions to ask at each number of steps. Empty once the run is over.
 
     The first round starts at the foot of the scale, where rows are cheap. Later ones follow the posterior.
@@ -35,17 +35,18 @@ def next_round(outcomes: Sequence[Outcome], lowest: int, highest: int, questions
 
     Args:
         outcomes: Of the questions so far.
-        lowest, highest: The scale's ends.
+        scale: The fewest and the most steps.
         questions: How many to ask in all, unless a limit decides the horizon first.
     """
+    lowest, highest = scale
     size = min(max(LEAST_ROUND, len(outcomes) // 2), questions - len(outcomes))
-    if size <= 0 or stopped_by_limit(outcomes, lowest, highest):
+    if size <= 0 or stopped_by_limit(outcomes, scale):
         return Counter()
     if not (answered := max((each.steps for each in outcomes if not each.limit), default=0)):
-        return Counter(_nearest(ladder(lowest, highest), lowest * 2 ** (turn % 4)) for turn in range(size))
+        return Counter(_nearest(ladder(*scale), lowest * 2 ** (turn % 4)) for turn in range(size))
     most = min(REACH * answered, hopeless_steps(outcomes) - 1)
-    rungs = [steps for steps in ladder(lowest, highest) if steps <= most]
-    posterior = Posterior(points_of(outcomes), lowest, highest)
+    rungs = [steps for steps in ladder(*scale) if steps <= most]
+    posterior = Posterior(points_of(outcomes), scale)
     if answered == highest < posterior.quantiles(SURELY):
         return Counter(rungs[(len(outcomes) + turn) % len(rungs)] for turn in range(size))
     wanted = posterior.quantiles((np.arange(size) + 0.5) / size, SPREAD)
@@ -57,6 +58,17 @@ def most_steps(place: int, lowest: int, highest: int) -> int:
     """The most steps that a run's first, second, ... question can have, counting from 0."""
     later_rounds = math.ceil((place + 1 - LEAST_ROUND) / MOST_UNTRIED)
     return min(highest, lowest * REACH ** (1 + min(max(later_rounds, 0), highest.bit_length())))
+
+
+def most_left(
+    outcomes: Sequence[Outcome], scale: StepRange, questions: int, *, retry_cut: bool
+) -> Counter[int]:
+    """The most that a run can still ask, with each question at the most steps that it can have."""
+    left = Counter(each.steps for each in outcomes if each.failed or (retry_cut and each.limit == "tokens"))
+    if left or next_round(outcomes, scale, questions):
+        # A stopped round can have been answered in any order, so its open questions may be the longest.
+        left.update(scale[1] if outcomes else most_steps(k, *scale) for k in range(len(outcomes), questions))
+    return left
 
 
 def _nearest(rungs: Sequence[int], steps: float) -> int:

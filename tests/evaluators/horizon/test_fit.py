@@ -5,7 +5,7 @@ from places import ROOT
 
 from dolab.evaluators.backends import early_stop
 from dolab.evaluators.horizon.curve import Point, Posterior, above_chance
-from dolab.evaluators.horizon.estimate import Outcome, by_tokens, estimate_horizon, write_horizon
+from dolab.evaluators.horizon.estimate import Outcome, by_tokens, estimate_horizon
 from dolab.evaluators.horizon.rounds import ladder, most_steps, next_round
 
 BENCHMARK = runpy.run_path(str(ROOT / "benchmarks" / "bench_horizon.py"))
@@ -24,10 +24,10 @@ def expected(curve, chance=0.25, n=400):
 def test_the_fit_recovers_a_curve_with_guessing_taken_out(slope, ceiling):
     assert above_chance(20, 20, slope, ceiling) == pytest.approx(0.5)
     found = estimate_horizon(
-        outcomes(expected(lambda steps: above_chance(steps, 20, slope, ceiling))), 1, 256
+        outcomes(expected(lambda steps: above_chance(steps, 20, slope, ceiling))), (1, 256)
     )
-    assert found["value"] == pytest.approx(20, rel=0.04) and found["ci"][0] < 20 < found["ci"][1]
-    assert found["curve"] == pytest.approx({"slope": slope, "ceiling": ceiling}, rel=0.15)
+    assert found.value == pytest.approx(20, rel=0.04) and found.ci[0] < 20 < found.ci[1]
+    assert vars(found.curve) == pytest.approx({"slope": slope, "ceiling": ceiling}, rel=0.15)
 
 
 @pytest.mark.parametrize(
@@ -40,20 +40,20 @@ def test_the_fit_recovers_a_curve_with_guessing_taken_out(slope, ceiling):
     ],
 )
 def test_a_horizon_off_the_scale_has_a_bound_and_no_value(curve, bound, ci, words):
-    found = estimate_horizon(outcomes(expected(curve)), 1, 256)
-    assert (found["value"], found["bound"], found["ci"]) == (None, bound, ci)
-    assert write_horizon(found) == words
+    found = estimate_horizon(outcomes(expected(curve)), (1, 256))
+    assert (found.value, found.bound, found.ci) == (None, bound, ci)
+    assert str(found) == words
 
 
 def test_a_horizon_just_off_the_scale_is_only_probably_so():
     points = expected(lambda steps: above_chance(steps, 300, 1.5, 1), n=20)
-    found = estimate_horizon(outcomes(points), 1, 256)
-    assert write_horizon(found).startswith("probably above 256 (at least ")
+    found = estimate_horizon(outcomes(points), (1, 256))
+    assert str(found).startswith("probably above 256 (at least ")
 
 
 def test_no_value_is_given_beyond_the_steps_that_were_asked():
-    found = estimate_horizon(outcomes(Point(steps, 4, 4, 0.125) for steps in (1, 2, 4, 8)), 1, 1024)
-    assert (found["value"], found["bound"], found["ci"]) == (None, "above", [8, None])
+    found = estimate_horizon(outcomes(Point(steps, 4, 4, 0.125) for steps in (1, 2, 4, 8)), (1, 1024))
+    assert (found.value, found.bound, found.ci) == (None, "above", [8, None])
 
 
 def test_the_ladder_holds_the_ends_of_any_scale():
@@ -63,28 +63,28 @@ def test_the_ladder_holds_the_ends_of_any_scale():
 
 
 def test_questions_start_low_and_then_gather_near_the_horizon():
-    assert next_round([], 1, 256, 200) == dict.fromkeys([1, 2, 4, 8], 4)
+    assert next_round([], (1, 256), 200) == dict.fromkeys([1, 2, 4, 8], 4)
     so_far = outcomes(expected(lambda steps: above_chance(steps, 20, 2, 1), n=6))
-    chosen = next_round(so_far, 1, 256, 200)
+    chosen = next_round(so_far, (1, 256), 200)
     assert chosen.total() == 48 and sum(n for steps, n in chosen.items() if 11 <= steps <= 32) > 32
-    assert next_round(so_far, 1, 256, 99).total() == 3
-    assert not next_round(so_far, 1, 256, 96)
+    assert next_round(so_far, (1, 256), 99).total() == 3
+    assert not next_round(so_far, (1, 256), 96)
 
 
 def test_steps_whose_requests_all_failed_are_not_asked_again():
     so_far = outcomes(Point(steps, 4, 4, 0.125) for steps in (1, 2, 4, 8))
-    assert max(next_round(so_far, 1, 256, 200)) == 64
-    assert max(next_round(so_far + outcomes([Point(32, 4, 0, 0.125)], "failures"), 1, 256, 200)) == 23
+    assert max(next_round(so_far, (1, 256), 200)) == 64
+    assert max(next_round(so_far + outcomes([Point(32, 4, 0, 0.125)], "failures"), (1, 256), 200)) == 23
 
 
 def test_prompts_that_outgrow_the_context_do_not_stop_the_run():
-    chosen = next_round(outcomes(Point(steps, 50, 50, 0.125) for steps in (1, 2, 4, 8)), 1, 1024, 1000)
+    chosen = next_round(outcomes(Point(steps, 50, 50, 0.125) for steps in (1, 2, 4, 8)), (1, 1024), 1000)
     assert min(chosen) > 8 and 0 < chosen.total() < early_stop.LIMIT
 
 
 def test_a_faultless_model_is_asked_over_the_whole_scale_and_no_higher_than_the_dry_run_allows_for():
     so_far = []
-    while more := next_round(so_far, 1, 4096, 100):
+    while more := next_round(so_far, (1, 4096), 100):
         so_far += outcomes(Point(steps, n, n, 0.125) for steps, n in sorted(more.items()))
     assert all(each.steps <= most_steps(place, 1, 4096) for place, each in enumerate(so_far))
     assert {each.steps for each in so_far} == set(ladder(1, 4096))
@@ -116,21 +116,21 @@ def test_stray_limits_leave_a_good_estimate(limit):
 def test_a_cut_is_neither_a_wrong_answer_nor_a_right_one(right, limited, words):
     answered = outcomes(Point(steps, max(n, 9), n, 0.125) for steps, n in right.items())
     cut = outcomes((Point(steps, n, 0, 0.125) for steps, n in limited.items()), "tokens")
-    assert write_horizon(estimate_horizon(answered + cut, 1, 8)) == words
+    assert str(estimate_horizon(answered + cut, (1, 8))) == words
 
 
 def test_a_budget_of_tokens_buys_the_steps_that_it_pays_for_up_to_where_replies_were_cut():
     solved = [Outcome("", steps, 0.125, True, None, 100 * steps) for steps in ladder(1, 32)]
     cut = [Outcome("", steps, 0.125, False, "tokens", 4096) for steps in (45, 64)]
-    found = by_tokens((solved + cut) * 10, 1, 256)
-    assert [each["tokens"] for each in found] == [128, 256, 512, 1024, 2048, 4096]
-    assert [each["value"] for each in found] == pytest.approx([x["tokens"] / 100 for x in found], rel=0.2)
+    found = by_tokens((solved + cut) * 10, (1, 256))
+    assert [each.tokens for each in found] == [128, 256, 512, 1024, 2048, 4096]
+    assert [each.value for each in found] == pytest.approx([x.tokens / 100 for x in found], rel=0.2)
     timed_out = [Outcome("", steps, 0.125, False, "time", 1500) for steps in (45, 64)]
-    assert by_tokens((solved + timed_out) * 10, 1, 256)[:4] == found[:4]
-    assert all(each["tokens"] < 4096 for each in by_tokens((solved + timed_out) * 10, 1, 256))
+    assert by_tokens((solved + timed_out) * 10, (1, 256))[:4] == found[:4]
+    assert all(each.tokens < 4096 for each in by_tokens((solved + timed_out) * 10, (1, 256)))
 
 
 def test_more_answers_narrow_the_interval():
-    few, many = (Posterior(expected(lambda s: 0.5 ** (s / 14), n=n), 1, 256) for n in (10, 160))
+    few, many = (Posterior(expected(lambda s: 0.5 ** (s / 14), n=n), (1, 256)) for n in (10, 160))
     (low, high), (least, most) = (each.quantiles([0.025, 0.975]) for each in (few, many))
     assert low < least < most < high

@@ -4,7 +4,9 @@ import runpy
 import shutil
 import subprocess
 import sys
+from dataclasses import asdict
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -13,8 +15,8 @@ from mock_openai import MockOpenAI, completion, fault
 from places import ROOT
 
 import dolab
-from dolab.evaluators.horizon.forecast import forecast
-from dolab.evaluators.horizon.run import open_scenes, settings_for
+from dolab.evaluators.horizon.options import HorizonOptions
+from dolab.evaluators.horizon.plan import HorizonPlan
 
 RELAY = relay.__file__
 BENCHMARK = Path(__file__).parents[3] / "benchmarks" / "bench_horizon.py"
@@ -50,7 +52,7 @@ def test_the_benchmark_gives_the_answer_of_the_whole_command(slips):
     truths = {(record["steps"], record["index"]): record["answer"] for record in run.records()}
     model = benchmark["slipping"](0.05, 3, lambda steps, index: truths[steps, index])
     (horizon,) = run.summary["horizons"]
-    assert horizon.items() >= benchmark["simulate"](model, 48, scale=(1, 4096)).items()
+    assert horizon.items() >= asdict(benchmark["simulate"](model, 48, scale=(1, 4096))).items()
     assert (horizon["scene"], horizon["state"], horizon["n"], horizon["bound"]) == (
         "mirrors",
         "text",
@@ -137,7 +139,7 @@ def test_a_killed_command_asks_only_what_was_in_flight(tmp_path, cli):
         assert resumed["complete"] and 3 <= resumed["horizons"][0]["value"] <= 4
 
 
-def test_a_kill_after_the_records_are_renamed_is_mended(tmp_path, monkeypatch):
+def test_a_kill_after_a_file_has_grown_is_mended(tmp_path, monkeypatch):
     from dolab.evaluators.runs import folder
 
     def run(name):
@@ -152,6 +154,21 @@ def test_a_kill_after_the_records_are_renamed_is_mended(tmp_path, monkeypatch):
         patch.setattr(folder, "write_json", killed)
         run("run")
     assert run("run") == run("whole")
+
+
+def test_rounds_only_append_to_the_journal_and_a_finished_one_names_the_last_files(tmp_path):
+    journal, seen = tmp_path / "run" / "records.jsonl", []
+
+    def watch(done, total):
+        seen.append(journal.read_bytes() if journal.exists() else b"")
+
+    with MockOpenAI(lambda call: follow(call.text)) as mock:
+        run = served(mock, tmp_path / "run", progress=watch)
+    assert all(later.startswith(earlier) for earlier, later in pairwise(seen))
+    meanwhile, last = (
+        {json.loads(x)["file"] for x in each.splitlines()} for each in (seen[-1], journal.read_bytes())
+    )
+    assert meanwhile > last == {dolab.open_pairs(path).fingerprint for path in run.folder.glob("*.h5")}
 
 
 def test_more_questions_extend_a_run_and_cached_replies_are_not_asked_again(tmp_path):
@@ -253,14 +270,14 @@ def test_a_spent_budget_stops_the_run_and_a_higher_one_goes_on(tmp_path):
 
 def test_the_dry_run_is_a_ceiling_on_a_strong_models_input(tmp_path):
     def ceiling():
-        return forecast(scenes, settings_for("openai:mock", state="text"), 24, tmp_path / "run")
+        return plan.preview(tmp_path / "run")
 
-    scenes = open_scenes("mirrors", {}, 0, "studio", pictures=False)
+    plan = HorizonPlan(HorizonOptions("mirrors", "openai:mock", state="text", questions=24))
     before = ceiling()
     run = dolab.horizon("mirrors", "baseline:oracle", tmp_path / "run", questions=24, state="text")
     pieces = sum(len(re.findall(r"\w+|\S", record["prompt"])) for record in run.records())
-    assert before.requests == 24 and pieces < before.input < 1.6 * pieces
-    assert ceiling().requests == 0
+    assert before["requests"] == 24 and pieces < before["usage"]["input"] < 1.6 * pieces
+    assert ceiling()["requests"] == 0
 
 
 def test_each_scene_gets_its_own_questions(tmp_path):

@@ -1,0 +1,197 @@
+"""Starting the search for a model's horizon, with its questions put as `evaluate` puts them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from ...core.errors import InputError
+from ...core.options import keywords
+from ...simulators.scene import Scene
+from ..backends.dry_run import DryRun, DryRuns, Forecast
+from ..backends.loading import baseline_of
+from ..runs.folder import RECORDS_FILE, RUN_FILE, SUMMARY_FILE, Stage, has_answers, rewrite_journal
+from ..runs.kinds import Plan, open_run
+from ..runs.options import Destination, Progress
+from ..runs.usage import Budget
+from ..tasks.loading import BUILT_IN
+from ..vlm.checks import checked_questions
+from ..vlm.description import Description, describe_files, describe_options
+from ..vlm.forecast import forecast_cell
+from ..vlm.options import OWN_SAMPLING, QuestionOptions
+from ..vlm.questions import QuestionSet
+from ..vlm.runner import Runner, describe_model, finish
+from .estimate import Outcome
+from .options import HorizonOptions
+from .rounds import most_left
+from .run import HEADLINE, HorizonRun
+from .search import Rows, Search
+
+LONGER_ROWS = (
+    1.15  # times the input of the row that is measured, which rows with its steps stay under
+)
+
+
+class HorizonPlan(Plan[HorizonRun]):
+    def __init__(self, options: HorizonOptions) -> None:
+        self.options, self.price = options, options.prices
+        self._search = Search(options, pictures=options.state == "image")
+        self._tasks = {name: _task_of(files.scene) for name, files in self._search.scenes.items()}
+        # Some models that reason do worse at temperature 0.
+        temperature = OWN_SAMPLING if options.temperature is None else options.temperature
+        asking = replace(
+            options.part(QuestionOptions), tasks=[*self._tasks.values()], temperature=temperature
+        )
+        self._asking = asking.for_model(options.model)
+
+    @cached_property
+    def _model(self) -> Description:
+        return describe_model(self.options.model, self._asking)
+
+    def _description(self, earlier: HorizonRun | None) -> Description:
+        """Apart from the model."""
+        search = self._search.stored(earlier.config.horizon if earlier else None)
+        own = Description(
+            {"horizon": search.model_dump(exclude_none=True)}, {"questions": self.options.questions}
+        )
+        return own | describe_options(self._asking)
+
+    def identity(self) -> dict[str, Any]:
+        return (self._model | self._description(None)).identity
+
+    def continues(self, folder: Path) -> bool:
+        earlier = _answered_run(folder)
+        fits = _most_asked(earlier) <= self.options.questions
+        return fits and (self._model | self._description(earlier)).continues(folder)
+
+    def is_finished(self, folder: Path) -> bool:
+        if not (folder / SUMMARY_FILE).exists() or self._description(None).raises_limit(folder):
+            return False
+        run = HorizonRun(folder)
+        return run.config.questions == self.options.questions and run.scores.complete
+
+    def start(
+        self, folder: Path, progress: Progress | None = None, budget: Budget | None = None
+    ) -> HorizonRun:
+        folder, questions = folder.expanduser(), self.options.questions
+        if (most := _most_asked(earlier := _answered_run(folder))) > questions:
+            raise InputError(
+                f"{folder} holds a run that has come to {most:,} questions, and `questions` is only "
+                f"{questions:,}. Ask for as many or more, or choose another folder."
+            )
+        description = self._description(earlier) | Description({}, {} if earlier else describe_files([]))
+        with (
+            Runner(self.options.model, self._asking, progress, budget) as runner,
+            (runner.description | description).writing(folder),
+        ):
+            if not earlier:
+                (folder / RECORDS_FILE).unlink(missing_ok=True)  # it holds only failed requests
+            run = HorizonRun(folder)
+            rounds = _ModelRounds(self, run, runner)
+            self._search.run(run.folder, run.config.horizon, run.config.asked, rounds.ask)
+            rewrite_journal(folder / RECORDS_FILE, run.records())  # with the files' last fingerprints
+            return finish(run, run.summarize(run.records()))
+
+    def open_questions(self, scene: str, path: Path, rows: int) -> AbstractContextManager[list[QuestionSet]]:
+        return checked_questions([path], replace(self._asking, tasks=self._tasks[scene], limit=rows))
+
+    def forecast(self, folder: Path | None, dry_runs: DryRuns) -> Forecast:
+        """The rows depend on the replies, so this is the most that can be asked, with nothing cached."""
+        total, earlier = Forecast(), _answered_run(folder) if folder else None
+        if baseline_of(self.options.model) is not None:
+            return total
+        outcomes = [earlier.outcome(record) for record in earlier.records()] if earlier else []
+        is_raised = earlier is not None and self._description(None).raises_limit(earlier.folder)
+        for name, scene in self._search.stored(earlier.config.horizon if earlier else None).scenes.items():
+            own = [each for each in outcomes if each.scene == name]
+            for steps, count in most_left(
+                own, scene.scale, self.options.questions, retry_cut=is_raised
+            ).items():
+                total += self._forecast_one(name, steps) * count
+        return total
+
+    def _forecast_one(self, scene: str, steps: int) -> Forecast:
+        with TemporaryDirectory() as scratch:
+            path = self._search.scenes[scene].file(Path(scratch), steps, 1, keep=False)
+            with self.open_questions(scene, path, 1) as (questions,):
+                one, _ = forecast_cell(questions, next(questions.cells()), DryRun(None))
+        return replace(one, input=round(LONGER_ROWS * one.input))
+
+
+class _ModelRounds:
+    """Asks a model the rounds of one start. Only the first reads records, and each opens only its files."""
+
+    def __init__(self, plan: HorizonPlan, run: HorizonRun, runner: Runner) -> None:
+        self._plan, self._run, self._runner = plan, run, runner
+        self._files: dict[tuple[int, int], dict[str, Any]] = {}
+        """By the scene's place and the steps, what run.json says of each file."""
+
+    def ask(self, batch: Sequence[Rows], score: str) -> Iterator[Outcome]:
+        run, runner, is_first = self._run, self._runner, not self._files
+        scenes = list(run.config.horizon.scenes)
+        with ExitStack() as stack:
+            sets = []
+            for scene, steps, path, places in batch:
+                (questions,) = stack.enter_context(self._plan.open_questions(scene, path, places.stop))
+                self._files[scenes.index(scene), steps] = describe_files([questions], sampled=runner.sampled)
+                questions.skip = places.start
+                sets.append(questions)
+            files = [self._files[key] for key in sorted(self._files)]
+            run.update(**{key: [each for file in files for each in file[key]] for key in files[0]})
+            if is_first:
+                yield from map(run.outcome, runner.resume(run))
+            total = run.config.questions * len(scenes)
+            yield from map(run.outcome, runner.ask(run, sets, total=total, status=lambda: score))
+
+
+def _task_of(scene: Scene) -> str:
+    """The first of its tasks that says when an answer about a row with steps is right."""
+    known = [name for name, task in BUILT_IN.items() if HEADLINE in task.headlines]
+    for name in known if scene.tasks is None else scene.tasks:
+        if name in known:
+            return name
+    raise InputError(
+        f"With these parameters, the scene {scene.name} has no {' or '.join(known)} question to ask."
+    )
+
+
+def _answered_run(folder: Path) -> HorizonRun | None:
+    """The horizon run in the folder, if it has an answer. One that has none starts over."""
+    run = open_run(folder) if (folder / RUN_FILE).exists() and has_answers(folder, Stage({})) else None
+    return run if isinstance(run, HorizonRun) else None
+
+
+def _most_asked(run: HorizonRun | None) -> int:
+    """About any one scene."""
+    asked: Counter[str] = Counter()
+    for file in run.config.files if run else ():
+        asked[file.scene] += file.rows
+    return max(asked.values(), default=0)
+
+
+@dataclass(frozen=True)
+class HorizonArguments(Destination, HorizonOptions):
+    pass
+
+
+@keywords(HorizonArguments)
+def horizon(arguments: HorizonArguments) -> HorizonRun:
+    """Find how many causal steps a model follows before it is right only half the time, beyond chance.
+
+    Rows are generated as they are needed, near the model's limit, and kept in `out`. The same call goes on
+    with a stopped run, and a higher `max_tokens` asks again only what was cut.
+
+    Returns:
+        The run. Its `summary["horizons"]` has an entry for each scene, with the `value` and its 95% interval
+        `ci`, or the `bound` "above" or "below", or `at_least` if it is `limited_by` something other than the
+        model. If a request failed, `summary["complete"]` is false.
+
+    Raises:
+        InputError: If an argument is bad, a scene has no steps, or `out` holds a run with other settings.
+        CheckFailed: If the budget is spent, the first requests all fail alike, or a scene cannot make a row.
+    """
+    return HorizonPlan(arguments).start(Path(arguments.out), arguments.progress)

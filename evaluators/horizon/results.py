@@ -1,0 +1,128 @@
+"""A horizon as a result. Two are compared by their ratio, and have no units to be paired on."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Self
+
+from ..report.blocks import Score, Table, Value, columns
+from ..report.tables import score_among
+from ..runs.formatting import COUNT, PERCENT
+from ..runs.results import Change, Measure, Paired, Result
+from ..runs.statistics import Difference, Estimate, estimate
+from .curve import Posterior
+from .estimate import Horizon, write_number
+from .stored import StoredScene
+
+DEFINITION = (
+    "A model's horizon is the number of causal steps that it follows before it is right only half the time, "
+    "with lucky guesses taken out."
+)
+HORIZON = Measure("horizon", "horizon", COUNT, DEFINITION, greatest=math.inf, by_ratio=True)
+
+
+@dataclass(eq=False, kw_only=True)
+class HorizonResult(Result):
+    horizon: Horizon
+
+    unit = "question"
+
+    @staticmethod
+    def of(model: str, horizon: Horizon, scene: StoredScene) -> "HorizonResult":
+        ci = [horizon.low, horizon.high] if horizon.value else None
+        return HorizonResult(
+            horizon=horizon,
+            model=model,
+            data=scene.digest(horizon.scene),
+            scene=horizon.scene,
+            task="horizon",
+            title="Causal horizon",
+            description=DEFINITION,
+            setting={"state": horizon.state},
+            measures=[HORIZON],
+            scores={HORIZON.name: Estimate(value=horizon.value, ci=ci)},
+            n=horizon.n,
+            left_out=horizon.left_out,
+            notes=horizon.cautions,
+            in_words=str(horizon),
+        )
+
+    @property
+    def merit(self) -> float:
+        return math.inf if self.horizon.bound == "above" else self.horizon.value or self.horizon.at_least or 0
+
+    @property
+    def _is_lower_bound(self) -> bool:
+        return bool(self.horizon.limited_by) or self.horizon.bound == "above"
+
+    def _posterior(self) -> Posterior:
+        """Limited questions count as wrong in a lower bound, so they do here."""
+        limited = self.horizon.limited_points if self._is_lower_bound else []
+        return Posterior(self.horizon.points + limited, self.horizon.scale)
+
+    def can_compare(self, other: Self) -> bool:
+        return all(each.horizon.points or each.horizon.limited_by for each in (self, other))
+
+    def difference(self, other: Self, measure: Measure) -> Difference:
+        """The other horizon over this one. Taking them as independent is cautious where they share rows."""
+        ratio = self._posterior().ratio(other._posterior())
+        # A bound says on which side a horizon lies and not how far, so it shows a difference only that way.
+        shorter, longer = (self, other) if (ratio["value"] or 0) > 1 else (other, self)
+        if shorter._is_lower_bound or longer.horizon.bound == "below":
+            ratio["p"] = None
+        if self.horizon.value is None or other.horizon.value is None:
+            ratio["value"], ratio["ci"] = None, None
+        return ratio
+
+    def compared(self, other: Self, measures: Sequence[Measure] = ()) -> Paired:
+        first, second = self.scores[HORIZON.name], other.scores[HORIZON.name]
+        change = Change(first=first, second=second, difference=self.difference(other, HORIZON))
+        return Paired(self, other, self.n + other.n, {HORIZON.name: change})
+
+    def comparison_json(self, paired: Paired) -> dict[str, object]:
+        horizons = [asdict(each.horizon) for each in horizon_results([paired.first, paired.second])]
+        return {
+            "scene": self.scene,
+            "horizons": horizons,
+            "ratio": paired.changes[HORIZON.name]["difference"],
+        }
+
+
+def horizon_results(results: Sequence[Result]) -> list[HorizonResult]:
+    return [result for result in results if isinstance(result, HorizonResult)]
+
+
+def horizons_table(results: Sequence[HorizonResult]) -> Table:
+    rows: list[list[Value]] = [
+        [
+            *(result.data_name, result.model, score_among(result, ())),
+            *(
+                write_number((horizon := result.horizon).tokens_per_step),
+                "{:,} to {:,}".format(*horizon.scale),
+            ),
+            *(horizon.n, horizon.unread, sum(horizon.limited.values()), horizon.left_out),
+        ]
+        for result in results
+    ]
+    alerts = ("unread", "limited", "left out")
+    header = columns("scene", "model", "horizon", "tokens a step", "scale", "questions", *alerts)
+    caption = (
+        "In steps, with 95% intervals. Tokens are the output of a typical right answer. Unread replies were "
+        "unparsed or refused. Limited questions were cut, timed out, failed or had a shrunken picture."
+    )
+    return Table("horizons", "Horizons", header, rows, caption, keys=2, alerts=alerts)
+
+
+def points_table(results: Sequence[HorizonResult]) -> Table:
+    rows: list[list[Value]] = [
+        [
+            *(result.data_name, result.model, point.steps, point.n),
+            Score.of(estimate({1.0: point.right, 0.0: point.n - point.right}), PERCENT),
+            Score(point.chance, PERCENT, minor=True),
+        ]
+        for result in results
+        for point in result.horizon.points
+    ]
+    header = columns("scene", "model", "steps", "questions", "right", "chance")
+    caption = "In %, with 95% intervals. Limited questions are left out."
+    return Table("horizon-points", "Answers by steps", header, rows, caption, keys=3, folded=True)

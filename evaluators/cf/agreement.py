@@ -1,29 +1,60 @@
 """How far two judges of the same images agree."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
+from typing import TypedDict
 
 import numpy as np
 
-from ..runs.folder import Json
 from ..runs.statistics import Estimate, Floats
 from .metrics import ROUNDING, bootstrapped, clustered_estimate, passes
 from .records import JudgedImage
-from .run import CFRun
 
 SHOWN_IMAGES = 10
 
 Judged = tuple[JudgedImage, JudgedImage]
 """One image, as the first judge and the second scored it."""
+Groups = Mapping[str, Sequence[JudgedImage]]
+"""A run's images, by group."""
 
 
-def same_images(first: CFRun, second: CFRun) -> list[Judged]:
-    """The images that both runs have scored on the same questions. Empty if any picture differs."""
-    theirs = {(image.entry.name, image.sample): image for image in second.images}
+class GateAgreement(TypedDict):
+    """Of the `n` groups whose L1 both judges scored. The counts are of those that a judge let through."""
+
+    n: int
+    agreement: Estimate
+    kappa: Estimate
+    both: int
+    first_only: int
+    second_only: int
+    neither: int
+
+
+class Disagreement(TypedDict):
+    name: str
+    sample: int
+    path: str | None
+    first: float | None
+    second: float | None
+
+
+class Agreement(TypedDict):
+    images: int
+    questions: int
+    weighted_kappa: Estimate
+    rank_correlation: Estimate
+    mean_difference: Estimate
+    gate: GateAgreement | None
+    differ_most: list[Disagreement]
+
+
+def same_images(first: Sequence[JudgedImage], second: Sequence[JudgedImage]) -> list[Judged]:
+    """The images that two runs have scored on the same questions. Empty if any picture differs."""
+    theirs = {image.key: image for image in second}
     pairs = []
-    for ours in first.images:
-        other = theirs.get((ours.entry.name, ours.sample))
+    for ours in first:
+        other = theirs.get(ours.key)
         if other is None or not (_hash(ours) and _hash(other)):
             continue
         if _hash(ours) != _hash(other):
@@ -33,7 +64,7 @@ def same_images(first: CFRun, second: CFRun) -> list[Judged]:
     return pairs
 
 
-def agreement(runs: Sequence[CFRun], images: Sequence[Judged]) -> Json:
+def agreement(runs: Sequence[Groups], images: Sequence[Judged]) -> Agreement:
     """Agreement on single questions, on the order of the images and on the gate, and where it is worst."""
     from scipy.stats import rankdata
 
@@ -91,12 +122,12 @@ def _correlation(ranks: Floats, clusters: Sequence[str]) -> Estimate:
     return bootstrapped([[a, b, a * a, b * b, a * b] for a, b in ranks], ["rho"], rho, clusters)["rho"]
 
 
-def _gate(runs: Sequence[CFRun], images: Sequence[Judged]) -> Json | None:
+def _gate(runs: Sequence[Groups], images: Sequence[Judged]) -> GateAgreement | None:
     """Whether the judges let the same groups through. None for a calibration, which has no L1."""
     decisions = []
     for key, cluster in {i.entry.group: _cluster(i) for i, _ in images if i.entry.level == "L1"}.items():
         # Missing samples score 0, and count at the gate though no judge saw them.
-        ours, theirs = ([i for i in run.groups[key] if i.entry.level == "L1"] for run in runs)
+        ours, theirs = ([i for i in run[key] if i.entry.level == "L1"] for run in runs)
         if not any(image.obstacle for image in (*ours, *theirs)):
             first, second = (passes(fmean(image.score or 0.0 for image in side)) for side in (ours, theirs))
             decisions.append((first, second, cluster))
@@ -115,11 +146,11 @@ def _gate(runs: Sequence[CFRun], images: Sequence[Judged]) -> Json | None:
     }
 
 
-def _disagreement(first: JudgedImage, second: JudgedImage) -> Json:
+def _disagreement(first: JudgedImage, second: JudgedImage) -> Disagreement:
     return {
         "name": first.entry.name,
         "sample": first.sample,
-        "path": first.drawing and first.drawing.path,
+        "path": first.drawing.path if first.drawing else None,
         "first": first.score,
         "second": second.score,
     }

@@ -15,15 +15,23 @@ import PIL.ImageEnhance
 from numpy.typing import NDArray
 
 from ...datasets.suites.groups import NEAR_MISS, Group
-from ..runs.folder import Json
-from .metrics import ROUNDING, Mark, clustered_estimate, image_score, passes
+from .metrics import ROUNDING, clustered_estimate, image_score, passes
 from .records import JudgedImage, PromptEntry
+from .scores import PairScores, Part
 from .selection import group_entry
 
 JPEG_QUALITY = 30
 SATURATION = 0.8
 WARM_LIGHT = (1.0, 0.96, 0.9)  # the gains of red, green and blue
 CHANGED_CAUSES = "changed_causes"
+PAIR_METRICS = {
+    "tells_apart": "scores the right image higher",
+    "ties": "scores both alike",
+    "passes_right": "passes the right image",
+    "passes_wrong": "passes the wrong image",
+    "right_score": "mean score of the right image",
+    "wrong_score": "mean score of the wrong image",
+}
 _WORLDS = {"right": "altered", "wrong": "ordinary"}
 
 _Pair = tuple[JudgedImage, JudgedImage]
@@ -77,20 +85,21 @@ def picture_shown(group: Group, entry: PromptEntry) -> NDArray[np.uint8]:
     return np.asarray(edit(PIL.Image.fromarray(pixels))) if edit else pixels
 
 
-def summarize_calibration(whole: Sequence[list[JudgedImage]]) -> Json:
-    """`whole` holds each group's two pictures, and each near miss alone, where they have all their scores."""
-    plain = {unit[0].entry.group: (unit[0], unit[1]) for unit in whole if not unit[0].entry.diagnostic}
+def summarize_calibration(scored: Sequence[list[JudgedImage]]) -> PairScores:
+    """`scored` holds each group's two pictures, and each near miss alone, that have all their scores."""
+    plain = {unit[0].entry.group: (unit[0], unit[1]) for unit in scored if not unit[0].entry.diagnostic}
     scenes, dimensions = defaultdict(list), defaultdict(list)
     for pair in plain.values():
         scenes[pair[0].entry.discipline].append(pair)
         for name in dict.fromkeys(mark.dimension for mark in pair[0].marks if mark.weight):
             dimensions[name].append(pair)
-    near_misses = [unit[0] for unit in whole if unit[0].entry.diagnostic and unit[0].entry.group in plain]
-    return _told_apart(list(plain.values())) | {
-        "by_discipline": {name: _told_apart(scenes[name]) for name in sorted(scenes)},
-        "by_dimension": {name: _told_apart(pairs, name) for name, pairs in dimensions.items()},
-        "near_misses": {kind: _told_apart(pairs) for kind, pairs in _paired(near_misses, plain).items()},
-    }
+    near_misses = [unit[0] for unit in scored if unit[0].entry.diagnostic and unit[0].entry.group in plain]
+    return PairScores(
+        **vars(_told_apart(list(plain.values()))),
+        by_discipline={name: _told_apart(scenes[name]) for name in sorted(scenes)},
+        by_dimension={name: _told_apart(pairs, name) for name, pairs in dimensions.items()},
+        near_misses={kind: _told_apart(pairs) for kind, pairs in _paired(near_misses, plain).items()},
+    )
 
 
 def _paired(near_misses: Sequence[JudgedImage], plain: dict[str, _Pair]) -> dict[str, list[_Pair]]:
@@ -105,21 +114,16 @@ def _paired(near_misses: Sequence[JudgedImage], plain: dict[str, _Pair]) -> dict
     return pairs
 
 
-def _told_apart(pairs: Sequence[_Pair], dimension: str | None = None) -> Json:
-    def score(marks: list[Mark]) -> float:
-        return image_score([mark for mark in marks if dimension in (None, mark.dimension)])
+def pair_metrics(right: JudgedImage, wrong: JudgedImage, dimension: str | None = None) -> dict[str, float]:
+    """The `PAIR_METRICS` of one right picture and its wrong one."""
+    high, low = (
+        image_score([x for x in each.marks if dimension in (None, x.dimension)]) for each in (right, wrong)
+    )
+    values = high > low + ROUNDING, abs(high - low) <= ROUNDING, passes(high), passes(low), high, low
+    return dict(zip(PAIR_METRICS, values, strict=True))
 
-    scores = [(score(right.marks), score(wrong.marks)) for right, wrong in pairs]
-    metrics: dict[str, list[float]] = {
-        "tells_apart": [right > wrong + ROUNDING for right, wrong in scores],
-        "ties": [abs(right - wrong) <= ROUNDING for right, wrong in scores],
-        "passes_right": [passes(right) for right, _ in scores],
-        "passes_wrong": [passes(wrong) for _, wrong in scores],
-        "right_score": [right for right, _ in scores],
-        "wrong_score": [wrong for _, wrong in scores],
-    }
-    laws = [right.entry.law for right, _ in pairs]
-    return {
-        "metrics": {name: clustered_estimate(values, laws) for name, values in metrics.items()},
-        "n": len(pairs),
-    }
+
+def _told_apart(pairs: Sequence[_Pair], dimension: str | None = None) -> Part:
+    rows, laws = [pair_metrics(*pair, dimension) for pair in pairs], [right.entry.law for right, _ in pairs]
+    metrics = {name: clustered_estimate([row[name] for row in rows], laws) for name in PAIR_METRICS}
+    return Part(metrics=metrics, n=len(pairs))

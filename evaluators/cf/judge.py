@@ -5,18 +5,19 @@ import random
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any
 
-from ...core.errors import InputError, unknown
-from ...datasets.suites.groups import JudgeQuestion as Question
-from ..backends.messages import Backend, Message, Picture, Reply, Request
-from ..runs.folder import Json
+import numpy as np
+
+from ...core.errors import InputError
+from ...datasets.suites.groups import JudgeQuestion
+from ..backends.generators.images import Drawing
+from ..backends.messages import Backend, Decoding, Message, Picture, Reply, Request
+from ..runs.asking import Asker
 from ..runs.usage import reply_usage
-from .model_role import RAISE_LIMIT, ModelRole
-from .records import Drawing, PromptEntry, Verdict, reply_fields
+from .records import RAISE_LIMIT, PromptEntry, Verdict, reply_fields
 from .score_reader import Unreadable, read_reply
 
-SCORINGS = ("generate", "likelihood")
 RETRY_TEMPERATURE = 0.7
 RUBRIC_SCORES = ("0", "0.5", "1")
 
@@ -34,6 +35,7 @@ JSON_REQUEST = (
 )
 REMINDER = "Give exactly {count} entries, each with a score from 0 to 1, and write nothing outside the JSON."
 SCORE_REQUEST = "Which score does the rubric give this image? Reply with 0, 0.5 or 1 alone."
+_NOT_DRAWN = Picture(lambda: np.zeros((1, 1, 3), np.uint8))
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class OpenQuestions:
     """What went wrong before, if anything."""
 
     @property
-    def questions(self) -> list[Question]:
+    def questions(self) -> list[JudgeQuestion]:
         return [self.entry.questions[number] for number in self.numbers]
 
     @property
@@ -60,89 +62,77 @@ Verdicts = Iterator[tuple[OpenQuestions, dict[int, Verdict]]]
 """Questions that were answered, each time with the verdicts by question number."""
 
 
-class Judge(Protocol):
-    def identity(self) -> Json:
-        """Everything that decides its scores, as JSON, with its name under "model"."""
-
-    def notes(self) -> Json:
-        """Facts found while judging, as JSON for run.json."""
-
-    def judge(self, cases: Sequence[OpenQuestions], done: int) -> Verdicts:
-        """Yield verdicts as they arrive, perhaps in parts for one image. `done` questions have a score."""
-
-    def close(self) -> None:
-        """Free its memory and connections."""
-
-
-def _request(picture: Picture, questions: Sequence[Question], closing: str) -> Request:
+def _request(picture: Picture, questions: Sequence[JudgeQuestion], closing: str) -> Request:
     asked = [QUESTION.format(number=n, text=q.text, rubric=q.rubric) for n, q in enumerate(questions, 1)]
     return Request((Message("user", (picture, "\n\n".join([INSTRUCTION, *asked, closing]))),))
 
 
-def _ranking_request(picture: Picture, question: Question) -> Request:
+def _ranking_request(picture: Picture, question: JudgeQuestion) -> Request:
     return replace(_request(picture, [question], SCORE_REQUEST), options=RUBRIC_SCORES)
 
 
-class ModelJudge(ModelRole):
-    role = "judge"
+class ModelJudge:
+    """The token limit is no part of its identity, since a reply that was cut short is never used."""
 
-    def __init__(self, backend: Backend, scoring: str | None, max_tokens: int | None, cache: bool) -> None:
-        super().__init__(backend, max_tokens, cache)
+    def __init__(self, backend: Backend, scoring: str | None, max_tokens: int | None) -> None:
+        self.backend, self._decoding = backend, Decoding(max_tokens)
         self._scoring = scoring or ("likelihood" if backend.ranks_options else "generate")
-        if self._scoring not in SCORINGS:
-            raise unknown("scoring", scoring, SCORINGS)
         if self._scoring == "likelihood" and not backend.ranks_options:
             raise InputError(
                 '`scoring="likelihood"` needs an hf: judge, or a python: one with a rank method. Omit it.'
             )
 
-    def identity(self) -> Json:
+    def identity(self) -> dict[str, Any]:
         asking = [SCORE_REQUEST] if self._scoring == "likelihood" else [JSON_REQUEST, REMINDER]
         wording = [INSTRUCTION, QUESTION, *asking]
         return self.backend.identity() | {"scoring": self._scoring, "wording": wording}
 
-    def judge(self, cases: Sequence[OpenQuestions], done: int) -> Verdicts:
+    def judge(self, asker: Asker, cases: Sequence[OpenQuestions], total: int) -> Verdicts:
+        """Yield verdicts as they arrive, perhaps in parts for one image. The run has `total` questions."""
         show_progress = getattr(self.backend, "show_progress", None)
         if show_progress is None:
-            yield from self._ask(cases)
+            yield from self._ask(asker, cases)
             return
         # A person remembers, and in order the images would tell them which is the right one of a pair.
         shuffled = random.Random(0).sample(cases, len(cases))
-        total = done + sum(len(case.numbers) for case in cases)
+        done = total - sum(len(case.numbers) for case in cases)
         show_progress(done, total)
-        for case, verdicts in self._ask(shuffled):
+        for case, verdicts in self._ask(asker, shuffled):
             done += len(verdicts)
             show_progress(done, total)
             yield case, verdicts
 
-    def requests(self, entry: PromptEntry, picture: Picture) -> list[Request]:
+    def requests(self, entry: PromptEntry, picture: Picture = _NOT_DRAWN) -> list[Request]:
         """What it first sends about an image, for a dry run."""
         if self._scoring == "likelihood":
             return [_ranking_request(picture, question) for question in entry.questions]
         numbers = tuple(range(len(entry.questions)))
         return [self._json_request(OpenQuestions(entry, Drawing(entry.name, 0, "ok"), picture, numbers))]
 
-    def _ask(self, cases: Sequence[OpenQuestions]) -> Verdicts:
-        for retry in (False, True):
-            chosen = [case for case in cases if bool(case.unreadable_replies) == retry]
-            ask = self._ranked if self._scoring == "likelihood" else self._written
-            yield from ask(chosen, retry) if chosen else ()
+    def close(self) -> None:
+        self.backend.close()
 
-    def _ranked(self, cases: Sequence[OpenQuestions], afresh: bool) -> Verdicts:
+    def _ask(self, asker: Asker, cases: Sequence[OpenQuestions]) -> Verdicts:
+        """A question whose reply was unreadable is asked afresh, since the cache would give that back."""
+        ask = self._ranked if self._scoring == "likelihood" else self._written
+        for afresh in (False, True):
+            if chosen := [case for case in cases if bool(case.unreadable_replies) == afresh]:
+                yield from ask(asker, chosen, afresh)
+
+    def _ranked(self, asker: Asker, cases: Sequence[OpenQuestions], afresh: bool) -> Verdicts:
         ranked = (
             ((case, number), _ranking_request(case.picture, case.entry.questions[number]))
             for case in cases
             for number in case.numbers
         )
         retried = sum(len(case.numbers) for case in cases if case.last)
-        replies = self._answer(ranked, afresh=afresh, retried=retried)
-        for (case, number), reply in replies:
+        for (case, number), reply in asker.answer(ranked, afresh=afresh, retried=retried):
             yield case, {number: replace(_expected_score(reply), **reply_usage(reply))}
 
-    def _written(self, cases: Sequence[OpenQuestions], afresh: bool) -> Verdicts:
+    def _written(self, asker: Asker, cases: Sequence[OpenQuestions], afresh: bool) -> Verdicts:
         requests = ((part, self._json_request(part)) for case in cases for part in _parts(case))
         retried = sum(1 for case in cases if case.last)
-        for part, reply in self._answer(requests, afresh=afresh, retried=retried):
+        for part, reply in asker.answer(requests, afresh=afresh, retried=retried):
             first, *others = _read_verdicts(part, reply)
             yield part, dict(zip(part.numbers, [replace(first, **reply_usage(reply)), *others], strict=True))
 
@@ -155,16 +145,16 @@ class ModelJudge(ModelRole):
             messages = _request(case.picture, questions, JSON_REQUEST).messages + turns
         else:
             messages = _request(case.picture, questions, reminder if tries else JSON_REQUEST).messages
-        decoding = self.decoding
+        decoding = self._decoding
         if tries > 1:
             decoding = replace(decoding, temperature=RETRY_TEMPERATURE, seed=tries)
         return Request(messages, decoding, schema=_reply_schema(len(questions)), schema_required=False)
 
 
-def _reply_schema(count: int) -> Json:
+def _reply_schema(count: int) -> dict[str, Any]:
     """The form that `JSON_REQUEST` asks for. A judge that takes no schema has those words alone."""
 
-    def strict_object(**properties: Json) -> Json:
+    def strict_object(**properties: dict[str, Any]) -> dict[str, Any]:
         return {
             "type": "object",
             "properties": properties,

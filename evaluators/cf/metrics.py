@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ...datasets.suites.groups import LEVELS, WEIGHTS
-from ..runs.folder import Json
 from ..runs.statistics import RESAMPLES, Estimate, Floats, estimate
+from .scores import CountedEstimate, GatedPart, GroupScores, Part
 
 METRICS = (*LEVELS, "PRR", "RRR")
 GATE = 0.5
@@ -134,15 +134,19 @@ def clustered_estimate(scores: Sequence[float], clusters: Sequence[str]) -> Esti
     return estimate(counts)
 
 
+def counted_estimate(found: Estimate, n: int) -> CountedEstimate:
+    return {"value": found["value"], "ci": found["ci"], "n": n}
+
+
 def with_ratios(l1: Floats, l2: Floats, l3: Floats) -> list[Floats]:
     """The five `METRICS`, from the means of the gated levels."""
     return [l1, l2, l3, l2 / np.sqrt(l1), l3 / np.sqrt(l2)]
 
 
-def five_metrics(groups: Iterable[ScoredGroup], dimension: str | None = None) -> Json:
+def five_metrics(groups: Iterable[ScoredGroup], dimension: str | None = None) -> Part:
     scored = [(scores, group.law) for group in groups if (scores := group.scores(dimension))]
     rows, clusters = [row for row, _ in scored], [cluster for _, cluster in scored]
-    return {"metrics": bootstrapped(rows, METRICS, with_ratios, clusters), "n": len(rows)}
+    return Part(metrics=bootstrapped(rows, METRICS, with_ratios, clusters), n=len(rows))
 
 
 def count_laws(groups: Sequence[ScoredGroup]) -> int | None:
@@ -150,21 +154,18 @@ def count_laws(groups: Sequence[ScoredGroup]) -> int | None:
     return len({group.law or group.key for group in groups}) if any(group.law for group in groups) else None
 
 
-def _pooled(groups: Sequence[ScoredGroup]) -> Json:
+def _pooled(groups: Sequence[ScoredGroup]) -> GatedPart:
     clusters = [group.law for group in groups]
     gated = [[float(not group.passes_gate)] for group in groups]
-    share = bootstrapped(gated, ["gated"], clusters=clusters)["gated"] | {"n": gated.count([1.0])}
+    share = counted_estimate(bootstrapped(gated, ["gated"], clusters=clusters)["gated"], gated.count([1.0]))
     # Without every group's later levels, an ungated mean would leave out just the groups that it is about.
-    whole = groups if all(len(group.levels) == len(LEVELS) for group in groups) else []
-    ungated = [[prompt_score(group.levels[level]) for level in LEVELS] for group in whole]
-    return five_metrics(groups) | {
-        "laws": count_laws(groups),
-        "gated": share,
-        "ungated": bootstrapped(ungated, LEVELS, clusters=clusters),
-    }
+    judged = groups if all(len(group.levels) == len(LEVELS) for group in groups) else []
+    ungated = [[prompt_score(group.levels[level]) for level in LEVELS] for group in judged]
+    means = bootstrapped(ungated, LEVELS, clusters=clusters)
+    return GatedPart(**vars(five_metrics(groups)), laws=count_laws(groups), gated=share, ungated=means)
 
 
-def summarize_groups(groups: Sequence[ScoredGroup]) -> Json:
+def summarize_groups(groups: Sequence[ScoredGroup]) -> GroupScores:
     """The five metrics over all groups, then by discipline and by dimension."""
     disciplines = defaultdict(list)
     for group in groups:
@@ -173,7 +174,8 @@ def summarize_groups(groups: Sequence[ScoredGroup]) -> Json:
     found = {m.dimension for g in groups for images in g.levels.values() for marks in images for m in marks}
     dimensions = [name for name in WEIGHTS if name in found] + sorted(found - WEIGHTS.keys())
     by_dimension = {name: five_metrics(groups, name) for name in dimensions}
-    return _pooled(groups) | {
-        "by_discipline": {name: _pooled(disciplines[name]) for name in sorted(disciplines)},
-        "by_dimension": {name: result for name, result in by_dimension.items() if result["n"]},
-    }
+    return GroupScores(
+        **vars(_pooled(groups)),
+        by_discipline={name: _pooled(disciplines[name]) for name in sorted(disciplines)},
+        by_dimension={name: part for name, part in by_dimension.items() if part.n},
+    )

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from annotated_types import Interval
 
+from ...core.errors import InputError
 from ...core.files import StrPath
 from ...core.options import Count, Option, Options
 from ..backends.generators.options import MAX_SAMPLES, ImageOptions
@@ -111,12 +112,18 @@ class RunOptions(JudgeOptions, ImageOptions, PromptOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.budget is not None and not (self.price or self.rewriter_price):
+            raise InputError("`budget` needs the price of the model's tokens. Add `price`, such as 2.5,10.")
         name, judge_name = self.name, checked_name("judge_name", self.judge_name)
         if self.judge == "human" and judge_name is None:
             name, judge_name = None, name
         object.__setattr__(self, "name", name)
         object.__setattr__(self, "judge_name", judge_name)
-        object.__setattr__(self, "rewriter_price", checked_price("rewriter_price", self.rewriter_price))
+        object.__setattr__(self, "rewriter_price", self.rewriter_prices)
+
+    @property
+    def rewriter_prices(self) -> tuple[float, float] | None:
+        return checked_price("rewriter_price", self.rewriter_price)
 
     def options_of(self, role: Literal["generator", "rewriter"]) -> ModelOptions:
         """How that model is reached. A key goes only to the server that it was given for."""

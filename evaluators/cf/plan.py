@@ -1,92 +1,309 @@
-"""Starting a CF run or a calibration: from the user's arguments to a checked plan."""
+"""Starting a CF run or a calibration: from its options to a checked plan."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from abc import abstractmethod
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from ...core.errors import InputError
+from ...core.errors import InputError, unknown
 from ...core.files import StrPath
-from ...datasets.store.layout import Array
-from ...datasets.suites.groups import Group
-from ...datasets.suites.suite import open_suite
-from ..backends.generators.folder import FolderGenerator, RunGenerator, run_at
-from ..backends.generators.loading import SimulatorGenerator, load_generator, need_simulated, split_generator
-from ..backends.generators.protocol import Generator, ImageSettings, parse_size
-from ..backends.loading import load_model
-from ..backends.options import ModelOptions
-from ..runs.usage import Budget, Price, labels
-from .baseline_judges import BaselineJudge
+from ...core.options import Option, keywords
+from ...datasets.suites.suite import Suite, open_suite
+from ..backends.dry_run import DryRuns, Forecast
+from ..backends.generators.folder import ExistingImages, source_folder
+from ..backends.generators.images import read_pixels
+from ..backends.generators.loading import load_generator, split_generator
+from ..backends.loading import baseline_of, load_model
+from ..backends.messages import Picture
+from ..runs import folder as runs
+from ..runs.drawing import GENERATOR_NOTES, IMAGES_FILE, read_drawings
+from ..runs.kinds import Plan
+from ..runs.options import Destination, Progress
+from ..runs.usage import Budget
+from .baselines import GENERATORS, BaselineJudge, SimulatorGenerator, need_simulated
 from .calibration import near_miss_entries, pair_entries, picture_shown
-from .judge import Judge, ModelJudge
-from .records import MAX_SAMPLES, PromptEntry
+from .config import CALIBRATION, CF_RUN
+from .judge import ModelJudge
+from .options import CalibrationOptions, JudgeOptions, PromptOptions, RunOptions
+from .records import PROMPTS_FILE, REWRITES_FILE, JudgedImage, PromptEntry
 from .rewriter import Rewriter
-from .run import CALIBRATION, CF_RUN, CFRun
+from .run import CFRun
 from .selection import select
-from .stages import Plan, Progress, carry_out
+from .sources import Source, folder_source, run_at, run_source
+from .stages import Judge, Stages
 
+# What a forecast takes an image that is not drawn yet to measure, and replies of a usual length.
+USUAL_SIZE = (1024, 1024)
+_VERDICT, _DESCRIPTION = "." * 160, "." * 300
+_PACKAGES = ("numpy", "pillow", "torch", "transformers", "diffusers")
 _log = logging.getLogger(__name__)
 
 
-def run_suite(
-    suite: StrPath,
-    generator: object,
-    judge: object = None,
-    *,
-    out: StrPath,
-    limit: int | None = None,
-    diagnostics: bool = False,
-    samples: int | None = None,
-    seed: int = 0,
-    steps: int | None = None,
-    guidance: float | None = None,
-    size: int | str | tuple[int, int] | None = None,
-    generator_args: Mapping[str, Any] | None = None,
-    generator_options: ModelOptions | None = None,
-    rewriter: object = None,
-    rewriter_options: ModelOptions | None = None,
-    options: ModelOptions | None = None,
-    scoring: str | None = None,
-    max_tokens: int | None = None,
-    cache: bool = True,
-    name: str | None = None,
-    judge_name: str | None = None,
-    price: Price | None = None,
-    rewriter_price: Price | None = None,
-    budget: float | Budget | None = None,
-    progress: Progress | None = None,
-) -> CFRun:
+class CFPlan(Plan[CFRun]):
+    """Judging the images of some source. Weights are loaded only when their model's turn comes."""
+
+    format = CF_RUN
+    addition = "diagnostics"
+    """The option that adds prompts. A finished run can turn it on, but not off."""
+    rewriter: Rewriter | None = None
+
+    def __init__(self, options: JudgeOptions, judge: object, judge_name: str | None) -> None:
+        self.options, self.price, self._given_judge = options, options.prices, judge
+        self.labels: dict[str, object] = {"judge_name": judge_name, "price": options.prices}
+        """Keys of run.json that decide no answer. One that is None keeps what an earlier start gave it."""
+        self.judge: Judge | None = None
+        if (baseline := baseline_of(judge)) is not None:
+            self.judge = BaselineJudge(baseline)
+        elif judge is not None:
+            backend = load_model(judge, options.options, judge_name)
+            self.judge = ModelJudge(backend, options.scoring, options.max_tokens)
+
+    @cached_property
+    def suite(self) -> Suite:
+        return open_suite(self.options.suite)
+
+    @property
+    @abstractmethod
+    def source(self) -> Source: ...
+
+    @property
+    def entries(self) -> list[PromptEntry]:
+        return self.source.selection.entries
+
+    @property
+    def copied_from(self) -> Path | None:
+        """The run whose images it takes."""
+        return None
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Of the images that are not drawn yet."""
+        return USUAL_SIZE
+
+    def identity(self) -> dict[str, Any]:
+        return self._image_settings() | self._judge_settings({})
+
+    def continues(self, folder: Path) -> bool:
+        with suppress(InputError):
+            stored = runs.read_run_file(folder, self.format)
+            images, _, judging = self._stages(stored)
+            return not images.changes(stored) and not (stored.get("judge") and judging.changes(stored))
+        return False
+
+    def is_finished(self, folder: Path) -> bool:
+        with suppress(InputError):
+            run = CFRun(folder)
+            judged = self.judge is None or run.config.judge is not None
+            ended = (folder / runs.SUMMARY_FILE).exists()
+            return ended and judged and run.entries == self.entries and run.scores.complete
+        return False
+
+    def forecast(self, folder: Path | None, dry_runs: DryRuns) -> Forecast:
+        begun = folder if folder and (folder / PROMPTS_FILE).exists() and self.continues(folder) else None
+        scored = {image.key for image in CFRun(begun).images if not image.obstacle} if begun else set()
+        pictures = self.copied_from or begun
+        drawings = read_drawings(pictures) if pictures else {}
+        images = [
+            JudgedImage(entry, sample, drawings.get((entry.name, sample)), ())
+            for entry in self.entries
+            for sample in range(entry.samples)
+            if (entry.name, sample) not in scored
+        ]
+        undrawn = [image for image in images if image.drawing is None or image.drawing.status == "failed"]
+        forecast = Forecast() if self.copied_from else self._forecast_drawing(undrawn, dry_runs)
+        if isinstance(self.judge, ModelJudge):
+            dry_run = dry_runs(self._given_judge, self.options.options)
+            for image in images:
+                if pictures and (drawing := image.drawing) and drawing.size:
+                    picture = Picture(partial(read_pixels, pictures, drawing))
+                    for request in self.judge.requests(image.entry, picture):
+                        dry_run.ask(request, _VERDICT * len(image.entry.questions), drawing.size, forecast)
+            for image in undrawn:
+                for request in self.judge.requests(image.entry):
+                    forecast.add(request, _VERDICT * len(image.entry.questions), self.size)
+        return forecast
+
+    def _forecast_drawing(self, undrawn: list[JudgedImage], dry_runs: DryRuns) -> Forecast:
+        return Forecast(images_to_draw=len(undrawn))
+
+    def start(self, folder: Path, progress: Progress | None = None, budget: Budget | None = None) -> CFRun:
+        budget = budget or Budget(self.options.budget)
+        source = self.source
+        with ExitStack() as stack:
+            for model in (self.rewriter, source.generator, self.judge):
+                if model:
+                    stack.callback(model.close)
+            stored = runs.read_run_file(folder, self.format) if (folder / runs.RUN_FILE).exists() else {}
+            if (
+                isinstance(source.generator, ExistingImages)
+                and stored.get("generator") == source.generator.identity()
+            ):
+                source.generator.check_unchanged(folder, read_drawings(folder).values())
+            stages = self._stages(stored)
+            folder = stack.enter_context(
+                runs.writing_run(folder, self.format, *stages, details=self._details())
+            )
+            runs.rewrite_journal(folder / PROMPTS_FILE, map(asdict, self.entries))
+            return Stages(
+                folder, source, self.rewriter, self.judge, budget, self.options.cache, progress
+            ).run()
+
+    def _image_settings(self) -> dict[str, Any]:
+        rewriter = self.rewriter and self.rewriter.identity()
+        drawn_by = {"rewriter": rewriter, "generator": self.source.generator.identity()}
+        return {"suite": self.suite.fingerprint, **drawn_by, **self.source.settings}
+
+    def _judge_settings(self, stored: dict[str, Any]) -> dict[str, Any]:
+        """A run that only generates leaves the stored judge and its verdicts as they are."""
+        if isinstance(self.judge, BaselineJudge):
+            self.judge.check_suite(self.suite)
+        return {"judge": self.judge.identity() if self.judge else stored.get("judge")}
+
+    def _stages(self, stored: dict[str, Any]) -> list[runs.Stage]:
+        def is_ok(record: dict[str, Any]) -> bool:
+            return record.get("status") == "ok"
+
+        images, judge = self._image_settings(), self._judge_settings(stored)
+        if not stored.get(self.addition):
+            del images[self.addition]
+        prompts = {key: images[key] for key in ("suite", "rewriter")}
+        return [
+            runs.Stage(images, IMAGES_FILE, is_ok, GENERATOR_NOTES, ("name",)),
+            runs.Stage(prompts, REWRITES_FILE, is_ok, "rewriter_notes", ("rewriter_price",)),
+            runs.Stage(judge, runs.RECORDS_FILE, is_ok, "judge_notes", ("judge_name", "price")),
+        ]
+
+    def _details(self) -> dict[str, Any]:
+        suite, source = self.suite, self.source
+        labels = [("name", source.name), *self.labels.items()]
+        return {
+            "suite_file": str(suite.path),
+            "suite_source": suite.source,
+            "suite_version": suite.version,
+            "authorship": suite.authorship,
+            "versions": runs.versions(*_PACKAGES),
+            "unjudgeable": source.selection.unjudgeable,
+            "max_tokens": self.options.max_tokens,
+            self.addition: source.settings[self.addition],
+            **{key: value for key, value in labels if value is not None},
+        }
+
+
+class RunPlan(CFPlan):
+    options: RunOptions
+
+    def __init__(self, options: RunOptions) -> None:
+        self._kind, self._name = split_generator(options.generator)
+        if options.rewriter is not None:
+            if self._kind in ("folder", "baseline"):
+                raise InputError(
+                    f"A {self._kind}: generator reads no prompt, so it takes no `rewriter`. Leave it out."
+                )
+            self.rewriter = Rewriter(
+                load_model(options.rewriter, options.options_of("rewriter")), options.max_tokens
+            )
+        self._generator = load_generator(options.generator, options, options.options_of("generator"))
+        if self._kind == "baseline" and self._name not in GENERATORS:
+            raise unknown("baseline generator", self._name, GENERATORS)
+        self._folder = source_folder(self._name) if self._kind == "folder" else None
+        super().__init__(options, options.judge, options.judge_name)
+        self.labels |= {"name": options.name, "rewriter_price": options.rewriter_prices}
+        if self.rewriter and options.rewriter_prices not in (None, self.price):
+            self.price = None if isinstance(self.judge, ModelJudge) else options.rewriter_prices
+
+    @cached_property
+    def source(self) -> Source:
+        asked = self.options.part(PromptOptions)
+        if self.copied_from:
+            return run_source(self.copied_from, self.suite, asked)
+        if self._folder:
+            return folder_source(self._folder, self.suite, asked)
+        samples = asked.samples or 1
+        chosen = select(self.suite, asked.limit, asked.diagnostics).with_samples(lambda _: samples)
+        generator = self._generator
+        if generator is None:
+            need_simulated(self.suite, name := f"baseline:{self._name}")
+            generator = SimulatorGenerator(name, chosen, GENERATORS[self._name])
+        return Source(generator, chosen, replace(asked, samples=samples).identity(), asked.seed)
+
+    @property
+    def copied_from(self) -> Path | None:
+        return self._folder and run_at(self._folder)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.options.dimensions or USUAL_SIZE
+
+    def _forecast_drawing(self, undrawn: list[JudgedImage], dry_runs: DryRuns) -> Forecast:
+        forecast = super()._forecast_drawing(undrawn, dry_runs)
+        if self.rewriter:
+            dry_run = dry_runs(self.options.rewriter, self.options.options_of("rewriter"))
+            for entry in {image.entry.name: image.entry for image in undrawn}.values():
+                dry_run.ask(self.rewriter.request(entry), _DESCRIPTION, (0, 0), forecast)
+        return forecast
+
+    def start(self, folder: Path, progress: Progress | None = None, budget: Budget | None = None) -> CFRun:
+        if self._folder and folder.resolve().is_relative_to(self.copied_from or self._folder):
+            raise InputError(
+                f"The run would write inside folder:{self._name}. Give `out` a folder outside it."
+            )
+        if self._kind == "openai" and (budget.amount if budget else self.options.budget) is not None:
+            _log.warning("Warning: `budget` counts tokens. What the generator's images cost is not in it.")
+        return super().start(folder, progress, budget)
+
+
+class CalibrationPlan(CFPlan):
+    options: CalibrationOptions
+    format = CALIBRATION
+    addition = "near_misses"
+
+    def __init__(self, options: CalibrationOptions) -> None:
+        if options.judge is None:
+            raise InputError("A calibration needs a `judge`. Give one.")
+        super().__init__(options, options.judge, options.name)
+
+    @cached_property
+    def source(self) -> Source:
+        need_simulated(self.suite, "Calibration")
+        chosen = select(self.suite, self.options.limit, diagnostics=False)
+        entries = [entry for group in chosen.groups for entry in pair_entries(group)]
+        if self.options.near_misses:
+            entries += [entry for group in chosen.groups for entry in near_miss_entries(group)]
+        chosen = replace(chosen, entries=entries)
+        return Source(SimulatorGenerator("simulator", chosen, picture_shown), chosen, self.options.identity())
+
+    @property
+    def size(self) -> tuple[int, int]:
+        height, width, _ = self.source.selection.groups[0].reference("altered").shape
+        return width, height
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Out(Destination):
+    """Here `out` can only be a keyword, since it follows an optional judge."""
+
+    out: Annotated[StrPath, Option("The run's folder.", decides=False)]
+
+
+@dataclass(frozen=True)
+class RunCall(_Out, RunOptions):
+    pass
+
+
+@dataclass(frozen=True)
+class CalibrationCall(_Out, CalibrationOptions):
+    pass
+
+
+@keywords(RunCall)
+def run_suite(options: RunCall) -> CFRun:
     """Generate images for a suite's prompts, and have a model judge them. The same call resumes.
 
-    Args:
-        suite: A file from `build_suite`.
-        generator: A `diffusers:`, `openai:`, `folder:`, `python:` or `baseline:` name, or a callable that
-            takes a prompt and returns an image.
-        judge: A model as `evaluate` takes it. Without one, the run only generates.
-        out: The run's folder.
-        limit: Use only the first so many groups.
-        diagnostics: Also run the suite's three diagnostics.
-        samples: Images for each prompt, up to 1,000. The default is 1, or all that a folder has.
-        seed: Each image's own seed is derived from it.
-        steps: The generator's denoising steps.
-        guidance: The generator's guidance scale.
-        size: The images' size in pixels: one number, (width, height) or "1024x768".
-        generator_args: Further keyword arguments for the generator.
-        generator_options: How the generator is reached, if not as `options` say.
-        rewriter: A model that turns each prompt into a plain description, which is drawn in its place.
-        rewriter_options: How the rewriter is reached, if not as `options` say.
-        options: How the judge is reached.
-        scoring: "generate" or "likelihood". The default is likelihood where the judge can give it.
-        max_tokens: The longest reply of the judge and the rewriter. By default there is no limit.
-        cache: Whether to use the reply cache.
-        name: The generator's label in summaries, comparisons and reports. With the judge "human" and no
-            `judge_name`, it names the person.
-        judge_name: The judge's label.
-        price: The judge's price per million input and output tokens, as (2.5, 10).
-        rewriter_price: The rewriter's price, if it is not `price`.
-        budget: The most that the judge's and the rewriter's tokens may cost, over all starts of the run.
-        progress: Is called with the steps done and their total.
+    The generator can also be a callable that takes a prompt and returns an image, and the judge and the
+    rewriter whatever `evaluate` takes. `price` and `options` are the judge's.
 
     Returns:
         The run. A missing image or a failed request raises nothing: see its summary's `complete`,
@@ -97,95 +314,15 @@ def run_suite(
         CheckFailed: A model's first requests all failed alike, its server named another model, or the
             budget is spent.
     """
-    opened, options = open_suite(suite), options or ModelOptions()
-    unpinned, spending = replace(options, revision=None), Budget.of(budget, price or rewriter_price)
-    if judge == "human" and judge_name is None:
-        name, judge_name = None, name
-    details = labels(name=name, judge_name=judge_name, price=price, rewriter_price=rewriter_price)
-    if samples is not None and not 1 <= samples <= MAX_SAMPLES:
-        raise InputError(f"`samples` must be from 1 to {MAX_SAMPLES}, not {samples}.")
-    settings = ImageSettings(
-        steps, guidance, parse_size(size), {} if generator_args is None else generator_args
-    )
-    kind, location = split_generator(generator)
-    describer, rewritten_by = None, None
-    if rewriter is not None:
-        if kind in ("folder", "baseline"):
-            raise InputError(f"A {kind}: generator reads no prompt, so it takes no `rewriter`. Leave it out.")
-        describer = Rewriter(load_model(rewriter, rewriter_options or unpinned), max_tokens, cache)
-        rewritten_by = describer.identity()
-
-    if kind == "openai" and spending.amount is not None:
-        _log.warning("Warning: `budget` counts tokens. What the generator's images cost is not in it.")
-    source: Generator
-    if kind != "folder":
-        chosen, samples = select(opened, limit, diagnostics), samples or 1
-        source = load_generator(generator, settings, generator_options or unpinned, chosen.groups)
-        entries = [replace(entry, samples=samples) for entry in chosen.entries]
-    elif earlier_run := run_at(_source_folder(location, settings, out)):
-        source = copier = RunGenerator(earlier_run)
-        earlier = copier.settings
-        limit = earlier["limit"] if limit is None else limit
-        seed, diagnostics = earlier["seed"], diagnostics or earlier["diagnostics"]
-        rewritten_by, details = earlier.get("rewriter"), labels(name=earlier.get("name")) | details
-        chosen = select(opened, limit, diagnostics)
-        entries = [copier.own_entry(entry, samples) for entry in chosen.entries]
-    else:
-        chosen = select(opened, limit, diagnostics)
-        source = finder = FolderGenerator(Path(location).expanduser(), opened, chosen.entries, samples)
-        entries = finder.entries
-
-    plan = Plan(
-        format=CF_RUN,
-        suite=opened,
-        entries=entries,
-        generator=source,
-        judge=None
-        if judge is None
-        else load_judge(judge, judge_name, chosen.groups, options, scoring, max_tokens, cache),
-        rewriter=describer,
-        budget=spending,
-        settings={"limit": limit, "samples": samples, "seed": seed, "rewriter": rewritten_by},
-        additions={"diagnostics": diagnostics},
-        details={"unjudgeable": chosen.unjudgeable, "max_tokens": max_tokens, **details},
-    )
-    return carry_out(plan, out, progress)
+    return RunPlan(options).start(Path(options.out).expanduser(), options.progress)
 
 
-def calibrate_judge(
-    suite: StrPath,
-    judge: object,
-    *,
-    out: StrPath,
-    limit: int | None = None,
-    near_misses: bool = False,
-    options: ModelOptions | None = None,
-    scoring: str | None = None,
-    max_tokens: int | None = None,
-    cache: bool = True,
-    name: str | None = None,
-    price: Price | None = None,
-    progress: Progress | None = None,
-) -> CFRun:
-    """Test a judge on pictures whose truth the simulator knows. The same call resumes.
+@keywords(CalibrationCall)
+def calibrate_judge(options: CalibrationCall) -> CFRun:
+    """Test a judge on a simulated suite, whose pictures' truth is known. The same call resumes.
 
     Each group's L2 questions are asked of the right picture and of the ordinary world's. The judge sees one
     picture at a time, exactly as it does in `run_suite`.
-
-    Args:
-        suite: A simulated suite from `build_suite`.
-        judge: A model as `evaluate` takes it.
-        out: The calibration's folder.
-        limit: Use only the first so many groups.
-        near_misses: Also show both pictures recompressed, resized and recoloured, and a picture whose
-            outcome is right but whose causes were changed. That makes up to 9 pictures for each group.
-        options: How the judge is reached.
-        scoring: "generate" or "likelihood". The default is likelihood where the judge can give it.
-        max_tokens: The judge's longest reply. By default there is no limit.
-        cache: Whether to use the reply cache.
-        name: The judge's label in summaries, comparisons and reports.
-        price: The judge's price per million input and output tokens, as (2.5, 10).
-        progress: Is called with the steps done and their total.
 
     Returns:
         The calibration, whose summary says how often the judge tells the pictures apart.
@@ -194,50 +331,4 @@ def calibrate_judge(
         InputError: An argument is wrong, or `out` holds answers that were made with other settings.
         CheckFailed: The judge's first requests all failed alike.
     """
-    opened, details = open_suite(suite), labels(name=name, price=price)
-    if "name" in details:
-        details["judge_name"] = details.pop("name")
-    chosen = select(opened, limit, diagnostics=False)
-    need_simulated(chosen.groups, "Calibration")
-    entries = [entry for group in chosen.groups for entry in pair_entries(group)]
-    if near_misses:
-        entries += [entry for group in chosen.groups for entry in near_miss_entries(group)]
-    plan = Plan(
-        format=CALIBRATION,
-        suite=opened,
-        entries=entries,
-        generator=_CalibrationPictures("simulator", chosen.groups),
-        judge=load_judge(judge, name, chosen.groups, options or ModelOptions(), scoring, max_tokens, cache),
-        settings={"limit": limit, "seed": 0},
-        additions={"near_misses": near_misses},
-        details={"unjudgeable": chosen.unjudgeable, "max_tokens": max_tokens, **details},
-    )
-    return carry_out(plan, out, progress)
-
-
-class _CalibrationPictures(SimulatorGenerator):
-    def picture(self, group: Group, entry: PromptEntry) -> Array:
-        return picture_shown(group, entry)
-
-
-def _source_folder(location: str, settings: ImageSettings, out: StrPath) -> Path:
-    settings.refuse("folder:")
-    folder, target = Path(location).expanduser(), Path(out).expanduser().resolve()
-    if target.is_relative_to((run_at(folder) or folder).resolve()):
-        raise InputError(f"The run would write inside folder:{location}. Give `out` a folder outside it.")
-    return folder
-
-
-def load_judge(
-    judge: object,
-    name: str | None,
-    groups: Sequence[Group],
-    options: ModelOptions,
-    scoring: str | None,
-    max_tokens: int | None,
-    cache: bool,
-) -> Judge:
-    """Weights are loaded at the first question, so a judge takes no memory while images are generated."""
-    if isinstance(judge, str) and judge.strip().startswith("baseline:"):
-        return BaselineJudge(judge.strip().partition(":")[2], groups)
-    return ModelJudge(load_model(judge, options, name), scoring, max_tokens, cache)
+    return CalibrationPlan(options).start(Path(options.out).expanduser(), options.progress)

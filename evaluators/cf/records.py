@@ -1,29 +1,28 @@
 """The lines of a CF run's journals, and reading them back."""
 
-import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
-from pathlib import Path, PureWindowsPath
-from typing import Any, Literal, TypeVar
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
 
-from ...core.errors import InputError
-from ...datasets.suites.groups import JudgeQuestion as Question
-from ..backends.messages import Reply
-from ..runs.folder import RECORDS_FILE, Json, read_journal
+from annotated_types import Interval, MinLen
+
+from ...datasets.suites.groups import JudgeQuestion
+from ..backends.generators.images import Drawing
+from ..backends.generators.options import MAX_SAMPLES
+from ..backends.messages import Reply, Tokens
+from ..runs.drawing import ImageKey, read_drawings
+from ..runs.folder import RECORDS_FILE
+from ..runs.records import read_records
 from ..runs.usage import USAGE_KEYS, add_usage
-from .metrics import Mark, image_score
+from .metrics import Mark, ScoredGroup, image_score
 
 PROMPTS_FILE = "prompts.jsonl"
 REWRITES_FILE = "rewrites.jsonl"
-IMAGES_FILE = "images.jsonl"
-IMAGES_FOLDER = "images"
-MAX_SAMPLES = 1000  # images of one prompt
+RAISE_LIMIT = "Raise `max_tokens` or the model's context, and only what was cut is asked again."
 
-T = TypeVar("T")
-DrawingStatus = Literal["ok", "missing", "refused", "failed"]
 AnswerStatus = Literal["ok", "unparsed", "truncated", "refused", "failed"]
-ImageKey = tuple[str, int]
-"""An image: its entry's name and its sample number."""
 
 
 @dataclass(frozen=True)
@@ -38,11 +37,11 @@ class PromptEntry:
     level: str
     """"L1", "L2" or "L3", or "" for a diagnostic."""
     prompt: str
-    questions: tuple[Question, ...]
+    questions: Annotated[tuple[JudgeQuestion, ...], MinLen(1)]
     diagnostic: str = ""
     """The diagnostic that it belongs to or, in a calibration, the kind of near miss."""
     category: str = ""
-    samples: int = 1
+    samples: Annotated[int, Interval(ge=1, le=MAX_SAMPLES)] = 1
     law: str = ""
     """The altered law, where several groups share it. Intervals then resample laws."""
 
@@ -59,15 +58,15 @@ class _Replied:
     timed_out: bool = False
     seconds: float | None = None
     """The time that a person took to answer."""
-    usage: Json | None = None
+    usage: Tokens | None = None
     """The tokens of all tries. A request about several questions is counted with the first of them."""
-    cached_usage: Json | None = None
+    cached_usage: Tokens | None = None
 
 
 _COPIED = ("served_by", "system_fingerprint", "cached", "timed_out", "seconds")
 
 
-def reply_fields(reply: Reply) -> Json:
+def reply_fields(reply: Reply) -> dict[str, Any]:
     """The fields that a `Rewrite` or a `Verdict` takes from its reply as they are."""
     return {"reply": reply.text, **{key: getattr(reply, key) for key in _COPIED}}
 
@@ -82,32 +81,8 @@ class Rewrite(_Replied):
 
 
 @dataclass(frozen=True)
-class Drawing:
-    """The result of asking a generator for one image. A line of images.jsonl."""
-
-    name: str
-    sample: int
-    status: DrawingStatus
-    """`missing` and `refused` score 0. `failed` leaves its group out of the scores."""
-    path: str = ""
-    """Relative to the run's folder."""
-    sha256: str = ""
-    size: tuple[int, int] | None = None
-    seed: int | None = None
-    """None if the generator takes no seed."""
-    black: bool = False
-    cut: str = ""
-    """The end of the prompt, if a text encoder had no room for it."""
-    revised_prompt: str = ""
-    """What the generator's server made of the prompt, if it changed it."""
-    error: str = ""
-    rewritten_prompt: str = ""
-    """What the generator was given in place of the prompt, if the run has a rewriter."""
-
-
-@dataclass(frozen=True)
 class Verdict(_Replied):
-    """The judge's answer to one question about one image. A line of records.jsonl."""
+    """The judge's answer to one question about one image."""
 
     status: AnswerStatus
     score: float | None = None
@@ -116,6 +91,20 @@ class Verdict(_Replied):
     """Of each score, when the judge scores by likelihood."""
     unreadable_replies: int = 0
     """How many of the judge's replies about this image could not be read, over all starts of the run."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _RecordedVerdict(Verdict):
+    """A line of records.jsonl."""
+
+    name: str
+    sample: int
+    sha256: str
+    question: int
+
+    def __post_init__(self) -> None:
+        if self.status == "ok" and (self.score is None or not 0 <= self.score <= 1):
+            raise ValueError(f"the score {self.score} is not from 0 to 1")
 
 
 Answer = TypeVar("Answer", Rewrite, Verdict)
@@ -130,6 +119,10 @@ class JudgedImage:
     drawing: Drawing | None
     verdicts: tuple[Verdict | None, ...]
     """One for each of the entry's questions."""
+
+    @property
+    def key(self) -> ImageKey:
+        return self.entry.name, self.sample
 
     @property
     def obstacle(self) -> str:
@@ -162,24 +155,21 @@ def scoring_units(images: Iterable[JudgedImage]) -> dict[str, list[JudgedImage]]
     return units
 
 
-def stored_image(folder: Path, drawing: Drawing) -> bytes:
-    """The bytes of a run's image, which must be the ones that were recorded."""
-    data = (folder / drawing.path).read_bytes()
-    if hashlib.sha256(data).hexdigest() != drawing.sha256:
-        raise InputError(
-            f"{folder / drawing.path} has changed since the run stored it. Restore it, or delete it and run "
-            "the command that made it again."
-        )
-    return data
+def scored_group(images: Sequence[JudgedImage]) -> ScoredGroup:
+    """The marks of one group's images, none of which has an obstacle."""
+    entry, levels = images[0].entry, defaultdict(list)
+    for image in images:
+        levels[image.entry.level].append(image.marks)
+    return ScoredGroup(entry.group, entry.discipline, dict(levels), entry.law)
 
 
-def as_record(answer: Rewrite | Verdict) -> Json:
+def as_record(answer: Rewrite | Verdict) -> dict[str, Any]:
     """Its fields, without the optional ones that are empty."""
     optional = (*USAGE_KEYS, "system_fingerprint", "cached", "timed_out", "seconds")
     return {key: value for key, value in asdict(answer).items() if value or key not in optional}
 
 
-def verdict_record(entry: PromptEntry, drawing: Drawing, number: int, verdict: Verdict) -> Json:
+def verdict_record(entry: PromptEntry, drawing: Drawing, number: int, verdict: Verdict) -> dict[str, Any]:
     """A line of records.jsonl. It repeats what a reader of that file alone would want."""
     question = entry.questions[number]
     prompt = {key: getattr(entry, key) for key in ("name", "group", "discipline", "level", "diagnostic")}
@@ -188,30 +178,32 @@ def verdict_record(entry: PromptEntry, drawing: Drawing, number: int, verdict: V
     return prompt | image | asked | as_record(verdict)
 
 
-def read_entries(folder: Path) -> list[PromptEntry]:
-    return list(_lines(folder / PROMPTS_FILE, _entry))
-
-
 def read_rewrites(folder: Path) -> dict[str, Rewrite]:
     """The latest rewrite of each prompt, by the prompt's name."""
     rewrites: dict[str, Rewrite] = {}
-    for rewrite in _lines(folder / REWRITES_FILE, lambda line: Rewrite(**_known(Rewrite, line))):
+    for rewrite in read_records(folder / REWRITES_FILE, Rewrite):
         rewrites[rewrite.name] = _replacing(rewrites.get(rewrite.name), rewrite)
     return rewrites
 
 
-def read_drawings(folder: Path) -> dict[ImageKey, Drawing]:
-    """The latest record of each image."""
-    return {(drawing.name, drawing.sample): drawing for drawing in _lines(folder / IMAGES_FILE, _drawing)}
-
-
-def read_verdicts(folder: Path, drawings: Mapping[ImageKey, Drawing]) -> dict[tuple[str, int, int], Verdict]:
-    """The latest verdict by name, sample and question, less any on an image that was since replaced."""
+def read_images(folder: Path) -> list[JudgedImage]:
+    """Each image that a run is to have, with its latest verdicts, less any on an image since replaced."""
+    drawings = read_drawings(folder)
     verdicts: dict[tuple[str, int, int], Verdict] = {}
-    for key, number, sha256, verdict in _lines(folder / RECORDS_FILE, _verdict):
-        if key in drawings and drawings[key].sha256 == sha256:
-            verdicts[*key, number] = _replacing(verdicts.get((*key, number)), verdict)
-    return verdicts
+    for line in read_records(folder / RECORDS_FILE, _RecordedVerdict):
+        if (drawing := drawings.get((line.name, line.sample))) and drawing.sha256 == line.sha256:
+            key = line.name, line.sample, line.question
+            verdicts[key] = _replacing(verdicts.get(key), line)
+    return [
+        JudgedImage(
+            entry,
+            sample,
+            drawings.get((entry.name, sample)),
+            tuple(verdicts.get((entry.name, sample, number)) for number in range(len(entry.questions))),
+        )
+        for entry in read_records(folder / PROMPTS_FILE, PromptEntry)
+        for sample in range(entry.samples)
+    ]
 
 
 def _replacing(earlier: Answer | None, latest: Answer) -> Answer:
@@ -219,39 +211,3 @@ def _replacing(earlier: Answer | None, latest: Answer) -> Answer:
     if earlier is None:
         return latest
     return replace(latest, **add_usage(add_usage({}, vars(earlier)), vars(latest)))
-
-
-def _lines(path: Path, make: Callable[[Json], T]) -> Iterator[T]:
-    for number, line in enumerate(read_journal(path), 1):
-        try:
-            yield make(line)
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(
-                f"Record {number} of {path} is not as dolab wrote it ({error}). Mend or delete it, and run "
-                "the command that made the run again."
-            ) from error
-
-
-def _known(kind: Any, line: Json, **converted: Any) -> Json:
-    return {field.name: line[field.name] for field in fields(kind) if field.name in line} | converted
-
-
-def _entry(line: Json) -> PromptEntry:
-    if not 1 <= line["samples"] <= MAX_SAMPLES:
-        raise ValueError(f"its samples are not from 1 to {MAX_SAMPLES}")
-    questions = tuple(Question(**_known(Question, question)) for question in line["questions"])
-    return PromptEntry(**_known(PromptEntry, line, questions=questions))
-
-
-def _drawing(line: Json) -> Drawing:
-    # A report opens these paths, and a run may have come from anyone.
-    path = PureWindowsPath(line["path"])
-    if path.anchor or ".." in path.parts:
-        raise ValueError(f"the path {line['path']!r} leads out of the run's folder")
-    return Drawing(**_known(Drawing, line, size=line["size"] and tuple(line["size"])))
-
-
-def _verdict(line: Json) -> tuple[ImageKey, int, str, Verdict]:
-    if line["status"] == "ok" and not 0 <= line["score"] <= 1:
-        raise ValueError(f"the score {line['score']} is not from 0 to 1")
-    return (line["name"], line["sample"]), line["question"], line["sha256"], Verdict(**_known(Verdict, line))

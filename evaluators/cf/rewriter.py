@@ -1,14 +1,14 @@
 """A language model that turns each prompt into a plain description of the picture. It sees no question."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Sequence
+from typing import Any
 
-from ..backends.messages import Message, Reply, Request
+from ..backends.messages import Backend, Decoding, Message, Reply, Request
 from ..parsing import strip_reasoning
-from ..runs.folder import Json
+from ..runs.asking import Asker
 from ..runs.usage import reply_usage
-from .model_role import RAISE_LIMIT, ModelRole
-from .records import AnswerStatus, PromptEntry, Rewrite, reply_fields
+from .records import RAISE_LIMIT, AnswerStatus, PromptEntry, Rewrite, reply_fields
 
 # The same words serve every level. Fifty words fit the 77 tokens of a CLIP text encoder.
 INSTRUCTION = (
@@ -23,23 +23,30 @@ _NOT_DESCRIBING = re.compile(r"\bI(?:['’][a-z]| [a-z])|\b(?i:sorry|(?:this|tha
 _QUOTED = re.compile(r'["“][^"“”]*["”]')
 
 
-class Rewriter(ModelRole):
-    role = "rewriter"
+class Rewriter:
+    """The token limit is no part of its identity, since a reply that was cut short is never used."""
 
-    def identity(self) -> Json:
+    def __init__(self, backend: Backend, max_tokens: int | None) -> None:
+        self.backend, self._decoding = backend, Decoding(max_tokens)
+
+    def identity(self) -> dict[str, Any]:
         return self.backend.identity() | {"wording": INSTRUCTION}
 
-    def rewrite(self, entries: Sequence[PromptEntry], earlier: Mapping[str, Rewrite]) -> Iterator[Rewrite]:
-        """Yield each entry's rewrite as it arrives. `earlier` holds the tries that gave none."""
+    def rewrite(
+        self, asker: Asker, entries: Sequence[PromptEntry], tried: Container[str]
+    ) -> Iterator[Rewrite]:
+        """Yield each entry's rewrite as it arrives. The names that were `tried` in vain skip the cache."""
         for retry in (False, True):
-            chosen = [entry for entry in entries if (entry.name in earlier) == retry]
-            requests = [(entry, self.request(entry)) for entry in chosen]
-            for entry, reply in self._answer(requests, afresh=retry, retried=len(chosen) if retry else 0):
+            requests = [(entry, self.request(entry)) for entry in entries if (entry.name in tried) == retry]
+            for entry, reply in asker.answer(requests, afresh=retry, retried=len(requests) if retry else 0):
                 yield _read(entry, reply)
+
+    def close(self) -> None:
+        self.backend.close()
 
     def request(self, entry: PromptEntry) -> Request:
         message = Message("user", (INSTRUCTION.format(prompt=entry.prompt),))
-        return Request((message,), self.decoding)
+        return Request((message,), self._decoding)
 
 
 def _read(entry: PromptEntry, reply: Reply) -> Rewrite:
@@ -58,5 +65,5 @@ def _read(entry: PromptEntry, reply: Reply) -> Rewrite:
         "refused": "The rewriter refused to describe the picture.",
         "failed": f"The rewriter failed: {reply.error}",
     }
-    kept = reply_fields(reply) | reply_usage(reply)
+    kept = {**reply_fields(reply), **reply_usage(reply)}
     return Rewrite(entry.name, status, text if status == "ok" else "", error=causes[status], **kept)

@@ -1,37 +1,29 @@
 """Reading the folder of a CF run or a calibration."""
 
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import cached_property, reduce
+from itertools import combinations
+from typing import Any, Self
 
-from ...core import notebook
 from ...core.errors import InputError
 from ...core.files import StrPath
-from ..runs.folder import Json, RunFolder, RunFormat, read_run_file
-from ..runs.formatting import SHARE
-from .records import (
-    PROMPTS_FILE,
-    JudgedImage,
-    Rewrite,
-    Verdict,
-    read_drawings,
-    read_entries,
-    read_rewrites,
-    read_verdicts,
-    scoring_units,
-)
-from .summary import summarize, summarize_costs
+from ...core.settings import describe_differences
+from ..report.blocks import Notice, Table
+from ..runs.folder import StoredRun, read_run_file
+from ..runs.results import Addition, Result
+from ..runs.usage import Budget, Costs, Spent, add_usage
+from .agreement import agreement, same_images
+from .config import CALIBRATION, CF_RUN, CFConfig, Role
+from .records import PROMPTS_FILE, JudgedImage, Rewrite, Verdict, read_images, read_rewrites, scoring_units
+from .results import result_of
+from .scores import CFScores
+from .summary import summarize
+from .tables import agreement_blocks, run_blocks
+
+_SHOWN_SETTINGS = ("model", "revision", "dtype", "scoring", "arguments")
 
 
-def _upgraded(settings: Json) -> Json:
-    """Earlier versions counted the token limit as part of the judge."""
-    (settings.get("judge") or {}).pop("max_tokens", None)
-    return settings
-
-
-CF_RUN = RunFormat("dolab-cf-run", 1, _upgraded)
-CALIBRATION = RunFormat("dolab-cf-calibration", 1, _upgraded)
-
-
-class CFRun(RunFolder):
+class CFRun(StoredRun[CFConfig, CFScores]):
     """A CF run or a calibration, as its folder held it when it was read. It needs no suite and no model.
 
     Args:
@@ -39,6 +31,7 @@ class CFRun(RunFolder):
 
     Attributes:
         settings: The whole of run.json.
+        summary: What summary.json holds, computed from the records.
         entries: The prompts, each with its questions.
         rewrites: The rewriter's answer to each prompt, by the prompt's name.
         images: Each image with its `entry`, `drawing`, `verdicts` and `score`.
@@ -47,26 +40,15 @@ class CFRun(RunFolder):
         InputError: The folder holds no such run, or is damaged.
     """
 
+    family = "cf"
+
     def __init__(self, folder: StrPath) -> None:
         self.is_calibration = read_run_file(folder)["format"] == CALIBRATION.name
-        super().__init__(folder, CALIBRATION if self.is_calibration else CF_RUN)
-        with self.reading():
-            self.entries = read_entries(self.folder)
-            self.rewrites = read_rewrites(self.folder)
-            drawings = read_drawings(self.folder)
-            verdicts = read_verdicts(self.folder, drawings)
+        super().__init__(folder, CALIBRATION if self.is_calibration else CF_RUN, CFConfig)
+        self.images, self.rewrites = read_images(self.folder), read_rewrites(self.folder)
+        self.entries = [image.entry for image in self.images if image.sample == 0]
         if not self.entries:
             raise InputError(f"{self.folder} has no {PROMPTS_FILE}. Run the command that made it again.")
-        self.images = [
-            JudgedImage(
-                entry,
-                sample,
-                drawings.get((entry.name, sample)),
-                tuple(verdicts.get((entry.name, sample, number)) for number in range(len(entry.questions))),
-            )
-            for entry in self.entries
-            for sample in range(entry.samples)
-        ]
 
     @cached_property
     def groups(self) -> dict[str, list[JudgedImage]]:
@@ -78,63 +60,140 @@ class CFRun(RunFolder):
         """The images that are scored or left out together: each group's, then each diagnostic prompt's."""
         return scoring_units(self.images)
 
-    @property
-    def answers(self) -> dict[str, list[Verdict] | list[Rewrite]]:
-        """The latest answers of the "judge" and of the "rewriter"."""
+    @cached_property
+    def answers(self) -> dict[Role, Sequence[Verdict | Rewrite]]:
+        """The latest answer to each question and each prompt."""
         verdicts = [verdict for image in self.images for verdict in image.verdicts if verdict]
         return {"judge": verdicts, "rewriter": list(self.rewrites.values())}
 
-    def price_of(self, role: str) -> list[float] | None:
-        """The price of the "judge", or of the "rewriter", which is the judge's unless it has its own."""
-        price: list[float] | None = self.settings.get(f"{role}_price", self.settings.get("price"))
-        return price
+    @cached_property
+    def costs(self) -> dict[Role, Costs]:
+        """Generators count no tokens."""
+        return {
+            role: Costs.of(reduce(add_usage, map(vars, own), Spent()), self.config.price_of(role))
+            for role, own in self.answers.items()
+        }
+
+    def served_by(self, role: Role) -> set[str]:
+        """The names that its server has given that model."""
+        return {answer.served_by for answer in self.answers[role]} - {""}
+
+    @property
+    def model(self) -> str:
+        return str(self.judge_name) if self.is_calibration else self.generator_name
 
     @property
     def generator_name(self) -> str:
-        """The `name` that the run was given, or else its generator, with its rewriter if it has one."""
-        model, rewriter = self.settings["generator"]["model"], self.settings.get("rewriter")
-        return str(self.settings.get("name") or (f"{model} after {rewriter['model']}" if rewriter else model))
+        return self.config.generator_label
 
     @property
     def judge_name(self) -> str | None:
-        """The judge's label or model, or None if the run has no judge yet."""
-        judge = self.settings.get("judge")
-        return str(self.settings.get("judge_name") or judge["model"]) if judge else None
-
-    @cached_property
-    def judge_identity(self) -> Json:
-        """The judge's settings, and the versions that served it. Scores compare only where this is equal."""
-        served = {verdict.served_by for verdict in self.answers["judge"]}
-        return {**(self.settings.get("judge") or {}), "served_by": sorted(served - {""})}
+        return self.config.judge_label
 
     @property
     def suite_name(self) -> str:
-        """The suite's source, with its version if it has one, as in "starter v2"."""
-        source, version = self.settings["suite_source"], self.settings.get("suite_version")
-        return f"{source} v{version}" if version else str(source)
+        return self.config.suite_label
 
     @cached_property
-    def summary(self) -> Json:
-        """What summary.json holds, computed from the records."""
-        with self.reading():
-            about = {
-                "kind": "calibration" if self.is_calibration else "run",
-                "generator": self.generator_name,
-                "rewriter": (self.settings.get("rewriter") or {}).get("model"),
-                "judge": self.judge_name,
-                "suite": self.suite_name,
-                "suite_version": self.settings.get("suite_version"),
-            }
-            results = summarize(self.images, self.settings, self.is_calibration)
-            return about | results | summarize_costs(self.answers, self.price_of)
+    def judge_identity(self) -> dict[str, Any]:
+        """The judge's settings, and the versions that served it. Scores compare only where this is equal."""
+        own = self.config.judge.model_dump() if self.config.judge else {}
+        return own | {"served_by": sorted(self.served_by("judge"))}
 
-    def _repr_html_(self) -> str:
-        summary = self.summary
-        who = "Calibration" if self.is_calibration else self.generator_name
-        about = f"on {self.suite_name}, judged by {self.judge_name or 'nobody yet'}, {summary['n']} groups"
-        scores = [SHARE.estimate(each) for each in summary["metrics"].values()]
-        heading = notebook.heading(who, about + ", incomplete" * (not summary["complete"]))
-        return heading + notebook.table(list(summary["metrics"]), [scores])
+    def read_scores(self) -> CFScores:
+        return summarize(self.images, self.config, self.costs, is_calibration=self.is_calibration)
+
+    def results(self) -> Sequence[Result]:
+        if self.config.judge is None:
+            return []
+        return [result_of(self.scores, self.config.suite, self.judge_identity, list(self.groups.values()))]
+
+    def blocks(self, *, details: bool) -> Iterator[Table | Notice]:
+        return run_blocks(self.model, self.scores, details=details)
+
+    def reply_counts(self) -> dict[str, int]:
+        counts = self.scores.counts
+        answered = {status: count for status, count in counts.questions.items() if status != "pending"}
+        return (
+            answered
+            | counts.model_dump(include={"restated", "timed_out", "cached"})
+            | {"missing_images": counts.images["missing"]}
+        )
+
+    def count_spent(self, budget: Budget, price: Sequence[float] | None = None) -> None:
+        for role, costs in self.costs.items():
+            budget.count((self.folder, role), costs.usage, price or self.config.price_of(role) or (0, 0))
+
+    def spending(self) -> dict[str, Costs]:
+        names = {"judge": self.scores.judge, "rewriter": self.scores.rewriter}
+        return {f"{names[role]} ({role})": costs for role, costs in self.costs.items()}
+
+    def why_incomplete(self) -> str:
+        if missing := self.scores.counts.images["missing"]:
+            return (
+                f"{missing} of {len(self.images)} images are MISSING, and score 0. Add them to the folder of "
+                "images, and run the command that made this run again to take them up."
+            )
+        return (
+            "Some images failed, or are not judged yet. The command that made the run will try what is left."
+        )
+
+    def described(self) -> dict[str, object]:
+        config = self.config
+        found: dict[str, object] = {} if self.is_calibration else config.prompts.identity()
+        found |= {
+            "limit": config.prompts.limit,
+            "max_tokens": config.max_tokens,
+            "authorship": config.authorship,
+        }
+        for role, identity in {
+            "generator": config.generator,
+            "rewriter": config.rewriter,
+            "judge": config.judge,
+        }.items():
+            found |= {f"{role} {key}": value for key, value in identity or () if key in _SHOWN_SETTINGS}
+        found |= {
+            "judge served as": ", ".join(sorted(self.served_by("judge"))) or None,
+            "suite": config.suite,
+        }
+        return found | {"dolab": config.versions.get("dolab")}
+
+    def comparison_json(self) -> dict[str, object]:
+        about = self.scores.model_dump(
+            include={"kind", "generator", "rewriter", "judge", "suite", "complete"}
+        )
+        return about | {"missing_images": self.scores.counts.images["missing"]}
+
+    def why_not_compared(self, other: Self) -> str:
+        if self.config.suite != other.config.suite:
+            return f"They are on different suites ({self.suite_name}, {other.suite_name}). Run both on one."
+        if self.is_calibration != other.is_calibration:
+            return "One is a calibration and the other is not."
+        if changes := describe_differences(self.judge_identity, other.judge_identity):
+            return (
+                f"They share neither their images nor their judge, whose {changes}. "
+                "Judge one run's images with the other's judge, giving folder:RUN_DIR as the generator."
+            )
+        return ""
+
+    @classmethod
+    def add_to_comparison(cls, runs: Sequence[Self]) -> Addition:
+        """The agreement of the judges, for each two runs of the same images."""
+        for run in runs:
+            run.check_judged()
+        found = {
+            (one, other): agreement((first.groups, second.groups), images)
+            for (one, first), (other, second) in combinations(enumerate(runs), 2)
+            if (images := same_images(first.images, second.images))
+        }
+        listed = [{"first": first, "second": second, **each} for (first, second), each in found.items()]
+        judges = [f"{run.judge_name} in run {number}" for number, run in enumerate(runs, 1)]
+        named = {(judges[first], judges[second]): each for (first, second), each in found.items()}
+        return Addition({"agreement": listed}, list(agreement_blocks(named)), found)
+
+    def check_judged(self) -> None:
+        if self.config.judge is None:
+            raise InputError(f"The images in {self.folder} have not been judged. Run it again with a judge.")
 
     def __repr__(self) -> str:
         return f"CFRun({str(self.folder)!r}, groups={len(self.groups)})"

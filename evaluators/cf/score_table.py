@@ -10,8 +10,8 @@ from pathlib import Path
 from ...core.errors import InputError, unknown
 from ...core.tables import Row, parse_number, read_table
 from ...datasets.suites.groups import LARGEST_WEIGHT, LEVELS, WEIGHTS, dimension_named, level_named
-from ..runs.folder import Json
 from .metrics import Mark, ScoredGroup, summarize_groups
+from .scores import TableScores
 from .summary import naming
 
 REQUIRED = ("group", "level", "dimension", "score")
@@ -42,7 +42,7 @@ class _Judgement:
     """None if the row's status says that the judge gave no score."""
 
 
-def score_table(path: Path) -> Json:
+def score_table(path: Path) -> TableScores:
     """Return the five metrics of a CSV or XLSX table, with a warning for each thing that was left out."""
     table = read_table(path, COLUMNS, REQUIRED)
     _check_one_run(table.rows, path)
@@ -77,12 +77,9 @@ def score_table(path: Path) -> Json:
         warnings.append(naming("Diagnostics, which are scored only from a run's folder", diagnostics))
     if table.ignored:
         warnings.append(naming("Columns that were not used", table.ignored))
-    return summarize_groups(groups) | {
-        "kind": "table",
-        "complete": True,
-        "left_out": {"unjudgeable": left_out},
-        "warnings": warnings,
-    }
+    return TableScores(
+        **vars(summarize_groups(groups)), left_out={"unjudgeable": left_out}, warnings=warnings
+    )
 
 
 def _check_one_run(rows: Sequence[Row], path: Path) -> None:

@@ -1,7 +1,7 @@
 """Choosing the prompts of a run from a suite."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from ...core.errors import InputError
@@ -16,6 +16,9 @@ class Selection:
     entries: list[PromptEntry]
     unjudgeable: list[str]
     """The keys of the groups and diagnostic items that lack a prompt or its questions."""
+
+    def with_samples(self, samples: Callable[[PromptEntry], int]) -> "Selection":
+        return replace(self, entries=[replace(entry, samples=samples(entry)) for entry in self.entries])
 
 
 def group_entry(group: Group, level: str) -> PromptEntry:
@@ -34,8 +37,6 @@ def group_entry(group: Group, level: str) -> PromptEntry:
 
 def select(suite: Suite, limit: int | None, diagnostics: bool) -> Selection:
     """The first `limit` groups with their rewordings, and as many rules and pairings."""
-    if limit is not None and limit < 1:
-        raise InputError(f"`limit` must be 1 or more, not {limit}.")
     if diagnostics and not suite.items:
         raise InputError(f"{suite.path} has no diagnostics. Leave out `diagnostics`.")
     chosen = list(islice(suite, limit))

@@ -1,298 +1,159 @@
-"""Taking a run's folder through its stages, in order: check its settings, rewrite, draw, judge, summarise.
+"""Taking a run's folder through its stages, in order: rewrite, draw, judge, summarise.
 
 Each stage does only what its journal lacks, and stores each answer as it arrives.
 """
 
-import hashlib
-import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ...core.files import StrPath, atomic
-from ...datasets.suites.suite import Suite
-from ..backends.early_stop import EarlyStop
-from ..backends.generators.folder import ExistingImages, RunGenerator
-from ..backends.generators.images import BLACK, NotAnImage, decode
-from ..backends.generators.loading import SimulatorGenerator
-from ..backends.generators.protocol import Generator, ImageReply, ImageRequest, image_seed
-from ..backends.messages import Picture
-from ..runs import folder as runs
+from ..backends.generators.folder import ExistingImages
+from ..backends.generators.images import Drawing, read_pixels
+from ..backends.generators.protocol import ImageRequest, image_seed
+from ..backends.messages import Backend, Picture
+from ..runs.asking import Asker
+from ..runs.drawing import draw_missing
+from ..runs.folder import RECORDS_FILE, Journal, add_notes, rewrite_journal
+from ..runs.options import Progress
 from ..runs.usage import Budget, say_if_reused, with_status
-from .baseline_judges import BaselineJudge
-from .judge import Judge, OpenQuestions
-from .model_role import ModelRole
-from .records import (
-    IMAGES_FILE,
-    IMAGES_FOLDER,
-    PROMPTS_FILE,
-    REWRITES_FILE,
-    Drawing,
-    ImageKey,
-    PromptEntry,
-    Rewrite,
-    as_record,
-    read_drawings,
-    read_rewrites,
-    stored_image,
-    verdict_record,
-)
+from .baselines import BaselineJudge, SimulatorGenerator
+from .config import Role
+from .judge import ModelJudge, OpenQuestions
+from .records import REWRITES_FILE, Rewrite, as_record, read_rewrites, verdict_record
 from .rewriter import Rewriter
 from .run import CFRun
+from .sources import Source
 
-Progress = Callable[[int, int], None]
-Advance = Callable[[int], None]
-"""Is told how many more prompts or images a stage has finished with."""
+Judge = ModelJudge | BaselineJudge
 
 # How often one start of a run asks a model whose reply is of no use.
 JUDGE_ATTEMPTS = 3
 REWRITER_ATTEMPTS = 2
-_PACKAGES = ("numpy", "pillow", "torch", "transformers", "diffusers")
-_log = logging.getLogger(__name__)
+# A back end has retried a failed request already, and a cut reply would only be cut again.
+_WORTH_ASKING_AGAIN = ("unparsed", "refused")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Plan:
-    """A checked request for a run or a calibration."""
+@dataclass
+class Stages:
+    """One start of a run, in a locked folder that holds its run.json and its prompts."""
 
-    format: runs.RunFormat
-    suite: Suite
-    entries: Sequence[PromptEntry]
-    generator: Generator
+    folder: Path
+    source: Source
+    rewriter: Rewriter | None
     judge: Judge | None
-    rewriter: Rewriter | None = None
-    budget: Budget = field(default_factory=Budget)
-    settings: Mapping[str, Any]
-    """Whatever else decides the images, `seed` among it."""
-    additions: Mapping[str, bool]
-    """Switches that add prompts, such as `diagnostics`. A finished run can turn them on, but not off."""
-    details: Mapping[str, Any] = field(default_factory=dict)
-    """Keys of run.json that decide no answer."""
+    budget: Budget
+    cache: bool
+    progress: Progress | None
+    _askers: dict[Role, Asker] = field(init=False, default_factory=dict)
+    _done: int = field(init=False, default=0)
 
+    def run(self) -> CFRun:
+        earlier = CFRun(self.folder)
+        images = len(earlier.images)
+        self._total = images * (2 if self.judge else 1) + (len(earlier.entries) if self.rewriter else 0)
+        self._show = with_status(self.progress)
+        if self.rewriter:
+            self._open_account(earlier, "rewriter", self.rewriter.backend)
+        if isinstance(self.judge, ModelJudge):
+            self._open_account(earlier, "judge", self.judge.backend)
 
-def carry_out(plan: Plan, out: StrPath, progress: Progress | None) -> CFRun:
-    images = sum(entry.samples for entry in plan.entries)
-    done, total = 0, images * (2 if plan.judge else 1) + (len(plan.entries) if plan.rewriter else 0)
-    show, models = with_status(progress), [x for x in (plan.rewriter, plan.judge) if isinstance(x, ModelRole)]
-
-    def advance(count: int) -> None:
-        nonlocal done
-        done += count
-        show(done, total, plan.budget.describe())
-
-    with ExitStack() as stack:
-        for model in (plan.rewriter, plan.generator, plan.judge):
-            if model:
-                stack.callback(model.close)
-        folder = _open_folder(plan, Path(out).expanduser(), stack)
-        earlier = CFRun(folder)
-        for each in models:
-            each.resume(earlier, plan.budget)
-        rewrites = plan.generator.rewrites if isinstance(plan.generator, RunGenerator) else {}
-        if plan.rewriter:
-            rewrites = _rewrite_prompts(folder, plan.entries, plan.rewriter, advance)
-            plan.budget.check()
-        drawn = _draw_images(folder, plan, rewrites, advance)
-        if plan.judge:
-            _judge_images(folder, plan.judge, advance)
-        run = CFRun(folder)
+        rewrites = self._rewrite(self.rewriter) if self.rewriter else {}
+        drawn = self._draw(rewrites)
+        if self.judge:
+            self._judge(self.judge)
+        run = CFRun(self.folder)
         _sort_records(run)
-        runs.write_json(folder / runs.SUMMARY_FILE, run.summary)
-    plan.budget.check()
-    kept = sum(answer.status == "ok" for each in models for answer in earlier.answers[each.role])
-    asked, cached = sum(each.asked for each in models), sum(each.cached for each in models)
-    if not isinstance(plan.generator, ExistingImages | SimulatorGenerator):
-        asked, kept = asked + drawn, kept + images - drawn
-    say_if_reused(asked, kept, cached, all(each.cache for each in models))
-    return run
+        run.store(run.scores)
+        self.budget.check()
 
+        askers = self._askers.values()
+        kept = sum(answer.status == "ok" for role in self._askers for answer in earlier.answers[role])
+        asked, cached = sum(each.asked for each in askers), sum(each.cached for each in askers)
+        if not isinstance(self.source.generator, ExistingImages | SimulatorGenerator):
+            asked, kept = asked + drawn, kept + images - drawn
+        say_if_reused(asked, kept, cached, self.cache or not askers)
+        return run
 
-def _open_folder(plan: Plan, out: Path, stack: ExitStack) -> Path:
-    """Lock the folder until `stack` closes, once it is known to hold this run or no answer."""
-    stored = runs.read_run_file(out, plan.format) if (out / runs.RUN_FILE).exists() else {}
-    suite, generator = plan.suite, plan.generator.identity()
-    if isinstance(plan.generator, ExistingImages) and stored.get("generator") == generator:
-        plan.generator.check_unchanged(out)
-    prompts = {"suite": suite.fingerprint, "rewriter": plan.settings.get("rewriter")}
-    added = {name: wanted for name, wanted in plan.additions.items() if stored.get(name)}
-    images = {**prompts, "generator": generator, **plan.settings, **added}
-    # A run that only generates leaves its verdicts as they are.
-    judge = {"judge": plan.judge.identity() if plan.judge else stored.get("judge")}
-    stages = [
-        runs.Stage(images, IMAGES_FILE, _is_ok, "generator_notes", ("name",)),
-        runs.Stage(prompts, REWRITES_FILE, _is_ok, "rewriter_notes", ("rewriter_price",)),
-        runs.Stage(judge, runs.RECORDS_FILE, _is_ok, "judge_notes", ("judge_name", "price")),
-    ]
-    details = {
-        "suite_file": str(suite.path),
-        "suite_source": suite.source,
-        "suite_version": suite.version,
-        "authorship": suite.authorship,
-        "versions": runs.versions(*_PACKAGES),
-        **plan.additions,
-        **plan.details,
-    }
-    folder = stack.enter_context(runs.writing_run(out, plan.format, *stages, details=details))
-    runs.rewrite_journal(folder / PROMPTS_FILE, map(asdict, plan.entries))
-    return folder
+    def _open_account(self, run: CFRun, role: Role, backend: Backend) -> None:
+        self._askers[role] = Asker(
+            backend,
+            cache=self.cache,
+            budget=self.budget,
+            account=(run.folder, role),
+            price=run.config.price_of(role),
+            spent=run.costs[role].usage,
+            served_by=run.served_by(role),
+            remedy=f"Check the `{role}`, its server and `max_tokens`. What the run has is kept.",
+        )
 
+    def _advance(self, count: int) -> None:
+        self._done += count
+        self._show(self._done, self._total, self.budget.describe())
 
-def _is_ok(record: Mapping[str, Any]) -> bool:
-    return record.get("status") == "ok"
+    def _rewrite(self, rewriter: Rewriter) -> dict[str, Rewrite]:
+        """Return each prompt's latest rewrite, and free the rewriter's memory for the generator."""
+        entries, rewrites = self.source.selection.entries, read_rewrites(self.folder)
+        waiting = [x for x in entries if x.name not in rewrites or rewrites[x.name].status != "ok"]
+        self._advance(len(entries) - len(waiting))
+        with closing(rewriter), Journal(self.folder / REWRITES_FILE) as journal:
+            for attempt in range(REWRITER_ATTEMPTS):
+                for rewrite in rewriter.rewrite(self._askers["rewriter"], waiting, set(rewrites)):
+                    journal.append(as_record(rewrite))
+                    rewrites[rewrite.name] = rewrite
+                    if attempt == 0:
+                        self._advance(1)
+                again = {name for name, rewrite in rewrites.items() if rewrite.status in _WORTH_ASKING_AGAIN}
+                waiting = [entry for entry in waiting if entry.name in again]
+            add_notes(self.folder, "rewriter_notes", rewriter.backend.notes())
+        self.budget.check()
+        return rewrites
 
-
-def _rewrite_prompts(
-    folder: Path, entries: Sequence[PromptEntry], rewriter: Rewriter, advance: Advance
-) -> dict[str, Rewrite]:
-    """Return each prompt's latest rewrite, and free the rewriter's memory for the generator."""
-    rewrites = read_rewrites(folder)
-    waiting = [
-        entry for entry in entries if entry.name not in rewrites or rewrites[entry.name].status != "ok"
-    ]
-    advance(len(entries) - len(waiting))
-    with closing(rewriter), runs.Journal(folder / REWRITES_FILE) as journal:
-        for attempt in range(REWRITER_ATTEMPTS):
-            for rewrite in rewriter.rewrite(waiting, dict(rewrites)):
-                journal.append(as_record(rewrite))
-                rewrites[rewrite.name] = rewrite
-                advance(attempt == 0)
-            again = {name for name, rewrite in rewrites.items() if _worth_asking_again(rewrite.status)}
-            waiting = [entry for entry in waiting if entry.name in again]
-        runs.add_notes(folder, "rewriter_notes", rewriter.notes())
-    return rewrites
-
-
-def _worth_asking_again(status: str) -> bool:
-    """A back end has retried a failed request already, and a cut reply would only be cut again."""
-    return status in ("unparsed", "refused")
-
-
-def _draw_images(folder: Path, plan: Plan, rewrites: Mapping[str, Rewrite], advance: Advance) -> int:
-    """Get and count the images that the folder lacks, and free the generator's memory for the judge."""
-    generator, earlier = plan.generator, read_drawings(folder)
-    kept = _keep_current(folder, earlier, generator)
-    requests, undescribed = [], []
-    for entry in plan.entries:
-        rewrite = rewrites.get(entry.name)
-        for sample in range(entry.samples):
-            if (entry.name, sample) in kept:
-                continue
-            if rewrite and rewrite.status != "ok":
-                undescribed.append(Drawing(entry.name, sample, "failed", error=rewrite.error))
-            else:
-                seed = image_seed(plan.settings["seed"], entry.name, sample)
-                requests.append(
-                    ImageRequest(replace(entry, prompt=rewrite.text) if rewrite else entry, sample, seed)
+    def _draw(self, rewrites: Mapping[str, Rewrite]) -> int:
+        """Get and count the images that the folder lacks, and free the generator's memory for the judge."""
+        requests, undescribed = [], []
+        for entry in self.source.selection.entries:
+            rewrite = rewrites.get(entry.name)
+            for sample in range(entry.samples):
+                if rewrite and rewrite.status != "ok":
+                    undescribed.append(Drawing(entry.name, sample, "failed", error=rewrite.error))
+                    continue
+                prompt, seed = (
+                    rewrite.text if rewrite else entry.prompt,
+                    image_seed(self.source.seed, entry.name, sample),
                 )
-    advance(sum(entry.samples for entry in plan.entries) - len(requests))
-    early_stop = EarlyStop("Check the `generator` and its settings.", retried=len(earlier) - len(kept))
-    warned: set[str] = set()
-    with closing(generator), runs.Journal(folder / IMAGES_FILE) as journal:
-        journal.append(*map(asdict, undescribed))
-        for count, (request, reply) in enumerate(generator.draw(requests)):
-            drawing = _store_image(folder, request, reply)
-            if drawing.name in rewrites:
-                drawing = replace(drawing, rewritten_prompt=request.entry.prompt)
-            # Noted first, since a run that resumes after its last image never starts the generator.
-            if count == 0:
-                runs.add_notes(folder, "generator_notes", generator.notes())
-            journal.append(asdict(drawing))
-            _warn_of_first(drawing, warned)
-            advance(1)
-            if drawing.status != "failed":
-                early_stop.succeeded()
-            elif not isinstance(generator, ExistingImages):
-                early_stop.failed(drawing.error, permanent=reply.permanent)
-    return len(requests)
+                requests.append(ImageRequest(entry.name, prompt, seed, sample, entry.samples, bool(rewrite)))
+        self._advance(len(undescribed))
+        return draw_missing(self.folder, self.source.generator, requests, self._advance, undescribed)
 
-
-def _keep_current(
-    folder: Path, drawings: Mapping[ImageKey, Drawing], generator: Generator
-) -> dict[ImageKey, Drawing]:
-    """Drop the records of images that failed, were deleted or have arrived since, and return the others."""
-    kept = {}
-    for key, drawing in drawings.items():
-        if drawing.status == "failed" or (drawing.path and not (folder / drawing.path).is_file()):
-            continue
-        if not isinstance(generator, ExistingImages) or generator.is_current(drawing):
-            kept[key] = drawing
-        elif drawing.path:
-            (folder / drawing.path).unlink()
-    runs.rewrite_journal(folder / IMAGES_FILE, map(asdict, kept.values()))
-    for leftover in (folder / IMAGES_FOLDER).rglob(".*.tmp"):
-        leftover.unlink()
-    return kept
-
-
-def _store_image(folder: Path, request: ImageRequest, reply: ImageReply) -> Drawing:
-    entry = request.entry
-    record = Drawing(entry.name, request.sample, reply.status, seed=reply.seed, cut=reply.cut)
-    record = replace(record, revised_prompt=reply.revised_prompt, error=reply.error)
-    if reply.status != "ok":
-        return record
-    try:
-        pixels, suffix = decode(reply.data)
-    except NotAnImage as error:
-        return replace(record, status="failed", error=f"The image for {entry.name} is unusable: {error}.")
-    number = f"_s{request.sample}" if entry.samples > 1 else ""
-    path = f"{IMAGES_FOLDER}/{entry.name}{number}{suffix}"
-    (folder / path).parent.mkdir(parents=True, exist_ok=True)
-    with atomic(folder / path) as temporary:
-        temporary.write_bytes(reply.data)
-    return replace(
-        record,
-        path=path,
-        sha256=hashlib.sha256(reply.data).hexdigest(),
-        size=(pixels.shape[1], pixels.shape[0]),
-        black=bool(pixels.max() <= BLACK),
-    )
-
-
-def _warn_of_first(drawing: Drawing, warned: set[str]) -> None:
-    """Warn of the first trouble of each kind. The summary lists them all, but it may be hours away."""
-    troubles = {
-        "cut": drawing.cut and f"the text encoder cut this from the prompt: {drawing.cut!r}",
-        "black": drawing.black and "the image is black, as a safety filter returns",
-        "failed": drawing.status == "failed" and f"the generator failed: {drawing.error!r}",
-    }
-    for kind, message in troubles.items():
-        if message and kind not in warned:
-            warned.add(kind)
-            _log.warning("Warning: %r: %s", drawing.name, message)
-
-
-def _judge_images(folder: Path, judge: Judge, advance: Advance) -> None:
-    """Get a verdict on every question that lacks one."""
-    run = CFRun(folder)
-    cases = list(_open_questions(run))
-    advance(len(run.images) - len(cases))
-    if not cases:
-        return
-    questions = sum(len(image.verdicts) for image in run.images if image.drawing and image.drawing.path)
-    waiting = Counter({(case.entry.name, case.drawing.sample): len(case.numbers) for case in cases})
-    with runs.Journal(folder / runs.RECORDS_FILE, durable=not isinstance(judge, BaselineJudge)) as journal:
-        for _ in range(JUDGE_ATTEMPTS):
-            again = []
-            for case, verdicts in judge.judge(cases, questions - sum(len(case.numbers) for case in cases)):
-                journal.append(
-                    *(verdict_record(case.entry, case.drawing, *item) for item in verdicts.items())
-                )
-                key, verdict = (case.entry.name, case.drawing.sample), next(iter(verdicts.values()))
-                if _worth_asking_again(verdict.status):
-                    again.append(replace(case, last=verdict))
-                if waiting[key] > 0:
-                    waiting[key] -= len(verdicts)
-                    advance(waiting[key] <= 0)
-            cases = again
-    if notes := judge.notes():
-        runs.add_notes(folder, "judge_notes", notes)
+    def _judge(self, judge: Judge) -> None:
+        """Get a verdict on every question that lacks one."""
+        run = CFRun(self.folder)
+        cases = list(_open_questions(run))
+        self._advance(len(run.images) - len(cases))
+        if not cases:
+            return
+        questions = sum(len(image.verdicts) for image in run.images if image.drawing and image.drawing.path)
+        waiting = Counter({(case.entry.name, case.drawing.sample): len(case.numbers) for case in cases})
+        with Journal(self.folder / RECORDS_FILE, durable=isinstance(judge, ModelJudge)) as journal:
+            for _ in range(JUDGE_ATTEMPTS):
+                if isinstance(judge, ModelJudge):
+                    answers = judge.judge(self._askers["judge"], cases, questions)
+                else:
+                    answers = judge.judge(self.source.selection.groups, cases)
+                cases = []
+                for case, verdicts in answers:
+                    journal.append(*(verdict_record(case.entry, case.drawing, *x) for x in verdicts.items()))
+                    key, verdict = (case.entry.name, case.drawing.sample), next(iter(verdicts.values()))
+                    if verdict.status in _WORTH_ASKING_AGAIN:
+                        cases.append(replace(case, last=verdict))
+                    if waiting[key] > 0:
+                        waiting[key] -= len(verdicts)
+                        self._advance(1 if waiting[key] <= 0 else 0)
+        if isinstance(judge, ModelJudge) and (notes := judge.backend.notes()):
+            add_notes(self.folder, "judge_notes", notes)
 
 
 def _sort_records(run: CFRun) -> None:
@@ -303,15 +164,12 @@ def _sort_records(run: CFRun) -> None:
         for number, verdict in enumerate(image.verdicts)
         if image.drawing and verdict
     )
-    runs.rewrite_journal(run.folder / runs.RECORDS_FILE, records)
+    rewrite_journal(run.folder / RECORDS_FILE, records)
 
 
 def _open_questions(run: CFRun) -> Iterator[OpenQuestions]:
     # A back end reads the pixels for the cache key, and again for each question.
-    @lru_cache(maxsize=4)
-    def pixels(drawing: Drawing) -> NDArray[np.uint8]:
-        return decode(stored_image(run.folder, drawing))[0]
-
+    pixels = lru_cache(maxsize=4)(partial(read_pixels, run.folder))
     for image in run.images:
         unscored = {n: found for n, found in enumerate(image.verdicts) if not found or found.status != "ok"}
         if image.drawing and image.drawing.status == "ok" and unscored:

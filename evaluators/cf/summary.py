@@ -1,15 +1,19 @@
 """A run's summary: its metrics, and an account of everything that is not in them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
+from typing import get_args
 
-from ..runs.folder import Json
-from ..runs.usage import add_usage, summarize_usage
+from ..backends.generators.images import Drawing
+from ..backends.generators.protocol import DrawingStatus
+from ..runs.usage import Costs, Spent, add_usage
 from .calibration import summarize_calibration
+from .config import CFConfig, Role
 from .diagnostics import summarize_diagnostics
-from .metrics import ScoredGroup, summarize_groups
-from .records import Drawing, JudgedImage, Rewrite, Verdict, scoring_units
+from .metrics import summarize_groups
+from .records import AnswerStatus, JudgedImage, scored_group, scoring_units
+from .scores import CalibrationScores, CFScores, Counts, Outcome, SuiteScores
 
 SHOWN_NAMES = 6
 OBSTACLES = ("generator_failed", "judge_failed", "pending")
@@ -43,96 +47,89 @@ def naming(what: str, names: Sequence[str]) -> str:
     return f"{what} ({len(names)}): {', '.join(names[:SHOWN_NAMES])}{more}."
 
 
-def summarize(images: Sequence[JudgedImage], settings: Json, is_calibration: bool) -> Json:
+def summarize(
+    images: Sequence[JudgedImage], config: CFConfig, costs: Mapping[Role, Costs], *, is_calibration: bool
+) -> CFScores:
     """The metrics of the units that have all their scores, and what became of the others."""
-    left_out: dict[str, list[str]] = {name: [] for name in _LEFT_OUT}
-    left_out["unjudgeable"] += settings.get("unjudgeable", [])
-    whole = []
+    left_out: dict[str, list[str]] = {name: [] for name in _LEFT_OUT} | {"unjudgeable": config.unjudgeable}
+    scored = []
     for key, unit in scoring_units(images).items():
         found = {image.obstacle for image in unit}
         if obstacle := next((name for name in OBSTACLES if name in found), None):
             left_out[obstacle].append(key)
         else:
-            whole.append(unit)
+            scored.append(unit)
+    outcome = vars(_outcome(images, config, costs, left_out))
+    if is_calibration:
+        return CalibrationScores(kind="calibration", **outcome, **vars(summarize_calibration(scored)))
+    groups = [scored_group(unit) for unit in scored if not unit[0].entry.diagnostic]
+    prompts = [
+        (unit[0].entry, [image.marks for image in unit]) for unit in scored if unit[0].entry.diagnostic
+    ]
+    diagnostics = summarize_diagnostics(prompts, groups)
+    return SuiteScores(kind="run", **outcome, **vars(summarize_groups(groups)), diagnostics=diagnostics)
+
+
+def _outcome(
+    images: Sequence[JudgedImage],
+    config: CFConfig,
+    costs: Mapping[Role, Costs],
+    left_out: dict[str, list[str]],
+) -> Outcome:
     drawings = [image.drawing for image in images if image.drawing]
     flagged = {
         flag: list(dict.fromkeys(drawing.name for drawing in drawings if applies(drawing)))
         for flag, (applies, _) in _FLAGS.items()
     }
-    judged = settings.get("judge") is not None
     counts = _counts(images)
-    undrawn = sum(counts["images"][status] for status in ("missing", "failed", "pending"))
-    unscored = judged and any(image.obstacle for image in images)
-    return (summarize_calibration(whole) if is_calibration else _scores(whole)) | {
-        "complete": not undrawn and not unscored,
-        "counts": counts,
-        "left_out": left_out,
-        "flagged": flagged,
-        "warnings": list(
-            _warnings(images, settings, left_out if judged else left_out | {"pending": []}, flagged)
-        ),
-    }
+    undrawn = sum(counts.images[status] for status in ("missing", "failed", "pending"))
+    unscored = config.judge is not None and any(image.obstacle for image in images)
+    total = Costs.of(reduce(add_usage, map(vars, costs.values()), Spent()), None)
+    paid = [each.cost for each in costs.values() if each.usage]
+    return Outcome(
+        generator=config.generator_label,
+        rewriter=config.rewriter.model if config.rewriter else None,
+        judge=config.judge_label,
+        suite=config.suite_label,
+        suite_version=config.suite_version,
+        complete=not undrawn and not unscored,
+        counts=counts,
+        left_out=left_out,
+        flagged=flagged,
+        warnings=list(_warnings(images, config, left_out, flagged)),
+        usage=total.usage,
+        cached_usage=total.cached_usage,
+        cost=sum(filter(None, paid)) if paid and None not in paid else None,
+        usage_by_model=dict(costs),
+    )
 
 
-def summarize_costs(
-    answers: Mapping[str, Iterable[Verdict | Rewrite]], price_of: Callable[[str], Sequence[float] | None]
-) -> Json:
-    """The tokens and cost of the judge and the rewriter, together and apart. Generators count no tokens."""
-    parts = {
-        role: summarize_usage(reduce(add_usage, map(vars, own), Json()), price_of(role))
-        for role, own in answers.items()
-    }
-    costs = [part["cost"] for part in parts.values() if part["usage"]]
-    return summarize_usage(reduce(add_usage, parts.values(), Json()), None) | {
-        "cost": sum(costs) if costs and None not in costs else None,
-        "usage_by_model": parts,
-    }
-
-
-def scored_group(images: Sequence[JudgedImage]) -> ScoredGroup:
-    """The marks of one group's images, none of which has an obstacle."""
-    entry, levels = images[0].entry, defaultdict(list)
-    for image in images:
-        levels[image.entry.level].append(image.marks)
-    return ScoredGroup(entry.group, entry.discipline, dict(levels), entry.law)
-
-
-def _scores(whole: Sequence[list[JudgedImage]]) -> Json:
-    groups = [scored_group(unit) for unit in whole if not unit[0].entry.diagnostic]
-    diagnostics = [
-        (unit[0].entry, [image.marks for image in unit]) for unit in whole if unit[0].entry.diagnostic
-    ]
-    return summarize_groups(groups) | {"diagnostics": summarize_diagnostics(diagnostics, groups)}
-
-
-def _counts(images: Sequence[JudgedImage]) -> Json:
+def _counts(images: Sequence[JudgedImage]) -> Counts:
     drawn = Counter(image.drawing.status if image.drawing else "pending" for image in images)
     asked = [v for image in images if image.drawing and image.drawing.status == "ok" for v in image.verdicts]
     verdicts = Counter(verdict.status if verdict else "pending" for verdict in asked)
-    return {
-        "images": {status: drawn[status] for status in ("ok", "missing", "refused", "failed", "pending")},
-        "questions": {
-            s: verdicts[s] for s in ("ok", "unparsed", "truncated", "refused", "failed", "pending")
-        },
-        "restated": sum(v.status == "ok" and v.unreadable_replies > 0 for v in asked if v),
-        "timed_out": sum(v.timed_out for v in asked if v),
-        "cached": sum(v.cached for v in asked if v),
-    }
+    return Counts(
+        images={status: drawn[status] for status in (*get_args(DrawingStatus), "pending")},
+        questions={status: verdicts[status] for status in (*get_args(AnswerStatus), "pending")},
+        restated=sum(v.status == "ok" and v.unreadable_replies > 0 for v in asked if v),
+        timed_out=sum(v.timed_out for v in asked if v),
+        cached=sum(v.cached for v in asked if v),
+    )
 
 
 def _warnings(
     images: Sequence[JudgedImage],
-    settings: Json,
+    config: CFConfig,
     left_out: Mapping[str, list[str]],
     flagged: Mapping[str, list[str]],
 ) -> Iterator[str]:
     for reason, names in left_out.items():
-        if names:
+        if names and (config.judge or reason != "pending"):
             errors = (_error(image) for image in images if image.obstacle == reason)
             first = next(filter(None, errors), "")
             yield naming(_LEFT_OUT[reason], names) + (f" The first cause: {first}" if first else "")
     yield from (naming(_FLAGS[flag][1], names) for flag, names in flagged.items() if names)
-    if unmatched := settings.get("generator_notes", {}).get("unmatched"):
+    if unmatched := config.generator_notes.unmatched:
         yield naming("Files that match no prompt of the suite", unmatched)
     samples = sorted({image.entry.samples for image in images})
     if len(samples) > 1:

@@ -2,25 +2,25 @@
 
 import inspect
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ....core.errors import CheckFailed, InputError, require
 from ....core.user_code import describe_error
-from ...runs.folder import Json
 from ..hf.source import first_line, pick_device, resolve
 from ..options import ModelOptions
 from .images import encode
-from .protocol import ImageReply, ImageRequest, ImageSettings
+from .options import ImageOptions
+from .protocol import Drawn, Generator, ImageReply, ImageRequest
 from .python import release_memory
 
 _ARGUMENTS = {"num_inference_steps": "steps", "guidance_scale": "guidance", "width": "size", "height": "size"}
-"""A pipeline's parameters, with the arguments of `run_suite` that set them."""
+"""A pipeline's parameters, with the options that set them."""
 _TRUE_GUIDANCE = ', or guide it with `generator_args` {"true_cfg_scale": 4, "negative_prompt": " "}'
 
 
-class DiffusersGenerator:
-    def __init__(self, name: str, settings: ImageSettings, options: ModelOptions) -> None:
+class DiffusersGenerator(Generator):
+    def __init__(self, name: str, settings: ImageOptions, options: ModelOptions) -> None:
         require("diffusers", "t2i")
         self._source = resolve(name, options.revision, index="model_index.json")
         self._device = pick_device(options.device)
@@ -32,22 +32,22 @@ class DiffusersGenerator:
                 including_emulation=False
             )
             self._dtype = "bfloat16" if halves else "float32"
-        values = (settings.steps, settings.guidance, *(settings.size or (None, None)))
+        values = (settings.steps, settings.guidance, *(settings.dimensions or (None, None)))
         given = {name: value for name, value in zip(_ARGUMENTS, values, strict=True) if value is not None}
-        self._arguments = given | dict(settings.arguments)
+        self._arguments = given | settings.arguments
         self._pipeline: Any = None
-        self._notes: Json = {}
+        self._notes: dict[str, Any] = {}
         self._cuts: list[str] = []
         self._has_drawn = False
 
-    def identity(self) -> Json:
+    def identity(self) -> dict[str, Any]:
         model = {"model": f"diffusers:{self._source.name}", "revision": self._source.revision}
         return model | {"dtype": self._dtype, "arguments": self._arguments}
 
-    def notes(self) -> Json:
+    def notes(self) -> dict[str, Any]:
         return self._notes
 
-    def draw(self, requests: Iterable[ImageRequest]) -> Iterator[tuple[ImageRequest, ImageReply]]:
+    def draw(self, requests: Iterable[ImageRequest]) -> Drawn:
         for request in requests:
             if self._pipeline is None:
                 self._load()
@@ -65,7 +65,7 @@ class DiffusersGenerator:
         # Noise drawn on the CPU is the same whichever device denoises it.
         noise = torch.Generator("cpu").manual_seed(request.seed)
         try:
-            output = self._pipeline(prompt=request.entry.prompt, generator=noise, **self._arguments)
+            output = self._pipeline(prompt=request.prompt, generator=noise, **self._arguments)
             data = encode(output.images[0])
         except torch.OutOfMemoryError as error:
             raise CheckFailed(
@@ -127,7 +127,7 @@ class DiffusersGenerator:
         self._pipeline = pipeline
 
 
-def _ignored_guidance(pipeline: Any, arguments: Json) -> list[str]:
+def _ignored_guidance(pipeline: Any, arguments: dict[str, Any]) -> list[str]:
     """The arguments that ask for guidance which the pipeline will not apply. A scale up to 1 asks for none.
 
     Where a pipeline has `true_cfg_scale`, as FLUX.1 and Qwen-Image do, that scale works only together with a

@@ -1,22 +1,112 @@
-"""Images as files: the bytes are kept as they came, and judges see them as 8-bit RGB."""
+"""Images as files in a run's folder: the bytes are kept as they came, and are read as 8-bit RGB."""
 
+import hashlib
 import io
 import warnings
-from pathlib import Path
+from dataclasses import dataclass, replace
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
 from numpy.typing import NDArray
 
+from ....core.errors import InputError
+from ....core.files import atomic
+from .options import MAX_PIXELS, PIXEL_LIMIT
+from .protocol import DrawingStatus, ImageReply, ImageRequest
+
+IMAGES_FOLDER = "images"
 SUFFIXES = {"PNG": ".png", "JPEG": ".jpg", "MPO": ".jpg", "WEBP": ".webp"}
 BLACK = 2  # the brightest value, of 255, that lossy compression leaves in a black image
-MAX_PIXELS = 8192 * 8192
-PIXEL_LIMIT = "an image may have at most as many pixels as 8192 x 8192"
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """The record of asking a generator for one image."""
+
+    name: str
+    sample: int
+    status: DrawingStatus
+    """`missing` and `refused` score 0. `failed` is left out of the scores."""
+    path: str = ""
+    """Relative to the run's folder."""
+    sha256: str = ""
+    size: tuple[int, int] | None = None
+    seed: int | None = None
+    """None if the generator takes no seed."""
+    black: bool = False
+    cut: str = ""
+    """The end of the prompt, if a text encoder had no room for it."""
+    revised_prompt: str = ""
+    """What the generator's server made of the prompt, if it changed it."""
+    error: str = ""
+    rewritten_prompt: str = ""
+    """What the generator was given in place of the prompt, if the run has a rewriter."""
+
+    def __post_init__(self) -> None:
+        # A report opens these paths, and a run may have come from anyone.
+        path = PureWindowsPath(self.path)
+        if path.anchor or ".." in path.parts:
+            raise ValueError(f"the path {self.path!r} leads out of the run's folder")
 
 
 class NotAnImage(Exception):
     """The message says what it is instead."""
+
+
+def store_image(folder: Path, request: ImageRequest, reply: ImageReply) -> Drawing:
+    """Write the reply's image into a run's folder, if it is one, and return its record."""
+    record = Drawing(
+        request.name,
+        request.sample,
+        reply.status,
+        seed=reply.seed,
+        cut=reply.cut,
+        revised_prompt=reply.revised_prompt,
+        error=reply.error,
+        rewritten_prompt=request.prompt if request.is_rewritten else "",
+    )
+    if reply.status != "ok":
+        return record
+    try:
+        pixels, suffix = decode(reply.data)
+    except NotAnImage as error:
+        return replace(record, status="failed", error=f"The image for {request.name} is unusable: {error}.")
+    number = f"_s{request.sample}" if request.samples > 1 else ""
+    path = f"{IMAGES_FOLDER}/{request.name}{number}{suffix}"
+    (folder / path).parent.mkdir(parents=True, exist_ok=True)
+    with atomic(folder / path) as temporary:
+        temporary.write_bytes(reply.data)
+    return replace(
+        record,
+        path=path,
+        sha256=hashlib.sha256(reply.data).hexdigest(),
+        size=(pixels.shape[1], pixels.shape[0]),
+        black=bool(pixels.max() <= BLACK),
+    )
+
+
+def read_bytes(folder: Path, drawing: Drawing) -> bytes:
+    """The file of a run's image. Raises `InputError` unless it is the one that was recorded."""
+    remedy = "Restore it, or delete it and run the command that made it again."
+    try:
+        data = (folder / drawing.path).read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"{folder.name}/{drawing.path} cannot be read: {error.strerror}. {remedy}"
+        ) from error
+    if hashlib.sha256(data).hexdigest() != drawing.sha256:
+        raise InputError(f"{folder.name}/{drawing.path} has changed since the run stored it. {remedy}")
+    return data
+
+
+def read_pixels(folder: Path, drawing: Drawing) -> NDArray[np.uint8]:
+    """The pixels of a run's image. Raises `InputError` as `read_bytes` does."""
+    try:
+        return decode(read_bytes(folder, drawing))[0]
+    except NotAnImage as error:
+        raise InputError(f"{folder.name}/{drawing.path} is unusable: {error}. Delete it.") from error
 
 
 def decode(data: bytes) -> tuple[NDArray[np.uint8], str]:

@@ -1,15 +1,9 @@
-"""Loading a generator by its name, and the two baseline generators."""
-
-from collections.abc import Iterable, Iterator, Sequence
+"""From what the user calls a generator to one that draws."""
 
 from ....core.errors import InputError, unknown
-from ....datasets.store.layout import Array
-from ....datasets.suites.groups import Group
-from ...cf.records import PromptEntry
-from ...runs.folder import Json
 from ..options import ModelOptions
-from .images import encode
-from .protocol import Generator, ImageReply, ImageRequest, ImageSettings
+from .options import ImageOptions
+from .protocol import Generator
 from .python import PythonGenerator
 
 _FORMS = {
@@ -17,9 +11,8 @@ _FORMS = {
     "openai": "openai:NAME",
     "folder": "folder:DIR",
     "python": "python:FILE.py:OBJECT",
-    "baseline": "baseline:reference|prior",
+    "baseline": "baseline:NAME",
 }
-BASELINES = ("reference", "prior")
 
 
 def split_generator(generator: object) -> tuple[str, str]:
@@ -40,10 +33,11 @@ def split_generator(generator: object) -> tuple[str, str]:
     return kind, name
 
 
-def load_generator(
-    generator: object, settings: ImageSettings, options: ModelOptions, groups: Sequence[Group]
-) -> Generator:
-    """Any generator but `folder:`, which makes no images. Weights are loaded at the first request."""
+def load_generator(generator: object, settings: ImageOptions, options: ModelOptions) -> Generator | None:
+    """The model that draws, whose weights are loaded at the first request.
+
+    It is None for `folder:` and `baseline:`, whose images only the kind of run can name.
+    """
     kind, name = split_generator(generator)
     if kind == "diffusers":
         from .diffusers import DiffusersGenerator
@@ -55,42 +49,5 @@ def load_generator(
         return OpenAIGenerator(name, settings, options)
     if kind == "python":
         return PythonGenerator(name or generator, settings, options.revision)
-    if name not in BASELINES:
-        raise unknown("baseline generator", name, BASELINES)
-    settings.refuse(f"baseline:{name}")
-    return SimulatorGenerator(f"baseline:{name}", groups)
-
-
-def need_simulated(groups: Iterable[Group], what: str) -> None:
-    if not all(group.simulation for group in groups):
-        raise InputError(
-            f"{what} needs the simulator's images, and this suite has none. "
-            "Build one that has: dolab cf build simulated -o SUITE.h5"
-        )
-
-
-class SimulatorGenerator:
-    """The suite's own images: `reference` shows the world asked for, and `prior` the ordinary one."""
-
-    def __init__(self, name: str, groups: Sequence[Group]) -> None:
-        need_simulated(groups, name)
-        self._name = name
-        self._groups = {group.key: group for group in groups}
-
-    def identity(self) -> Json:
-        return {"model": self._name}
-
-    def notes(self) -> Json:
-        return {}
-
-    def picture(self, group: Group, entry: PromptEntry) -> Array:
-        is_ordinary = entry.level == "L1" or self._name == "baseline:prior"
-        return group.reference("ordinary" if is_ordinary else "altered")
-
-    def draw(self, requests: Iterable[ImageRequest]) -> Iterator[tuple[ImageRequest, ImageReply]]:
-        for request in requests:
-            pixels = self.picture(self._groups[request.entry.group], request.entry)
-            yield request, ImageReply(encode(pixels))
-
-    def close(self) -> None:
-        """It holds nothing."""
+    settings.refuse_unused(f"{kind}:")
+    return None

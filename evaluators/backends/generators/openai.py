@@ -2,40 +2,37 @@
 
 import base64
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from ....core.errors import InputError
-from ...runs.folder import Json
 from ..openai.server import RequestFailed, Server
 from ..options import ModelOptions
 from ..pool import in_threads
-from .protocol import ImageReply, ImageRequest, ImageSettings
+from .options import ImageOptions
+from .protocol import Drawn, Generator, ImageReply, ImageRequest
 
 _LARGEST = 64 * 2**20  # bytes in a response; a PNG of 4,096 x 4,096 px takes about 30 MiB
 
 
-class OpenAIGenerator:
+class OpenAIGenerator(Generator):
     """It sends no `response_format`, which GPT image models refuse, and takes whichever form comes back."""
 
-    def __init__(self, name: str, settings: ImageSettings, options: ModelOptions) -> None:
-        settings.refuse("openai:", allowed=["size", "generator_args"])
+    def __init__(self, name: str, settings: ImageOptions, options: ModelOptions) -> None:
+        settings.refuse_unused("openai:", used=["size", "generator_args"])
         if reserved := sorted(settings.arguments.keys() & {"model", "stream"}):
             raise InputError(f"`generator_args` cannot set {', '.join(reserved)}. Remove it.")
         self._name, self._options = name, options
-        size = {"size": "{}x{}".format(*settings.size)} if settings.size else {}
-        self._arguments = size | dict(settings.arguments)
+        size = {"size": "{}x{}".format(*settings.dimensions)} if settings.dimensions else {}
+        self._arguments = size | settings.arguments
         self._server = Server(options, _LARGEST)
 
-    def identity(self) -> Json:
+    def identity(self) -> dict[str, Any]:
         arguments = json.loads(self._server.access.redact(json.dumps(self._arguments)))
         return self._server.identity(self._name) | {"arguments": arguments}
 
-    def notes(self) -> Json:
-        return {}
-
-    def draw(self, requests: Iterable[ImageRequest]) -> Iterator[tuple[ImageRequest, ImageReply]]:
-        prompts = ((request, request.entry.prompt) for request in requests)
+    def draw(self, requests: Iterable[ImageRequest]) -> Drawn:
+        prompts = ((request, request.prompt) for request in requests)
         return in_threads(self._draw_one, prompts, self._options.concurrency)
 
     def close(self) -> None:

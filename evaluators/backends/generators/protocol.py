@@ -1,62 +1,12 @@
-"""What a generator is asked for and what it gives back. A generator knows nothing of judging."""
+"""What a generator is asked for and what it gives back. A generator knows no kind of run."""
 
 import hashlib
 import json
-import math
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
 
-from ....core.errors import InputError
-from ...cf.records import DrawingStatus, PromptEntry
-from ...runs.folder import Json
-from .images import MAX_PIXELS, PIXEL_LIMIT
-
-
-@dataclass(frozen=True)
-class ImageSettings:
-    """None leaves a setting to the generator."""
-
-    steps: int | None = None
-    guidance: float | None = None
-    size: tuple[int, int] | None = None
-    """Width and height in pixels."""
-    arguments: Mapping[str, Any] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        if self.steps is not None and self.steps < 1:
-            raise InputError(f"`steps` must be 1 or more, not {self.steps}.")
-        if self.guidance is not None and not 0 <= self.guidance < math.inf:
-            raise InputError(f"`guidance` must be a number of 0 or more, not {self.guidance}.")
-        try:
-            json.dumps({**self.arguments}, allow_nan=False)
-        except (TypeError, ValueError):
-            raise InputError('`generator_args` must be a JSON object, such as {"quality": "low"}.') from None
-        if taken := {"prompt", "seed", "generator", "n", "num_images_per_prompt"} & self.arguments.keys():
-            raise InputError(f"dolab sets {min(taken)!r} itself. Remove it from `generator_args`.")
-
-    def given(self) -> Json:
-        named = {"steps": self.steps, "guidance": self.guidance, "size": self.size}
-        return {name: value for name, value in named.items() if value is not None}
-
-    def refuse(self, generator: str, *, allowed: Iterable[str] = ()) -> None:
-        """A setting that a generator would ignore must not be recorded as if it had been used."""
-        given = [*self.given(), *(["generator_args"] if self.arguments else [])]
-        if ignored := [name for name in given if name not in allowed]:
-            raise InputError(f"{generator} takes no `{ignored[0]}`. Leave it out.")
-
-
-def parse_size(size: int | str | tuple[int, int] | None) -> tuple[int, int] | None:
-    if size is None:
-        return None
-    text = "x".join(map(str, size)) if isinstance(size, tuple | list) else str(size)
-    if not (match := re.fullmatch(r"\s*([1-9]\d{0,4})(?:\s*[xX×]\s*([1-9]\d{0,4}))?\s*", text)):
-        raise InputError(f"`size` must be pixels, such as 512 or 1024x768 (width x height), not {size!r}.")
-    width, height = int(match[1]), int(match[2] or match[1])
-    if width * height > MAX_PIXELS:
-        raise InputError(f"`size` is {width} x {height}, and {PIXEL_LIMIT}. Choose a smaller one.")
-    return width, height
+DrawingStatus = Literal["ok", "missing", "refused", "failed"]
 
 
 def image_seed(seed: int, name: str, sample: int) -> int:
@@ -67,11 +17,17 @@ def image_seed(seed: int, name: str, sample: int) -> int:
 
 @dataclass(frozen=True)
 class ImageRequest:
-    """One image to draw, of `entry.prompt`."""
+    """One image to draw."""
 
-    entry: PromptEntry
-    sample: int
+    name: str
+    """Unique to the prompt within a run. It is also the path of its images, less sample and extension."""
+    prompt: str
     seed: int
+    sample: int = 0
+    samples: int = 1
+    """How many images of this prompt the run has."""
+    is_rewritten: bool = False
+    """Whether a model wrote the prompt, which is then recorded with the image."""
 
 
 @dataclass(frozen=True)
@@ -89,15 +45,20 @@ class ImageReply:
     """The request failed in a way that sending it again cannot change."""
 
 
+Drawn = Iterator[tuple[ImageRequest, ImageReply]]
+
+
 class Generator(Protocol):
-    def identity(self) -> Json:
+    def identity(self) -> dict[str, Any]:
         """Everything that decides its images, as JSON, with its name under "model". It holds no secret."""
 
-    def notes(self) -> Json:
-        """Facts found while drawing, as JSON for run.json."""
-
-    def draw(self, requests: Iterable[ImageRequest]) -> Iterator[tuple[ImageRequest, ImageReply]]:
+    def draw(self, requests: Iterable[ImageRequest]) -> Drawn:
         """Yield each image as soon as it is ready. A fault that would fail them all raises a `DolabError`."""
+
+    def notes(self) -> dict[str, Any]:
+        """Facts found while drawing, as JSON for run.json."""
+        return {}
 
     def close(self) -> None:
         """Free its memory and connections."""
+        return

@@ -3,16 +3,16 @@
 import gc
 import inspect
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
 from ....core.errors import InputError
 from ....core.user_code import accepts
-from ...runs.folder import Json
 from ..user_callable import CallFailed, UserCallable
 from .images import NotAnImage, encode
-from .protocol import ImageReply, ImageRequest, ImageSettings
+from .options import ImageOptions
+from .protocol import Drawn, Generator, ImageReply, ImageRequest
 
 
 def release_memory() -> None:
@@ -24,20 +24,19 @@ def release_memory() -> None:
         torch.mps.empty_cache()
 
 
-class PythonGenerator:
+class PythonGenerator(Generator):
     """Calls `generator(prompt, seed=...)`. A class is instantiated at the first request and dropped after."""
 
-    def __init__(self, generator: Any, settings: ImageSettings, revision: str | None = None) -> None:
+    def __init__(self, generator: Any, settings: ImageOptions, revision: str | None = None) -> None:
         self._generator = UserCallable(generator, "takes a prompt and returns an image", revision)
-        self._arguments = settings.given() | dict(settings.arguments)
+        named = {"steps": settings.steps, "guidance": settings.guidance, "size": settings.dimensions}
+        given = {name: value for name, value in named.items() if value is not None}
+        self._arguments = given | settings.arguments
 
-    def identity(self) -> Json:
+    def identity(self) -> dict[str, Any]:
         return self._generator.identity | {"arguments": self._arguments}
 
-    def notes(self) -> Json:
-        return {}
-
-    def draw(self, requests: Iterable[ImageRequest]) -> Iterator[tuple[ImageRequest, ImageReply]]:
+    def draw(self, requests: Iterable[ImageRequest]) -> Drawn:
         for request in requests:
             try:
                 drawn = self._generator.call(partial(self._draw_one, request))
@@ -53,7 +52,7 @@ class PythonGenerator:
     def _draw_one(self, request: ImageRequest, generator: Any) -> ImageReply:
         seed = {"seed": request.seed} if accepts(generator, "seed") else {}
         try:
-            inspect.signature(generator).bind(request.entry.prompt, **seed, **self._arguments)
+            inspect.signature(generator).bind(request.prompt, **seed, **self._arguments)
         except TypeError as error:
             given = ", ".join(["the prompt", *self._arguments])
             raise InputError(
@@ -62,7 +61,7 @@ class PythonGenerator:
             ) from None
         try:
             return ImageReply(
-                encode(generator(request.entry.prompt, **seed, **self._arguments)), seed=seed.get("seed")
+                encode(generator(request.prompt, **seed, **self._arguments)), seed=seed.get("seed")
             )
         except NotAnImage as error:
             return ImageReply(status="failed", error=f"What the generator returned is unusable: {error}.")

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from cf_helpers import by_level, lines, reply, small_suite, values
-from mock_openai import MockOpenAI, Response, acting_as, completion, fault
+from mock_openai import MockOpenAI, Response, acting_as, completion, fault, rambling
 
 import dolab
 from dolab.evaluators.backends.generators.images import encode
@@ -127,7 +127,7 @@ def test_retries_change_the_request_and_no_token_limit_is_set(run, tmp_path):
 
 @pytest.mark.parametrize("dialect", ["openai", "vllm-no-parser", "anthropic"])
 def test_a_judge_may_think_at_length_before_its_scores(cli, tmp_path, dialect):
-    suite, thought = small_suite(tmp_path), f"A draft: {reply([0, 0, 0])} " + "hm " * 5000
+    suite, thought = small_suite(tmp_path), f"A draft: {reply([0, 0, 0])} " + rambling(5000)
     dolab.run_suite(suite, by_level, out=tmp_path / "images", limit=1)
     with MockOpenAI(acting_as(dialect, lambda call: (thought, reply([1, 1, 1])), chunk=2000)) as mock:
         flags = [

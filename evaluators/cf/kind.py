@@ -1,0 +1,61 @@
+"""`dolab cf run` and `dolab cf calibrate` as kinds of run."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..runs.kinds import Asked, Kind, Plan
+from .options import CalibrationOptions, RunOptions
+
+if TYPE_CHECKING:
+    from ..study.tables import PlannedRun, RunTable
+    from .run import CFRun
+
+
+class CFKind(Kind[Asked, "CFRun"]):
+    format: str
+
+    def holds(self, stored: dict[str, Any]) -> bool:
+        return bool(stored["format"] == self.format)
+
+    def open(self, folder: Path) -> "CFRun":
+        from .run import CFRun
+
+        return CFRun(folder)
+
+
+class SuiteKind(CFKind[RunOptions]):
+    name = "cf"
+    format = "dolab-cf-run"
+    command = "cf run"
+    about = "Generate a suite's images and judge them. The same command goes on with a stopped run."
+    activity = "Generating and judging"
+    options = RunOptions
+    table = "cf"
+
+    def plan(self, options: RunOptions) -> Plan["CFRun"]:
+        from .plan import RunPlan
+
+        return RunPlan(options)
+
+    def study_runs(self, table: "RunTable") -> Iterator["PlannedRun"]:
+        from .study import study_runs
+
+        return study_runs(table)
+
+
+class CalibrationKind(CFKind[CalibrationOptions]):
+    name = "calibration"
+    format = "dolab-cf-calibration"
+    command = "cf calibrate"
+    about = "Measure how often a judge tells a simulated suite's right images from the ordinary world's."
+    activity = "Calibrating"
+    options = CalibrationOptions
+
+    def plan(self, options: CalibrationOptions) -> Plan["CFRun"]:
+        from .plan import CalibrationPlan
+
+        return CalibrationPlan(options)
+
+
+KINDS = [SuiteKind(), CalibrationKind()]

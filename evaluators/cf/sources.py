@@ -1,0 +1,118 @@
+"""Where a run's images come from, and so which prompts it has and how many images of each."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ...core.errors import InputError
+from ...datasets.suites.suite import Suite
+from ..backends.generators.folder import ExistingImages, FolderGenerator
+from ..backends.generators.images import IMAGES_FOLDER, read_bytes
+from ..backends.generators.protocol import Drawn, Generator, ImageReply, ImageRequest
+from ..runs.folder import read_run_file
+from .config import CF_RUN
+from .options import PromptOptions
+from .records import PromptEntry
+from .run import CFRun
+from .selection import Selection, select
+
+
+@dataclass(frozen=True)
+class Source:
+    generator: Generator
+    selection: Selection
+    settings: Mapping[str, Any]
+    """The keys of run.json that decide the images, besides the suite and the generator."""
+    seed: int = 0
+    name: str | None = None
+    """The label that the generator had in an earlier run."""
+
+
+def folder_source(folder: Path, suite: Suite, asked: PromptOptions) -> Source:
+    """Images made elsewhere. A prompt has as many samples as were asked for, or else as were found."""
+    chosen = select(suite, asked.limit, asked.diagnostics)
+    # Matched against the whole suite, so that `limit` cannot change which prompt a file belongs to.
+    generator = FolderGenerator(folder, _image_paths(suite), [entry.name for entry in chosen.entries])
+    chosen = chosen.with_samples(lambda entry: asked.samples or generator.samples(entry.name))
+    return Source(generator, chosen, asked.identity(), asked.seed)
+
+
+def _image_paths(suite: Suite) -> dict[str, list[str]]:
+    """The paths that each prompt's image may have in CF-World's layout, whose first folders are optional."""
+    paths = {}
+    for name in (prompt.image for group in suite for prompt in group.prompts.values()):
+        parts = name.split("/")
+        paths[name] = ["/".join(parts[start:]) for start in range(len(parts))]
+    for name in (item.prompt.image for item in suite.items):
+        # Only its first folder tells a diagnostic's image from a group's, so that one must be there.
+        first, *rest = name.split("/")
+        paths[name] = [name, "/".join([first, *rest[-2:]])]
+    return paths
+
+
+def run_at(folder: Path) -> Path | None:
+    """The CF run whose folder, or folder of images, this is."""
+    for candidate in (folder, folder.parent) if folder.name == IMAGES_FOLDER else (folder,):
+        with suppress(InputError):  # images made elsewhere may come with another program's run.json
+            if read_run_file(candidate)["format"] == CF_RUN.name:
+                return candidate
+    return None
+
+
+def run_source(folder: Path, suite: Suite, asked: PromptOptions) -> Source:
+    """An earlier run's images, for another judge. What is not asked for otherwise is as that run had it."""
+    generator = RunImages(run := CFRun(folder))
+    earlier, rewriter = run.config.prompts, run.config.rewriter
+    diagnostics = asked.diagnostics or earlier.diagnostics
+    asked = replace(asked, limit=asked.limit or earlier.limit, seed=earlier.seed, diagnostics=diagnostics)
+    chosen = select(suite, asked.limit, diagnostics).with_samples(
+        lambda x: generator.samples(x, asked.samples)
+    )
+    settings = asked.identity() | {"rewriter": rewriter and rewriter.model_dump()}
+    return Source(generator, chosen, settings, asked.seed, run.config.name)
+
+
+class RunImages(ExistingImages):
+    """What the earlier run failed to draw stays a failure here."""
+
+    def __init__(self, run: CFRun) -> None:
+        self._run = run
+        self._drawings = {image.key: image.drawing for image in run.images}
+        self._entries = {entry.name: entry for entry in run.entries}
+
+    def samples(self, entry: PromptEntry, asked: int | None) -> int:
+        """How many images of a prompt to take, once the earlier run is known to have them."""
+        earlier = self._entries.get(entry.name)
+        if earlier is None or earlier.prompt != entry.prompt or (asked or 0) > earlier.samples:
+            raise InputError(
+                f"{self._run.folder} has no images of the prompt {entry.name} as this run asks for it. "
+                "Give the suite that it was made from, and no higher `limit` or `samples` than it had."
+            )
+        return asked or earlier.samples
+
+    def identity(self) -> dict[str, Any]:
+        return self._run.config.generator.model_dump() | {"images_from": str(self._run.folder.resolve())}
+
+    def notes(self) -> dict[str, Any]:
+        return self._run.config.generator_notes.model_dump(exclude_unset=True)
+
+    def draw(self, requests: Iterable[ImageRequest]) -> Drawn:
+        folder = self._run.folder
+        for request in requests:
+            drawing = self._drawings[request.name, request.sample]
+            if drawing is None or (drawing.path and not (folder / drawing.path).is_file()):
+                cause = f"{folder} lacks this image. Run the command that made it again."
+                yield request, ImageReply(status="failed", error=cause)
+                continue
+            if drawing.rewritten_prompt:
+                request = replace(request, prompt=drawing.rewritten_prompt, is_rewritten=True)
+            data = read_bytes(folder, drawing) if drawing.path else b""
+            kept = (drawing.seed, drawing.cut, drawing.revised_prompt, drawing.error)
+            yield request, ImageReply(data, drawing.status, *kept)
+
+    def hashes(self, name: str) -> list[str]:
+        samples = self._entries[name].samples if name in self._entries else 0
+        drawings = (self._drawings[name, sample] for sample in range(samples))
+        return [drawing.sha256 if drawing else "" for drawing in drawings]

@@ -1,0 +1,78 @@
+"""The runs of a study's [cf] table. Each generator draws once, and each judge gets a run of those images."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, cast
+
+from ...core.errors import InputError
+from ..backends.generators.options import ImageOptions
+from ..runs.folder import SUMMARY_FILE, Stage, read_run_file
+from ..study.entrants import Entrant, Generator, Judge
+from ..study.tables import PlannedRun, RunTable
+from .options import JudgeOptions, PromptOptions, RunOptions
+from .plan import CFPlan, RunPlan
+from .records import PromptEntry
+from .sources import Source, run_source
+
+
+def study_runs(table: RunTable) -> Iterator[PlannedRun]:
+    suite, generators, judges = table.suite().path, table.generators(), table.judges()
+    ((asked, _),) = table.grid(PromptOptions)
+    for each in generators:
+        plan, stem = partial(_drawing_plan, suite, asked, each), table.folder / "images" / each.key
+        yield (images := PlannedRun(each, plan, stem, each.name, is_reported=False))
+        for judge in judges:
+            judging, stem = (
+                partial(_JudgingPlan, suite, images, judge, table.cache),
+                table.folder / f"{each.key}-{judge.key}",
+            )
+            yield PlannedRun(judge, judging, stem, each.name, {"judge": judge.name})
+
+
+def _drawing_plan(suite: Path, asked: PromptOptions, entrant: Entrant[Generator]) -> RunPlan:
+    own = entrant.settings
+    given = (
+        vars(asked) | vars(own.part(ImageOptions)) | {"name": entrant.name, "generator_options": own.options}
+    )
+    if rewriter := own.rewriter:
+        given |= {"rewriter": rewriter.model, "max_tokens": rewriter.max_tokens}
+        given |= {"rewriter_options": rewriter.options, "rewriter_price": rewriter.price}
+    return RunPlan(RunOptions(suite, own.generator, **given))
+
+
+class _JudgingPlan(CFPlan):
+    """A judge's run of another run's images. Only starting it needs them drawn."""
+
+    def __init__(self, suite: Path, images: PlannedRun, judge: Entrant[Judge], cache: bool) -> None:
+        own = {key: value for key, value in vars(judge.settings).items() if key != "model"}
+        super().__init__(JudgeOptions(suite, cache=cache, **own), judge.reference, judge.name)
+        self._images = images
+
+    @cached_property
+    def source(self) -> Source:
+        if not (self.copied_from / SUMMARY_FILE).exists():
+            raise InputError("Its images are not drawn yet. Run its generator first.")
+        return run_source(self.copied_from, self.suite, PromptOptions())
+
+    @property
+    def copied_from(self) -> Path:
+        return self._images.folder
+
+    @property
+    def entries(self) -> list[PromptEntry]:
+        return cast(RunPlan, self._images.plan).entries
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return cast(RunPlan, self._images.plan).size
+
+    def identity(self) -> dict[str, Any]:
+        return self._judge_settings({}) | {"images_from": str(self.copied_from.resolve())}
+
+    def continues(self, folder: Path) -> bool:
+        with suppress(InputError):
+            stored = read_run_file(folder, self.format)
+            return not Stage(self.identity()).changes(stored | stored.get("generator", {}))
+        return False

@@ -12,7 +12,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.errors import InputError
+from ..core.errors import InputError, require
 from .asset_files import find, references, with_references
 from .shapes import MESH, UNPAINTED, BoxLook, Colour, Point, Rows, Shape, box
 from .wavefront import clean_obj
@@ -99,6 +99,8 @@ def _read(file: Path, texture: Path | None, modified: tuple[int, ...]) -> int:
     """Put a file's mesh in `MESHES`, and return its number. `texture` replaces the file's own."""
     from PIL import Image
 
+    if file.suffix.lower() == ".dae":
+        require("collada", "collada")
     blocks, texels = [], [np.zeros((1, 3), np.uint8)]
     try:
         for part in _parts(file):

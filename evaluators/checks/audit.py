@@ -97,7 +97,7 @@ def _report(pairs: PairsFile, progress: Callable[[int, int], None] | None) -> Au
         "scene": pairs.scene,
         "fingerprint": pairs.fingerprint,
         "n": len(pairs),
-        **checks,
+        **checks,  # type: ignore[typeddict-item]  # which has no `other` or `shared`
         "target_from": None if guesses is None else {side: _share(each) for side, each in guesses.items()},
         "baselines": None if guesses is None else _blind_scores(pairs),
     }
@@ -152,6 +152,7 @@ def _score(
         headline=task.headline(protocol, facts),
         chance=tallies[CHANCE].expectations(task),
     )
-    for name in names:
-        scores[name] = tallies[name].estimates(task, facts)
+    for baseline in AUDITED_BASELINES:
+        if baseline in tallies:
+            scores[baseline] = tallies[baseline].estimates(task, facts)
     return scores

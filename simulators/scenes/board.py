@@ -110,11 +110,11 @@ class Board:
         for name, _, sources in gates:
             for pin, source in enumerate(sources):
                 pins[source].append((self.chips[name], pin))
-        wires = [(self.chips[name], *ends) for name, ends in pins.items() if ends]
+        wires = [(self.chips[name], ends) for name, ends in pins.items() if ends]
         if drawn:
             world.mark(*(header_shapes(self.chips[name], kind) for name, kind, _ in gates))
-            world.mark(*(_wire(*wire) for wire in wires))
-        joints = [joint for wire in wires for joint in _joints(*wire)]
+            world.mark(*(_wire(source, *ends) for source, ends in wires))
+        joints = [joint for source, ends in wires for joint in _joints(source, *ends)]
         for start in range(0, len(joints), BODY_SHAPES):
             world.fix(joints[start : start + BODY_SHAPES])
         return self._trace(world)

@@ -44,10 +44,6 @@ class Record:
     def of(data: object, fields: Columns, where: str) -> "Record":
         if not isinstance(data, Mapping):
             raise InputError(f"{where} is not an object. Give one with the fields {', '.join(fields)}.")
-        if re.search("[\ud800-\udfff]", json.dumps(data, ensure_ascii=False)):
-            raise InputError(
-                f"{where} holds half of a character, such as \\ud83d from an emoji that was cut. Remove it."
-            )
         known = spellings(fields)
         values: dict[str, Any] = {}
         for key, value in data.items():

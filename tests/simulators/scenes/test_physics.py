@@ -99,7 +99,7 @@ def test_the_beta_mechanism_is_the_original_equations():
     ("scene", "variable", "fault"),
     [
         ("pendulum", "shadow", (pendulum, "BISECTIONS", 3)),
-        ("flow", "water flow", (flow, "GRAVITY", world.GRAVITY * 1.2)),
+        ("flow", "water flow", (flow.dl, "GRAVITY", world.GRAVITY * 1.2)),
         ("flow", "water level", (flow, "SLICES", (0.0, 0.0))),
         ("circuit", "robot arm", (bodies, "IK_ITERATIONS", 1)),
         ("circuit", "robot arm", (circuit, "HOVER_HEIGHT", 0.6)),
@@ -114,7 +114,7 @@ def test_broken_physics_fails_generation(scene, variable, fault, monkeypatch, tm
 
 
 def test_an_intervened_effect_is_staged_as_set_and_not_measured():
-    scene = load_scene("pendulum")
+    scene = load_scene("pendulum", {"numbered": False})  # so that only the shadow is dark
     causes = {"pendulum angle": 0, "light position": 0}
     pictures = []
     for length in (2.0, 6.0):

@@ -15,7 +15,7 @@ def register(app: typer.Typer) -> None:
 def report_command(
     runs: Annotated[
         list[Path],
-        typer.Argument(metavar="RUN_DIR...", help="VLM runs, CF runs and calibrations, in any mix."),
+        typer.Argument(metavar="RUN_DIR...", help="Runs of any kind, in any mix."),
     ],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="REPORT.html", help="The file to write.")],
     data: Annotated[

@@ -1,18 +1,25 @@
 """What a report is made of. Every string here is plain text, which each output format escapes for itself."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from ..runs.formatting import Scale
 from ..runs.statistics import Estimate
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.figure import Figure as Canvas
 
 INCOMPLETE = "†"
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 Tone = Literal["good", "bad", "plain"]
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,11 @@ class Score:
     @property
     def number(self) -> str:
         return "n/a" if self.value is None else self.scale.write(self.value, self.sign)
+
+    @property
+    def marked(self) -> str:
+        """The number, with a mark if it is incomplete."""
+        return self.number + INCOMPLETE if self.incomplete else self.number
 
     @property
     def uncertainty(self) -> list[str]:
@@ -84,6 +96,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
 def spaced(key: str) -> str:
     return key.replace("_", " ")
 
@@ -108,7 +127,7 @@ def columns(*names: str) -> list[Column]:
 @dataclass(frozen=True)
 class Table:
     name: str
-    """The stem of its files and its LaTeX label: a slug that is unique in the report."""
+    """The stem of its files and its LaTeX label: a slug. A report numbers any that is taken."""
     title: str
     columns: Sequence[Column]
     rows: Sequence[Sequence[Value]]
@@ -148,15 +167,16 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
-    """A finished drawing, with its title and legend in it. `figures.drawn` makes one."""
+    """A figure that is still to be drawn."""
 
     name: str
-    """The stem of its files: a slug that is unique in the report."""
+    """The stem of its files: a slug. A report numbers any that is taken."""
     title: str
-    inches: float
-    """Its width."""
-    files: Mapping[str, bytes]
-    """By file extension."""
+    draw: Callable[["Canvas"], Sequence["Artist"]]
+    """Sizes an empty matplotlib figure, draws on it, and returns the labelled artists of its legend.
+
+    Labels may reach past the edges, since the figure is then cropped to what was drawn.
+    """
 
 
 @dataclass(frozen=True)
@@ -169,7 +189,7 @@ class Figures:
 
 class Picture(NamedTuple):
     data: str
-    """From `browser.webp`, or empty for a picture that is missing."""
+    """From `samples.webp`, or empty for a picture that is missing."""
     caption: Sequence[str]
     link: str = ""
     """Where the caption's first line leads, within the page."""

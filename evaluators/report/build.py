@@ -3,29 +3,23 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from functools import partial
+from functools import partial, reduce
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from ...core.csv_writer import write_csv
 from ...core.errors import InputError
 from ...core.files import StrPath, atomic, output_file
-from ..cf.report.agreement import agreement_sections
-from ..cf.report.generators import generator_sections
-from ..cf.report.judges import judge_sections
-from ..cf.report.samples import cf_browser, every_verdict
-from ..horizon.report import horizon_sections
-from ..vlm.report.data_files import DataFiles
-from ..vlm.report.episodes import episode_sections
-from ..vlm.report.results import Result, read_results
-from ..vlm.report.samples import VlmSamples, every_reply
-from ..vlm.report.seeing import seeing_sections
-from ..vlm.report.tasks import task_sections
-from .blocks import Block, Figure, Figures, Section, Table, flattened
-from .browser import Browser
-from .formats import files_of
+from ..runs.kinds import Kind, all_kinds, open_run
+from .blocks import Figure, Notice, Section, Table, grouped
+from .data_files import DataFiles
 from .overview import glance_section, runs_section, subtitle
 from .page import Page
-from .runs import ReportedRuns, Runs, grouped, open_runs
+from .parts import Details, Part, Records
+from .runs import ReportedRun, named
+from .samples import Packed, Samples
+from .scores import task_sections
 from .written import destinations, remember
 
 PAGE_BYTES = 18_000_000  # mail servers commonly stop at 20 to 25 MB
@@ -36,7 +30,7 @@ Writer = Callable[[Path], object]
 
 
 def report(
-    runs: Runs,
+    runs: StrPath | Iterable[StrPath],
     out: StrPath,
     *,
     data: StrPath | Iterable[StrPath] = (),
@@ -46,7 +40,7 @@ def report(
     force: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Path:
-    """Write one HTML file, which works offline, about any mix of VLM runs, CF runs and calibrations.
+    """Write one HTML file, which works offline, about any mix of runs.
 
     Args:
         runs: One run or several, as folders or as the objects that made them.
@@ -65,31 +59,35 @@ def report(
         InputError: A run is missing or damaged, `data` is of no run, or a file exists without `force`.
         CheckFailed: The disk is full. No file is written or replaced.
     """
-    reported = open_runs(runs)
+    if not (folders := _paths(runs)):
+        raise InputError("No run was given. Give the folder of at least one.")
+    reported = named({folder.resolve(): open_run(folder) for folder in folders})
     out = Path(out).expanduser()
     if out.is_file() and out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out} exists and is not an HTML file. Give the report a name that ends in .html.")
     output_file(out, force=force)
-    steps, advance = len(reported.vlm) + 2, progress or (lambda done, total: None)
+    by_kind, advance = _by_kind(reported), progress or (lambda done, total: None)
+    steps = len(by_kind) + 2
     with ExitStack() as stack:
-        files = DataFiles(reported, [data] if isinstance(data, str | os.PathLike) else data, stack)
-        samples, results = VlmSamples(reported, files), []
-        for done, each in enumerate(reported.vlm):
+        files = DataFiles(reported, _paths(data), stack)
+        parts: list[Part] = []
+        for done, (kind, own) in enumerate(by_kind):
             advance(done, steps)
-            results += read_results(reported, each, files, samples.add)
+            parts += kind.report(own, files)
         advance(steps - 2, steps)
-        sections = _sections(reported, results)
-        blocks = list(flattened(block for section in sections for block in section.blocks))
-        drawn = [figure for block in blocks if isinstance(block, Figures) for figure in block.figures]
+        in_order = [each for _, own in by_kind for each in own]
+        page = Page(title or TITLE, subtitle(reported), _sections(in_order, parts))
         writers: dict[Path, Writer] = {}
-        for folder, found in [(tables, dict(_table_files(reported, blocks))), (figures, dict(_files(drawn)))]:
+        for folder, found in [
+            (tables, dict(chain(_downloads(page, Table), _record_files(parts)))),
+            (figures, dict(_downloads(page, Figure))),
+        ]:
             if folder is not None:
                 place = Path(folder).expanduser()
                 paths = destinations(place, found) if force else {name: place / name for name in found}
                 writers |= {output_file(paths[name], force=force): write for name, write in found.items()}
         advance(steps - 1, steps)
-        page = Page(title or TITLE, subtitle(reported), sections)
-        html = page.html(_browsers(reported, samples, PAGE_BYTES - len(page.html())))
+        html = page.html(list(_packed(parts, PAGE_BYTES - len(page.html()))))
     _write_all(writers | {out: partial(Path.write_bytes, data=html)})
     for folder, written in grouped(writers, lambda path: path.parent).items():
         remember(folder, written)
@@ -97,42 +95,51 @@ def report(
     return out
 
 
-def _sections(runs: ReportedRuns, results: Sequence[Result]) -> list[Section]:
-    """The tabs, in order. Each function yields no section if the runs have nothing for it."""
-    scored = [result for result in results if not result.source.run.is_horizon]
-    details = [
-        *horizon_sections(runs),
-        *seeing_sections(scored),
-        *task_sections(scored),
-        *episode_sections(scored),
-        *generator_sections(runs),
-        *judge_sections(runs),
-        *agreement_sections(runs),
+def _paths(given: StrPath | Iterable[StrPath]) -> list[Path]:
+    return [Path(path).expanduser() for path in ([given] if isinstance(given, str | os.PathLike) else given)]
+
+
+def _by_kind(runs: Sequence[ReportedRun[Any]]) -> list[tuple[Kind[Any, Any], list[ReportedRun[Any]]]]:
+    """Kinds that share their `report` get their runs together."""
+    found = []
+    for kinds in grouped(all_kinds(), lambda kind: type(kind).report).values():
+        if own := [each for each in runs if any(kind.holds(each.run.settings) for kind in kinds)]:
+            found.append((kinds[0], own))
+    return found
+
+
+def _sections(runs: Sequence[ReportedRun[Any]], parts: Sequence[Part]) -> list[Section]:
+    """The tabs, in order. A kind's own come before the tasks' if they add to the first screen."""
+    own = [part for part in parts if isinstance(part, Section)]
+    results = [result for each in runs for result in each.results]
+    middle = [
+        *(section for section in own if section.findings),
+        *task_sections(results, [part for part in parts if isinstance(part, Details)]),
+        *(section for section in own if not section.findings),
     ]
-    return [glance_section(runs, scored, details), *details, runs_section(runs, results)]
+    first = glance_section(runs, [part for part in parts if isinstance(part, Notice)], middle)
+    return [first, *middle, runs_section(runs, [part for part in parts if isinstance(part, Table)])]
 
 
-def _browsers(runs: ReportedRuns, samples: VlmSamples, room: float) -> list[Browser]:
-    room, browsers = max(LEAST_ROOM, room), []
-    if runs.vlm:
-        browsers.append(samples.browser(room / 2 if runs.cf else room))
-    if runs.cf:
-        browsers.append(cf_browser(runs, max(LEAST_ROOM, room - sum(each.size for each in browsers))))
-    return browsers
+def _packed(parts: Sequence[Part], room: float) -> Iterator[Packed]:
+    """Each tab of samples gets an equal share of the room that is left."""
+    tabs = grouped((part for part in parts if isinstance(part, Samples)), lambda part: part.anchor)
+    for place, own in enumerate(tabs.values()):
+        packed = reduce(Samples.join, own).pack(max(LEAST_ROOM, room / (len(tabs) - place)))
+        room -= packed.size
+        yield packed
 
 
-def _table_files(runs: ReportedRuns, blocks: Sequence[Block]) -> Iterator[tuple[str, Writer]]:
-    yield from _files(block for block in blocks if isinstance(block, Table) and block.rows)
-    if runs.vlm:
-        yield "replies.csv", partial(_stream, every_reply(runs))
-    if runs.cf:
-        yield "verdicts.csv", partial(_stream, every_verdict(runs))
+def _downloads(page: Page, form: type[Table | Figure]) -> Iterator[tuple[str, Writer]]:
+    for download in page.downloads.values():
+        if isinstance(download.block, form):
+            for suffix, data in download.files.items():
+                yield f"{download.name}.{suffix}", partial(Path.write_bytes, data=data)
 
 
-def _files(blocks: Iterable[Table | Figure]) -> Iterator[tuple[str, Writer]]:
-    for block in blocks:
-        for suffix, data in files_of(block).items():
-            yield f"{block.name}.{suffix}", partial(Path.write_bytes, data=data)
+def _record_files(parts: Sequence[Part]) -> Iterator[tuple[str, Writer]]:
+    for name, own in grouped((x for x in parts if isinstance(x, Records)), lambda x: x.name).items():
+        yield f"{name}.csv", partial(_stream, chain([own[0].header], *(each.lines for each in own)))
 
 
 def _stream(rows: Iterable[Sequence[object]], path: Path) -> None:

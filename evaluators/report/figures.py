@@ -4,7 +4,7 @@ import io
 import math
 import re
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from itertools import cycle
 
@@ -48,26 +48,19 @@ _STYLE = {
 }
 
 
-def drawn(name: str, title: str, draw: Callable[[Canvas], Sequence[Artist]]) -> Figure:
-    """Make a figure in the report's style.
-
-    Args:
-        name: The stem of its files.
-        title: Written above it.
-        draw: Sizes the empty matplotlib figure, draws on it, and returns the labelled artists of its legend.
-            Labels may reach past the edges, since the figure is then cropped to what was drawn.
-    """
+def render(figure: Figure) -> tuple[dict[str, bytes], float]:
+    """The figure in the report's style: its files by extension, and its width in inches."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG has them, in the reader's fonts
         canvas = Canvas(dpi=72)
         FigureCanvasAgg(canvas)
-        _frame(canvas, title, draw(canvas))
+        _frame(canvas, figure.title, figure.draw(canvas))
         box, files = canvas.get_tightbbox().padded(0.06), {}
         for suffix, metadata in _NO_DATE.items():
             written = io.BytesIO()
             canvas.savefig(written, format=suffix, bbox_inches=box, metadata=metadata)
             files[suffix] = written.getvalue()
-    return Figure(name, title, box.width, files)
+    return files, box.width
 
 
 def _frame(canvas: Canvas, title: str, legend: Sequence[Artist]) -> None:
@@ -132,7 +125,7 @@ def dot_plot(
         series: Their order, which gives each its colour. By default it is that of `rows`.
     """
     series = series or list(dict.fromkeys(each for scores in rows.values() for each in scores))
-    return drawn(name, title, partial(_draw_dots, rows, series, axis, levels or {}, greatest))
+    return Figure(name, title, partial(_draw_dots, rows, series, axis, levels or {}, greatest))
 
 
 def _draw_dots(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ...core.csv_writer import write_csv
 from ..runs.formatting import SHARE
-from .blocks import INCOMPLETE, Figure, Score, Span, Statement, Table, Value, visible_lines
+from .blocks import Score, Span, Statement, Table, Value, visible_lines
 from .latex import as_latex
 
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|~&$@#]|:(?=//)|(?<=www)\.", re.IGNORECASE)
@@ -48,7 +48,7 @@ def _unrounded(cell: Value) -> object:
 def _markdown(cell: Value) -> str:
     if isinstance(cell, Score):
         remarks = [f"({_markdown(remark)})" for remark in cell.remarks]
-        return " ".join([cell.number + INCOMPLETE * cell.incomplete, *cell.uncertainty, *remarks])
+        return " ".join([cell.marked, *cell.uncertainty, *remarks])
     return "<br>".join(_MARKDOWN.sub(r"\\\g<0>", line) for line in visible_lines(cell))
 
 
@@ -65,11 +65,9 @@ def as_markdown(table: Table) -> str:
 FORMATS = {"csv": as_csv, "md": as_markdown, "tex": as_latex}
 
 
-def files_of(block: Table | Figure) -> Mapping[str, bytes]:
-    """By file extension. They are the page's downloads, and what `tables` and `figures` write."""
-    if isinstance(block, Figure):
-        return block.files
-    return {suffix: encoded(write(block)) for suffix, write in FORMATS.items()}
+def files_of(table: Table) -> Mapping[str, bytes]:
+    """By file extension. They are the page's downloads, and what `tables` writes."""
+    return {suffix: encoded(write(table)) for suffix, write in FORMATS.items()}
 
 
 def encoded(text: str) -> bytes:

@@ -47,7 +47,7 @@ def as_latex(table: Table) -> str:
     for number, places in enumerate(_parts(table, widths), 1):
         part = replace(
             table,
-            name=table.name + f"-part-{number}" * (number > 1),
+            name=f"{table.name}-part-{number}" if number > 1 else table.name,
             columns=[table.columns[place] for place in places],
             rows=[[row[place] for place in places] for row in table.rows],
             references=[[row[place] for place in places] for row in table.references],
@@ -66,7 +66,7 @@ def _width(text: str) -> float:
 def _natural_width(cell: Value) -> float:
     if not isinstance(cell, Score):
         return max(map(_width, visible_lines(cell)))
-    numbers = [cell.number + INCOMPLETE * cell.incomplete, *cell.uncertainty]
+    numbers = [cell.marked, *cell.uncertainty]
     remarks = [min(_width(remark), REMARK_WIDTH) for remark in cell.remarks]
     return max([*(_width(text.replace("-", "+")) for text in numbers), *remarks])
 
@@ -130,7 +130,8 @@ def _head(table: Table, widths: Sequence[float]) -> Iterator[str]:
     for name, span in table.groups:
         width = sum(widths[start : start + span]) + GAP * (span - 1)
         names.append(rf"\multicolumn{{{span}}}{{@{{}}c@{{}}}}{{{_boxed(name, width, 'centering', 'b')}}}")
-        rules += [rf"\cmidrule(lr){{{start + 1}-{start + span}}}"] * bool(name)
+        if name:
+            rules.append(rf"\cmidrule(lr){{{start + 1}-{start + span}}}")
         start += span
     if names:
         yield from (_row(names), "".join(rules))
@@ -162,7 +163,7 @@ def _row(cells: Iterable[str]) -> str:
 def _cell(cell: Value, width: float) -> str:
     if not isinstance(cell, Score):
         return _boxed(cell, width, "raggedright", "t")
-    numbers = [_escaped(cell.number + INCOMPLETE * cell.incomplete), *map(_escaped, cell.uncertainty)]
+    numbers = [_escaped(cell.marked), *map(_escaped, cell.uncertainty)]
     lines = [text.replace("-", "$-$") for text in numbers]
     lines += [_boxed(remark, width, "raggedleft", "t") for remark in cell.remarks]
     if len(lines) == 1:

@@ -1,17 +1,21 @@
-"""Sections and sample browsers as one HTML page, which may load nothing and run only its own script."""
+"""Sections and samples as one HTML page, which may load nothing and run only its own script."""
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib import resources
+from itertools import count
+from typing import NamedTuple
 
 import jinja2
 from markupsafe import Markup
 
 from ..runs.folder import versions
-from .blocks import INCOMPLETE, Section
-from .browser import Browser
+from .blocks import INCOMPLETE, Figure, Section, Table
+from .figures import render
 from .formats import encoded, files_of
+from .samples import Packed
 
 SCRIPTS = ("cards.js", "samples.js", "views.js")
 STYLES = ("page.css", "blocks.css", "samples.css")
@@ -30,10 +34,24 @@ def _address(data: bytes, suffix: str) -> str:
     return f"data:{_MEDIA_TYPES.get(suffix, 'text/plain')};base64,{base64.b64encode(data).decode()}"
 
 
+class Download(NamedTuple):
+    """The files of a table or a figure."""
+
+    block: Table | Figure
+    name: str
+    """Their stem, which no other block has."""
+    files: Mapping[str, bytes]
+    """By extension."""
+    inches: float = 0
+    """A figure's width."""
+
+
 class Page:
     """The sections are rendered once, so that the room that they leave for samples is known."""
 
     def __init__(self, title: str, subtitle: str, sections: Sequence[Section]) -> None:
+        self.downloads: dict[int, Download] = {}
+        """Of each table and figure that it shows, by the block's `id`."""
         self._environment = jinja2.Environment(
             loader=jinja2.FunctionLoader(_asset),
             autoescape=True,
@@ -44,14 +62,25 @@ class Page:
         self._environment.filters |= {
             "kind": lambda value: type(value).__name__,
             "address": _address,
-            "files": files_of,
+            "download": self._download,
         }
         self._environment.globals |= {"INCOMPLETE": INCOMPLETE, "title": title, "subtitle": subtitle}
         template = self._environment.get_template("section.html")
         self._sections = [(section, Markup(template.render(section=section))) for section in sections]
 
-    def html(self, browsers: Sequence[Browser] = ()) -> bytes:
-        """The whole page, with the browsers before the last section."""
+    def _download(self, block: Table | Figure) -> Download:
+        if id(block) not in self.downloads:
+            taken = {each.name for each in self.downloads.values() if type(each.block) is type(block)}
+            names = (f"{block.name}-{number}" if number > 1 else block.name for number in count(1))
+            name = next(name for name in names if name not in taken)
+            if isinstance(block, Figure):
+                self.downloads[id(block)] = Download(block, name, *render(block))
+            else:
+                self.downloads[id(block)] = Download(block, name, files_of(replace(block, name=name)))
+        return self.downloads[id(block)]
+
+    def html(self, samples: Sequence[Packed] = ()) -> bytes:
+        """The whole page, with the samples before the last section."""
         style, script = ("\n".join(map(_asset, names)) for names in (STYLES, SCRIPTS))
         policy = (
             f"default-src 'none'; img-src data:; style-src {_allowed(style)}; script-src {_allowed(script)}; "
@@ -59,7 +88,7 @@ class Page:
         )
         page = self._environment.get_template("page.html").render(
             version=versions().get("dolab", ""),
-            parts=[*self._sections[:-1], *((browser, None) for browser in browsers), self._sections[-1]],
+            parts=[*self._sections[:-1], *((each, None) for each in samples), self._sections[-1]],
             policy=Markup(policy),
             style=Markup(style),
             script=Markup(script),

@@ -1,76 +1,54 @@
-"""Each CF group's images side by side, with the judge's reasons, for the sample browser."""
+"""Each CF group's images side by side with the judge's reasons, and every verdict as a line of a table."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from statistics import fmean
 
-from ....core.errors import InputError
-from ....datasets.store.layout import Array
-from ....datasets.suites.groups import LEVELS
-from ....datasets.suites.groups import JudgeQuestion as Question
-from ...backends.generators.images import NotAnImage, decode
+from ....datasets.suites.groups import LEVELS, JudgeQuestion
+from ...backends.generators.images import Drawing, read_pixels
 from ...report.blocks import spaced
-from ...report.browser import Browser, SampleStore, fill
-from ...report.runs import NamedRun, ReportedRuns
-from ...runs.folder import Json
+from ...report.parts import Part, Records
+from ...report.runs import ReportedRun
+from ...report.samples import Card, Image, Note, Samples
 from ..metrics import GATE, ROUNDING, passes
-from ..records import Drawing, JudgedImage, Verdict
+from ..records import JudgedImage, Verdict
 from ..run import CFRun
 
-FACETS = ("run", "discipline", "task", "outcome")
+INTRO = f"A sample is a group or a diagnostic prompt. Its scores are before the gate, and {GATE} passes."
+GOOD = ("right", "passes", "told apart")
 KEY_LENGTH = 20  # characters of an image's SHA-256
+_COPIED = ("name", "group", "discipline", "level", "diagnostic")
+_HEADER = ("run", *_COPIED, "sample", "dimension", "weight", "question", "status", "score", "reason", "reply")
 
 
-def cf_browser(runs: ReportedRuns, room: float) -> Browser:
-    store = SampleStore()
-    for named in sorted(runs.cf, key=lambda each: each.run.is_calibration):
-        for image in named.run.images:
-            if (drawing := image.drawing) and drawing.status == "ok":
-                store.readers[_key(named, drawing)] = partial(read_pixels, named.run.folder, drawing)
-        for name, images in named.run.units.items():
-            card = _card(named, name, images)
-            store.add((named.folder, card["discipline"], card["task"], *card["outcome"]), card.copy)
-    intro = f"A sample is a group or a diagnostic prompt. Its scores are before the gate, and {GATE} passes."
-    return fill(store, room, anchor="images", title="Judged images", facets=FACETS, intro=intro, shrink=True)
+def sample_parts(runs: Sequence[ReportedRun[CFRun]]) -> Iterator[Part]:
+    samples = Samples("images", "Judged images", INTRO, shrink=True)
+    for each in sorted(runs, key=lambda each: each.run.is_calibration):
+        for name, images in each.run.units.items():
+            entry, outcome = images[0].entry, _outcome(each.run, images)
+            samples.add(
+                (each, entry.discipline, entry.diagnostic, *outcome), partial(_card, each, name, images)
+            )
+    yield from (samples, Records("verdicts", _HEADER, _verdicts(runs)))
 
 
-def _key(named: NamedRun[CFRun], drawing: Drawing) -> str:
-    return f"{named.folder}/{drawing.sha256[:KEY_LENGTH]}"
-
-
-def read_pixels(folder: Path, drawing: Drawing) -> Array:
-    try:
-        data = (folder / drawing.path).read_bytes()
-        if hashlib.sha256(data).hexdigest() != drawing.sha256:
-            raise NotAnImage("it has changed since the run")
-        return decode(data)[0]
-    except (OSError, NotAnImage) as error:
-        raise InputError(f"{drawing.path}: {getattr(error, 'strerror', error)}.") from error
-
-
-def _card(named: NamedRun[CFRun], name: str, images: Sequence[JudgedImage]) -> Json:
-    run, entry = named.run, images[0].entry
+def _card(source: ReportedRun[CFRun], name: str, images: Sequence[JudgedImage]) -> Card:
+    run, entry, outcome = source.run, images[0].entry, _outcome(source.run, images)
     task = spaced(entry.diagnostic) or ("calibration" if run.is_calibration else "three levels")
-    return {
-        "kind": "judged",
-        "run": named.folder,
-        "discipline": entry.discipline or "(none)",
-        "task": task,
-        "outcome": _outcome(run, images),
-        "title": name,
-        "about": " · ".join(
-            filter(None, [named.folder, task, run.summary["generator"], run.summary["judge"]])
-        ),
+    return Card(
+        title=name,
+        about=" · ".join(filter(None, [source.folder, task, run.generator_name, run.judge_name])),
+        facets={"run": source.folder, "discipline": entry.discipline or "(none)", "task": task},
+        outcome=outcome,
+        good=outcome[0] in GOOD,
         # Each sample number makes a line of three.
-        "images": [_image(named, image) for image in sorted(images, key=lambda image: image.sample)],
-    }
+        images=[_image(source, image) for image in sorted(images, key=lambda image: image.sample)],
+    )
 
 
 def _outcome(run: CFRun, images: Sequence[JudgedImage]) -> list[str]:
     if any(image.obstacle for image in images):
-        return ["left out" if run.summary["judge"] else "not judged"]
+        return ["left out" if run.judge_name else "not judged"]
     scores = [image.score or 0.0 for image in images]
     if run.is_calibration and not images[0].entry.diagnostic:
         return ["told apart" if scores[0] > scores[1] + ROUNDING else "not told apart"]
@@ -84,18 +62,23 @@ def _outcome(run: CFRun, images: Sequence[JudgedImage]) -> list[str]:
     return (low or ["passes"]) if passes(means[LEVELS[0]]) else ["gated out"]
 
 
-def _image(named: NamedRun[CFRun], image: JudgedImage) -> Json:
+def _scored(name: str, score: float | None) -> str:
+    return name if score is None else f"{name} · {score:.2f}"
+
+
+def _image(source: ReportedRun[CFRun], image: JudgedImage) -> Image:
     entry, drawing = image.entry, image.drawing
-    caption = f"{entry.category} image" if named.run.is_calibration else entry.level or entry.category
-    return {
-        "key": _key(named, drawing) if drawing and drawing.status == "ok" else "",
-        "caption": caption + f", sample {image.sample}" * (entry.samples > 1),
-        "score": image.score,
-        "prompt": entry.prompt,
-        "rewritten": drawing.rewritten_prompt if drawing else "",
-        "remarks": list(_remarks(drawing)),
-        "verdicts": [_verdict(*each) for each in zip(entry.questions, image.verdicts, strict=True)],
-    }
+    name = f"{entry.category} image" if source.run.is_calibration else entry.level or entry.category
+    caption = _scored(f"{name}, sample {image.sample}" if entry.samples > 1 else name, image.score)
+    notes = [Note(entry.prompt)]
+    if drawing and drawing.rewritten_prompt:
+        notes.append(Note(drawing.rewritten_prompt, "Rewritten as"))
+    notes += [Note(remark, alert=True) for remark in _remarks(drawing)]
+    notes += map(_verdict, entry.questions, image.verdicts)
+    if drawing is None or drawing.status != "ok":
+        return Image(caption, notes=notes)
+    key = f"{source.folder}/{drawing.sha256[:KEY_LENGTH]}"
+    return Image(caption, key, partial(read_pixels, source.run.folder, drawing), notes)
 
 
 def _remarks(drawing: Drawing | None) -> Iterator[str]:
@@ -110,22 +93,19 @@ def _remarks(drawing: Drawing | None) -> Iterator[str]:
         yield f"The server rewrote the prompt: {drawing.revised_prompt}"
 
 
-def _verdict(question: Question, verdict: Verdict | None) -> Json:
-    asked = {"dimension": question.dimension, "question": question.text}
+def _verdict(question: JudgeQuestion, verdict: Verdict | None) -> Note:
     if verdict is None or verdict.status != "ok":
         told = [verdict.status, verdict.error, verdict.reply] if verdict else []
-        return asked | {"score": None, "reason": ": ".join(filter(None, told))}
+        return Note(": ".join(filter(None, told)), question.dimension, question.text)
     odds = ", ".join(f"P({score}) = {chance:.2f}" for score, chance in verdict.probabilities.items())
-    return asked | {"score": verdict.score, "reason": verdict.reason or odds}
+    return Note(verdict.reason or odds, _scored(question.dimension, verdict.score), question.text)
 
 
-def every_verdict(runs: ReportedRuns) -> Iterator[Sequence[object]]:
-    """A header, then a line for each question that was judged, or that scores 0 for want of an image."""
-    copied = ("name", "group", "discipline", "level", "diagnostic")
-    yield ("run", *copied, "sample", "dimension", "weight", "question", "status", "score", "reason", "reply")
-    for named in runs.cf:
-        for image in named.run.images:
-            about = (named.folder, *(getattr(image.entry, key) for key in copied), image.sample)
+def _verdicts(runs: Sequence[ReportedRun[CFRun]]) -> Iterator[Sequence[object]]:
+    """A line for each question that was judged, or that scores 0 for want of an image."""
+    for each in runs:
+        for image in each.run.images:
+            about = (each.folder, *(getattr(image.entry, key) for key in _COPIED), image.sample)
             for question, verdict in zip(image.entry.questions, image.verdicts, strict=True):
                 asked = (question.dimension, question.weight, question.text)
                 if verdict:

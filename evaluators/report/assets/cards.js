@@ -1,7 +1,5 @@
 "use strict";
-// How one sample is shown. Text enters the page only as text nodes, so nothing in it is ever markup.
-
-const GOOD = new Set(["right", "passes", "told apart"]);
+// How a `Card` of samples.py is shown. Text enters the page only as text nodes, so nothing in it is ever markup.
 
 function make(tag, className, ...children) {
   const element = document.createElement(tag);
@@ -19,7 +17,7 @@ function enlarge(image) {
   dialog.showModal();
 }
 
-function picture(image, images, caption = image.caption) {
+function picture(image, images) {
   let shown = make("div", "absent", image.key ? "image left out" : "no image");
   if (Object.hasOwn(images, image.key)) {
     const small = make("img");
@@ -29,14 +27,18 @@ function picture(image, images, caption = image.caption) {
     shown.title = "Enlarge";
     shown.onclick = () => enlarge(small);
   }
-  return make("figure", "", shown, make("figcaption", "", caption));
+  return make("figure", "", shown, make("figcaption", "", image.caption));
 }
 
-function frame(card, body) {
-  const badges = card.outcome.map((name) => make("span", GOOD.has(name) ? "badge good" : "badge", name));
-  const article = make("article", "card", make("h4", "", card.title, badges), make("p", "about", card.about), body);
-  article.tabIndex = -1;
-  return article;
+function paragraph({ title, subtitle, text, alert }) {
+  const heading = [title ? make("b", "", title) : null, subtitle ? make("span", "quiet", subtitle) : null];
+  return make("p", alert ? "note alert" : "note", heading, make("span", "text", text));
+}
+
+function withNotes(image, images) {
+  if (!image.notes.length) return picture(image, images);
+  const words = make("div", "words", make("h5", "", image.caption), image.notes.map(paragraph));
+  return make("div", "", picture(image, images), words);
 }
 
 function conversation(question) {
@@ -48,7 +50,7 @@ function conversation(question) {
 
 function answerRow(question, [asked, read, truth]) {
   const said = read ?? `(${question.status === "ok" ? "not given" : question.status})`;
-  const verdict = read === truth ? make("td", "good", `✓ ${said}`) : make("td", "alert", `✗ ${said}`);
+  const verdict = question.right || read === truth ? make("td", "good", `✓ ${said}`) : make("td", "alert", `✗ ${said}`);
   return make("tr", "", make("td", "", asked), verdict, make("td", "", truth));
 }
 
@@ -58,59 +60,40 @@ function questionPicker(questions, place) {
   picker.ariaLabel = "Question";
   picker.onchange = () => place.replaceChildren(...conversation(questions[picker.selectedIndex]));
   const unread = questions.findIndex((question) => question.status !== "ok");
-  const wrong = questions.findIndex(({ answers: [[, read, truth]] }) => read !== truth);
+  const wrong = questions.findIndex(({ right }) => !right);
   picker.selectedIndex = unread >= 0 ? unread : Math.max(0, wrong);
   picker.onchange();
   return picker;
 }
 
-function questionsCard(card, images) {
-  const { questions } = card;
+function answersOf({ exchanges, intervention }) {
   const head = make("tr", "", ["asked", "read as", "truth"].map((name) => make("th", "", name)));
-  const rows = questions.flatMap((question) => question.answers.map((answer) => answerRow(question, answer)));
-  const talk = make("div", "", conversation(questions[0]));
-  const pictures = card.images.map((image) => picture(image, images));
-  const words = [
-    card.intervention ? make("p", "intervention", card.intervention) : null,
+  const rows = exchanges.flatMap((exchange) => exchange.answers.map((answer) => answerRow(exchange, answer)));
+  const talk = make("div", "", conversation(exchanges[0]));
+  return make("div", "", [
+    intervention ? make("p", "intervention", intervention) : null,
     make("table", "", make("thead", "", head), make("tbody", "", rows)),
-    questions.length > 1 ? questionPicker(questions, talk) : null,
+    exchanges.length > 1 ? questionPicker(exchanges, talk) : null,
     talk,
+  ]);
+}
+
+function showCard(card, images) {
+  const pictures = card.images.map((image) => withNotes(image, images));
+  const gallery = () => make("div", pictures.length > 2 ? "pictures many" : "pictures", pictures);
+  const body = card.exchanges.length
+    ? make("div", "sides", pictures.length ? gallery() : null, answersOf(card))
+    : make("div", `levels of${pictures.length}`, pictures);
+  const badges = card.outcome.map((name, place) => make("span", card.good && !place ? "badge good" : "badge", name));
+  const article = make("article", "card", make("h4", "", card.title, badges), make("p", "about", card.about), body);
+  article.tabIndex = -1;
+  return article;
+}
+
+// The prompts and replies that a search looks through.
+function textsOf(card) {
+  return [
+    ...card.exchanges.flatMap(({ prompt, turns }) => [prompt, ...turns.map(([, text]) => text)]),
+    ...card.images.flatMap(({ notes }) => notes.flatMap(({ subtitle, text }) => [subtitle, text])),
   ];
-  const gallery = pictures.length ? make("div", pictures.length > 2 ? "pictures many" : "pictures", pictures) : null;
-  return frame(card, make("div", "sides", gallery, make("div", "", words)));
 }
-
-function judged(image, images) {
-  const scored = (name, score) => (score === null ? name : `${name} · ${score.toFixed(2)}`);
-  const verdicts = image.verdicts.map((verdict) =>
-    make(
-      "p",
-      "verdict",
-      make("b", "", scored(verdict.dimension, verdict.score)),
-      make("span", "quiet", verdict.question),
-      make("span", "reason", verdict.reason),
-    ),
-  );
-  const remarks = image.remarks.map((remark) => make("p", "alert", remark));
-  const rewritten = image.rewritten ? make("p", "rewritten", make("b", "", "Rewritten as: "), image.rewritten) : null;
-  const prompt = make("p", "", image.prompt);
-  const words = make("div", "words", make("h5", "", image.caption), prompt, rewritten, remarks, verdicts);
-  return make("div", "", picture(image, images, scored(image.caption, image.score)), words);
-}
-
-function judgedCard(card, images) {
-  return frame(card, make("div", `levels of${card.images.length}`, card.images.map((x) => judged(x, images))));
-}
-
-// By a card's `kind`: how it is shown, and the prompts and replies in it that a search looks through.
-const CARDS = {
-  questions: {
-    show: questionsCard,
-    texts: (card) => card.questions.flatMap(({ prompt, turns }) => [prompt, ...turns.map(([, text]) => text)]),
-  },
-  judged: {
-    show: judgedCard,
-    texts: (card) =>
-      card.images.flatMap((x) => [x.prompt, x.rewritten, ...x.verdicts.flatMap((v) => [v.question, v.reason])]),
-  },
-};

@@ -23,7 +23,7 @@ function containing(cards, sought) {
     if (!found.has(text)) found.set(text, text.toLowerCase().includes(sought));
     return found.get(text);
   };
-  return cards.filter((card) => CARDS[card.kind].texts(card).some(holds));
+  return cards.filter((card) => textsOf(card).some(holds));
 }
 
 // Returns a function that shows what an address's parameters ask for.
@@ -33,7 +33,7 @@ async function openBrowser(section, remember) {
   const images = JSON.parse(part(".image-data").textContent);
   const lacksImages = (card) => card.images.some(({ key }) => key && !Object.hasOwn(images, key));
   const cards = [...stored.filter((card) => !lacksImages(card)), ...stored.filter(lacksImages)];
-  const valuesOf = (card, select) => [card[select.name]].flat().map(String);
+  const valuesOf = (card, select) => [card.facets[select.name] ?? card[select.name] ?? []].flat().map(String);
   const selects = [...section.querySelectorAll(".filters select")];
   const controls = [...selects, part(".filters input")];
   for (const select of selects) {
@@ -52,7 +52,7 @@ async function openBrowser(section, remember) {
     page = Math.max(1, Math.min(wanted, pages));
     const first = (page - 1) * PAGE_SIZE;
     const shown = matches.slice(first, first + PAGE_SIZE);
-    part(".cards").replaceChildren(...shown.map((card) => CARDS[card.kind].show(card, images)));
+    part(".cards").replaceChildren(...shown.map((card) => showCard(card, images)));
     const [low, high, all] = [first + 1, first + shown.length, matches.length].map((n) => n.toLocaleString("en"));
     part(".count").textContent = matches.length ? `${low}–${high} of ${all}` : "No sample matches.";
     part(".previous").disabled = page === 1;

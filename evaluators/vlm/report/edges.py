@@ -13,9 +13,11 @@ from matplotlib.patches import FancyArrowPatch
 
 from ....scm.graph import Edge
 from ...report.blocks import Block, Column, Figure, Figures, Score, Table, Value, columns
-from ...report.figures import BLUE, INK, ORANGE, PANEL, RULE, Canvas, drawn, panels, wrapped
+from ...report.figures import BLUE, INK, ORANGE, PANEL, RULE, Canvas, panels, wrapped
+from ...report.scores import stem, titled
 from ...runs.formatting import PERCENT
-from .results import RELATIONS, Result, asked_edge, by_scene
+from ..results import VlmResult
+from .observed import EDGE, RELATIONS, Observations, Observed, asked_edge, first_rows
 
 STYLES: dict[str, dict[str, Any]] = {
     "true": {"color": INK},
@@ -46,79 +48,75 @@ class Answers(NamedTuple):
         return "missed" if self.true else ""
 
 
-def edge_blocks(results: Sequence[Result]) -> Iterator[Block]:
-    scenes = by_scene(results)
+def edge_blocks(files: Sequence[Sequence[VlmResult]], observed: Observations) -> Iterator[Block]:
     caption = "Each pair is drawn by its commonest answer. Unread means no readable answer, not No."
-    figures, many = [_graph_figure(own) for own in scenes], any(len(own) > FEW_MODELS for own in scenes)
+    figures, many = [_graph_figure(own, observed) for own in files], max(map(len, files)) > FEW_MODELS
     yield Figures("The inferred graphs beside the true one", caption, figures, folded=many)
-    for own in scenes:
-        yield _edges_table(own)
+    yield from (_edges_table(own, observed) for own in files)
 
 
-def _by_edge(result: Result) -> dict[Edge, Answers]:
-    asked = (edge for edge in result.entry["edges"] if edge["yes"] is not None)
-    return {(x["cause"], x["effect"]): Answers(x["true"], x["yes"], x["unread"]) for x in asked}
-
-
-def _by_line(result: Result) -> dict[str, Answers]:
-    """The true edges come first. Episodes have no edge in common, so theirs are pooled by relation."""
-    if "edges" in result.entry:
-        edges = sorted(_by_edge(result).items(), key=lambda item: not item[1].true)
-        return {" → ".join(edge): answers for edge, answers in edges}
+def _by_edge(result: VlmResult) -> dict[Edge, Answers]:
     return {
-        name: Answers(name == RELATIONS[0], counts["yes"] / counts.total(), counts[None] / counts.total())
-        for name in RELATIONS
-        if (counts := result.answers_by_relation.get(name))
+        (x.cause, x.effect): Answers(x.true, x.yes, x.unread or 0)
+        for x in result.entry.edges
+        if x.yes is not None
     }
 
 
-def _edges_table(results: Sequence[Result]) -> Table:
-    first, found = results[0], [_by_line(result) for result in results]
-    truths = {line: answers.true for each in found for line, answers in each.items()}
+def _by_line(result: VlmResult, observed: Observed) -> dict[str, Answers]:
+    """The true edges come first. Episodes have no edge in common, so theirs are pooled by relation."""
+    if result.facts.fixed_graph:
+        edges = sorted(_by_edge(result).items(), key=lambda item: not item[1].true)
+        return {" → ".join(edge): answers for edge, answers in edges}
+    return {
+        name: Answers(name == EDGE, counts["yes"] / counts.total(), counts[None] / counts.total())
+        for name in RELATIONS
+        if (counts := observed.by_relation.get(name))
+    }
+
+
+def _edges_table(results: Sequence[VlmResult], observed: Observations) -> Table:
+    first, found = results[0], {result: _by_line(result, observed[result]) for result in results}
+    truths = {line: answers.true for each in found.values() for line, answers in each.items()}
     rows: list[list[Value]] = [
-        [
-            line,
-            "yes" if true else "no",
-            *(_said_yes(x.get(line), r) for x, r in zip(found, results, strict=True)),
-        ]
+        [line, "yes" if true else "no", *(_said_yes(found[result].get(line), result) for result in results)]
         for line, true in truths.items()
     ]
     header = [*columns("pair", "truth"), *(Column(result.model, "said yes") for result in results)]
     caption = "In % of replies. Missed and spurious mark the pairs whose commonest answer is wrong."
-    if "edges" not in first.entry:
-        caption += (
-            " Each episode has its own graph, so the pairs of all episodes are pooled by their relation."
-        )
-    name, title = first.stem("edges", of_scene=True), first.titled(f"Answers by edge in {first.scene}")
+    if not first.facts.fixed_graph:
+        caption += " Each episode has its own graph, so the pairs of all are pooled by their relation."
+    name, title = (
+        stem(first, "edges", first.data_name),
+        titled(first, f"Answers by edge in {first.data_name}"),
+    )
     return Table(name, title, header, rows, caption, keys=2, folded=True)
 
 
-def _said_yes(answers: Answers | None, result: Result) -> Score | None:
+def _said_yes(answers: Answers | None, result: VlmResult) -> Score | None:
     if answers is None:
         return None
     remarks = [answers.kind] if answers.kind in ("missed", "spurious") else []
     remarks += [f"{PERCENT.write(answers.unread)} unread"] if answers.unread else []
-    return Score(answers.yes, PERCENT, incomplete=result.incomplete, remarks=remarks, minor=not remarks)
+    return Score(answers.yes, PERCENT, incomplete=bool(result.left_out), remarks=remarks, minor=not remarks)
 
 
-def _graph_figure(results: Sequence[Result]) -> Figure:
+def _graph_figure(results: Sequence[VlmResult], observed: Observations) -> Figure:
     """Of a fixed graph over all rows, or else of the first episode."""
     first = results[0]
-    if "edges" in first.entry:
-        about, graphs = first.scene, {result.model: _by_edge(result) for result in results}
+    if first.facts.fixed_graph:
+        about, graphs = first.data_name, {result.model: _by_edge(result) for result in results}
     else:
-        rows = {result.model: result.first_row for result in results if result.first_row}
-        index = min(row.index for row in rows.values())
-        about = f"{first.scene}, episode {index} alone"
+        index, rows = first_rows(results, observed)
+        about = f"{first.data_name}, episode {index} alone"
         graphs = {
-            model: {
+            result.model: {
                 asked_edge(x): Answers(x["answer"] == "yes", x["parsed"] == "yes", x["parsed"] is None)
                 for x in row.by_seed[0]
             }
-            for model, row in rows.items()
-            if row.index == index
+            for result, row in rows.items()
         }
-    return drawn(first.stem("graphs", of_scene=True), first.titled(about), partial(draw_graphs, graphs))
+    return Figure(stem(first, "graphs", first.data_name), titled(first, about), partial(draw_graphs, graphs))
 
 
 def draw_graphs(graphs: Mapping[str, Mapping[Edge, Answers]], canvas: Canvas) -> list[Artist]:

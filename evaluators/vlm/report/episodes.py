@@ -12,15 +12,17 @@ from matplotlib.artist import Artist
 
 from ....core.errors import InputError
 from ....datasets.store.layout import Array
-from ...report.blocks import Block, Figure, Figures, Heading, Picture, Pictures, Score, Section
-from ...report.browser import SIDES, webp
-from ...report.figures import COLOURS, MARKERS, QUIET, Canvas, drawn, wrapped
-from ...report.runs import grouped, trials_mark
-from ...tasks.experiments.answers import ARROW, STOP, Findings, write_labels
+from ...report.blocks import Block, Figure, Figures, Heading, Picture, Pictures, Score, Section, grouped
+from ...report.figures import COLOURS, MARKERS, QUIET, Canvas, wrapped
+from ...report.samples import SIDES, webp
+from ...report.scores import by_data, stem
+from ...report.tables import baseline_names, baseline_of, score_of
+from ...tasks.experiments.answers import ARROW, STOP, write_labels
 from ...tasks.records import Record, Turn
+from ..results import VlmResult
 from ..turns import picture_path
 from .edges import Answers, draw_graphs
-from .results import Result, baselines_of, by_scene
+from .observed import Observations, first_rows
 
 INTRO = "How far each model gets with a number of trials, and how it played its first episode."
 QUOTED = 80  # characters of a reply that could not be read
@@ -29,32 +31,33 @@ Curves = Mapping[str, Mapping[int, Score]]
 """By model or baseline, the score with each number of trials."""
 
 
-def episode_sections(results: Sequence[Result]) -> Iterator[Section]:
-    scenes = by_scene(result for result in results if result.task.kind is Findings and result.first_row)
+def episode_sections(observed: Observations) -> Iterator[Section]:
+    scenes = by_data(result for result in observed if result.spec.kind.follows_trials and result.n)
     if not scenes:
         return
     caption = (
         "Each point is a run with that many trials allowed, and its 95% interval. The references play the "
         "same episodes with every label read rightly. Give the report runs at several numbers to get curves."
     )
-    blocks: list[Block] = [Figures("Scores against trials", caption, list(map(_curves_figure, scenes)))]
-    blocks += [block for own in scenes for block in _first_episode(own)]
+    blocks: list[Block] = [Figures("Scores against trials", caption, [_curves(x, observed) for x in scenes])]
+    blocks += [block for own in scenes for block in _first_episode(own, observed)]
     yield Section("episodes", "Episodes", INTRO, blocks)
 
 
-def _curves_figure(results: Sequence[Result]) -> Figure:
-    first, metric = results[0], results[0].headline
-    by_size = sorted(results, key=lambda result: result.entry["n"])  # so that the largest run has the say
-    by_model = grouped(
-        by_size, lambda result: result.model.replace(f", {trials_mark(result.source.run)}", "")
-    )
-    models = {name: {x.entry["max_trials"]: x.score(metric) for x in own} for name, own in by_model.items()}
+def _curves(results: Sequence[VlmResult], observed: Observations) -> Figure:
+    def player(result: VlmResult) -> str:
+        label = observed[result].run.labels().get("trials")
+        return result.model.replace(f", {label}", "") if label else result.model
+
+    first, by_size = results[0], sorted(results, key=lambda result: result.n)  # the largest run has the say
+    trials = {result: result.entry.max_trials or 0 for result in results}
+    models = {name: {trials[x]: score_of(x) for x in own} for name, own in grouped(by_size, player).items()}
     references = {
-        name: {x.entry["max_trials"]: score for x in by_size if (score := x.baseline(name, metric))}
-        for name in baselines_of(results)
+        name: {trials[x]: score for x in by_size if (score := baseline_of(x, name))}
+        for name in baseline_names(results)
     }
-    name = f"trials-{first.stem(of_scene=True)}"
-    return drawn(name, first.scene, partial(_draw_curves, models, references, metric.label))
+    draw = partial(_draw_curves, models, references, first.headline.label)
+    return Figure(f"trials-{stem(first, first.data_name)}", first.data_name, draw)
 
 
 def _draw_curves(models: Curves, references: Curves, axis: str, canvas: Canvas) -> list[Artist]:
@@ -79,17 +82,16 @@ def _draw_curves(models: Curves, references: Curves, axis: str, canvas: Canvas) 
     return legend
 
 
-def _first_episode(results: Sequence[Result]) -> Iterator[Block]:
-    rows = {result: result.first_row for result in results if result.first_row}
-    index, first = min(row.index for row in rows.values()), results[0]
-    records = {result: row.by_seed[0][0] for result, row in rows.items() if row.index == index}
-    about, stem = f"{first.scene}, episode {index}", first.stem(of_scene=True)
+def _first_episode(results: Sequence[VlmResult], observed: Observations) -> Iterator[Block]:
+    first, (index, rows) = results[0], first_rows(results, observed)
+    records = {result: row.by_seed[0][0] for result, row in rows.items()}
+    about = f"{first.data_name}, episode {index}"
     yield Heading(about, "The samples have its prompts, replies and prediction, and other episodes.")
     for place, (result, record) in enumerate(records.items()):
-        pictures = list(_pictures(result.source.run.folder, record))
+        pictures = list(_pictures(observed[result].run.folder, record))
         yield Pictures(f"The trials of {result.model}", pictures, folded=place > 0)
     graphs = {result.model: _graph(record) for result, record in records.items()}
-    figure = drawn(f"graphs-{stem}", about, partial(draw_graphs, graphs))
+    figure = Figure(f"graphs-{stem(first, first.data_name)}", about, partial(draw_graphs, graphs))
     yield Figures("The graphs beside the true one", "Edges that no trial reveals are left out.", [figure])
 
 
@@ -108,7 +110,7 @@ def captioned_pictures(record: Record) -> Iterator[tuple[str, list[str]]]:
     captions = [["At the start", write_labels(rest)]]
     for number, turn in enumerate((turn for turn in turns if turn["parsed"] != STOP), 1):
         if turn["parsed"] is None:
-            reply = turn["reply"][:QUOTED] + "…" * (len(turn["reply"]) > QUOTED)
+            reply = turn["reply"] if len(turn["reply"]) <= QUOTED else f"{turn['reply'][:QUOTED]}…"
             captions.append([f"Trial {number} is wasted", f"The reply ({turn['status']}) was: {reply}"])
         else:
             labels = next(seen)["labels"]
@@ -131,7 +133,7 @@ def read_picture(folder: Path, name: str) -> Array:
 
 def _graph(record: Record) -> dict[tuple[str, str], Answers]:
     truth, given = record["answer"], record["parsed"]
-    assert isinstance(truth, Mapping) and not isinstance(given, str)
+    assert isinstance(truth, Mapping) and isinstance(given, Mapping | None)
     existing, graph = set(map(ARROW.join, record["edges"])), {}
     for cause, effect in permutations(record["variables"], 2):
         edge = f"{cause}{ARROW}{effect}"

@@ -1,99 +1,106 @@
-"""The VLM runs' rows as cards for the sample browser, and every record as a line of a table."""
+"""The VLM runs' rows as samples, their commonest unread replies, and every record as a line of a table."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
 
 from ....datasets.store.pairs import Pair
-from ...report.blocks import spaced
-from ...report.browser import Browser, SampleStore, fill
-from ...report.runs import ReportedRuns
-from ...runs.folder import Json
-from ...tasks.experiments.answers import Findings
-from ...tasks.records import STATUSES, Answer, Record
+from ...report.blocks import Table, Value, columns, spaced
+from ...report.data_files import DataFiles
+from ...report.parts import Part, Records
+from ...report.runs import ReportedRun
+from ...report.samples import Card, Exchange, Image, Samples
+from ...tasks.answers import as_text
+from ...tasks.records import STATUSES, Record, Turn
+from ...tasks.task import is_right
+from ..results import DECIDING_MARKS, VlmResult, read_rows
 from ..rows import Row
-from .data_files import DataFiles
+from ..run import Run
 from .episodes import captioned_pictures, read_picture
-from .results import MARKED, Result
 
-FACETS = ("model", "protocol", "scene", "task", "shots", "outcome")
-_TURNS = {
-    "reasoning": "reasoning",
-    "follow_up": "then asked",
-    "server_reasoning": "reasoning, as the server sent it",
-}
+INTRO = "A sample is one row's questions in one task. It is right if every answer is."
+MOST_UNREAD = 1_000  # different unread replies that are counted for each run and task
+COMMONEST = 5  # of them are listed
+UNREAD_CHARACTERS = 200_000  # beyond which fewer are listed, since the page holds a table in four formats
+_COPIED = ("task", "protocol", "shots", "seed", "index", "status")
+_FURTHER = ("error", "restatement", *DECIDING_MARKS, "cached")
+_HEADER = ("run", "model", "scene", *_COPIED, "question", "parsed", "answer", "reply", "reasoning", *_FURTHER)
+
+Unread = dict[tuple[str, str], Counter[tuple[str, str]]]
+"""By run and task, how often each status and reply gave no answer."""
 
 
-class VlmSamples:
-    def __init__(self, runs: ReportedRuns, files: DataFiles) -> None:
-        sizes = [size for each in runs.vlm for size in each.run.sizes.values()]
-        self._files, self._store = files, SampleStore(sizes)
+def sample_parts(
+    runs: Sequence[ReportedRun[Run]], data: DataFiles, see: Callable[[VlmResult, Row], None] | None = None
+) -> Iterator[Part]:
+    """The samples, the table of unread replies and replies.csv. `see` is shown every row that is read."""
+    sizes = [size for each in runs for size in each.run.sizes.values()]
+    samples = Samples("samples", "Samples", INTRO, sizes, left_out=data.notes)
+    unread: Unread = defaultdict(Counter)
+    for each in runs:
+        for result, row in read_rows(each.run.cell_results):
+            if see:
+                see(result, row)
+            _count_unread(row, unread[each.folder, row.task.name])
+            # Seeds that change no request share one reply.
+            for records in row.by_seed if each.run.cells[row.cell] else row.by_seed[:1]:
+                card = partial(_card, each, result, row, records, data)
+                samples.add((result, *_outcome(records)), card)
+    yield from (samples, _unread_table(unread), Records("replies", _HEADER, _replies(runs)))
 
-    def add(self, result: Result, row: Row) -> None:
-        # Seeds that change no request share one reply.
-        for records in row.by_seed if result.source.run.cells[row.cell] else row.by_seed[:1]:
-            statuses = {record["status"] for record in records}
-            right = all(record["parsed"] == record["answer"] for record in records)
-            outcome = ["failed" if "failed" in statuses else "right" if right else "wrong"]
-            outcome += [status for status in STATUSES[1:-1] if status in statuses]
-            outcome += [spaced(key) for key in MARKED if any(record.get(key) for record in records)]
-            self._store.add((result, *outcome), partial(self._card, result, row.index, records, outcome))
 
-    def _card(self, result: Result, index: int, records: Sequence[Record], outcome: list[str]) -> Json:
-        first, cell, task = records[0], result.cell, result.task
-        about = [result.model, f"{cell.protocol} protocol", f"{cell.shots}-shot", f"row {index}"]
-        if result.source.run.cells[cell]:
-            about.append(f"seed {first['seed']}")
-        if shown := first.get("demonstrations"):
-            about.append(f"after demonstration rows {', '.join(map(str, shown))}")
-        pair = self._files.pair(cell.file, index)
-        # Records of dolab 0.1 lack the intervention, which all its tasks but the graph's stated.
-        stated = "intervention" in first if "state_digest" in first else not task.asks_graph
-        intervened = task.shows_after or stated
-        if "turns" in first:
-            images = self._turn_images(result, first)
-        elif pair and self._files.has_pictures(cell.file):
-            images = self._images(result, pair, intervened)
-        else:
-            images = iter(())
-        return {
-            "kind": "questions",
-            "model": result.model,
-            "protocol": result.protocol,
-            "scene": result.scene,
-            "task": task.name,
-            "shots": cell.shots,
-            "outcome": outcome,
-            "title": f"{result.scene} · {task.name}",
-            "about": " · ".join(about),
-            "intervention": _intervention(first, pair) if intervened else "",
-            "images": list(images),
-            "questions": [_question(record, task.name) for record in records],
-        }
+def _outcome(records: Sequence[Record]) -> list[str]:
+    statuses = {record["status"] for record in records}
+    return [
+        "failed" if "failed" in statuses else "right" if all(map(is_right, records)) else "wrong",
+        *(status for status in STATUSES[1:-1] if status in statuses),
+        *(spaced(mark) for mark in DECIDING_MARKS if any(record.get(mark) for record in records)),
+    ]
 
-    def _images(self, result: Result, pair: Pair, intervened: bool) -> Iterator[Json]:
-        readers = {f"evidence: {each.name}": each.read_image for each in pair.evidence}
-        sent = [*readers, *result.task.shows] if result.by_picture else []
-        readers["before"] = pair.before.read_image
-        if intervened:
-            readers["after"] = pair.after.read_image
-        for place, (name, reader) in enumerate(readers.items()):
-            key = f"{result.file_number}.{pair.index}.{place}"
-            self._store.readers[key] = reader
-            yield {"key": key, "caption": name if name in sent else f"{name} (not shown to the model)"}
 
-    def _turn_images(self, result: Result, record: Record) -> Iterator[Json]:
-        for name, caption in captioned_pictures(record) if result.task.kind is Findings else ():
-            if name:
-                self._store.readers[name] = partial(read_picture, result.source.run.folder, name)
-                yield {"key": name, "caption": caption[0]}
+def _card(
+    source: ReportedRun[Run], result: VlmResult, row: Row, records: Sequence[Record], data: DataFiles
+) -> Card:
+    first, cell, task, options = records[0], row.cell, row.task, source.run.config.options
+    about = [source.name, f"{cell.protocol} protocol", f"{cell.shots}-shot", f"row {row.index}"]
+    if source.run.cells[cell]:
+        about.append(f"seed {first['seed']}")
+    if shown := first.get("demonstrations"):
+        about.append(f"after demonstration rows {', '.join(map(str, shown))}")
+    pair, outcome = data.pair(cell.file, row.index), _outcome(records)
+    # A record with no digest is too old to hold its intervention, which every task but the graph's stated.
+    stated = "intervention" in first if "state_digest" in first else not task.asks_graph
+    intervened = task.shows_after or stated
+    images: list[Image] = []
+    if task.kind.follows_trials:
+        images += [
+            Image(caption[0], name, partial(read_picture, source.run.folder, name))
+            for name, caption in captioned_pictures(first)
+            if name
+        ]
+    elif pair and data.files[cell.file].size and "turns" not in first:
+        images += _images(row, pair, intervened=intervened, sent=options.images and options.state == "image")
+    return Card(
+        title=f"{result.data_name} · {task.name}",
+        about=" · ".join(about),
+        facets={"model": source.name, "scene": result.data_name, "task": task.name, **result.setting},
+        outcome=outcome,
+        good=outcome[0] == "right",
+        images=images,
+        exchanges=[_exchange(record, row) for record in records],
+        intervention=_intervention(first, pair) if intervened else "",
+    )
 
-    def browser(self, room: float) -> Browser:
-        intro = "A sample is one row's questions in one task. It is right if every answer is."
-        browser = fill(self._store, room, anchor="samples", title="Samples", facets=FACETS, intro=intro)
-        return replace(browser, left_out=[*browser.left_out, *self._files.notes])
+
+def _images(row: Row, pair: Pair, *, intervened: bool, sent: bool) -> Iterator[Image]:
+    readers = {f"evidence: {each.name}": each.read_image for each in pair.evidence}
+    shown = [*readers, *row.task.shows] if sent else []
+    readers["before"] = pair.before.read_image
+    if intervened:
+        readers["after"] = pair.after.read_image
+    for place, (name, read) in enumerate(readers.items()):
+        caption = name if name in shown else f"{name} (not shown to the model)"
+        yield Image(caption, f"{row.cell.file[:8]}.{pair.index}.{place}", read)
 
 
 def _intervention(record: Record, pair: Pair | None) -> str:
@@ -103,66 +110,66 @@ def _intervention(record: Record, pair: Pair | None) -> str:
         return f"Intervention: suppose that {pair.intervention}."
     if not pair.target:
         return f"Intervened on: {', '.join(pair.targets) or 'nothing'}."
-    variable = next(each for each in pair.variables if each.name == pair.target)
+    unit = next(each.unit for each in pair.variables if each.name == pair.target)
     before, after = (
-        state.labels[pair.target]
-        + f" ({state.values[pair.target]:.4g} {variable.unit})" * bool(variable.unit)
+        state.labels[pair.target] + (f" ({state.values[pair.target]:.4g} {unit})" if unit else "")
         for state in (pair.before, pair.after)
     )
     return f"Intervention: {pair.target} is set to {after}. It was {before}."
 
 
-def _question(record: Record, task: str) -> Json:
-    truth, read = record["answer"], record["parsed"]
-    if isinstance(truth, Mapping):
-        given = read if isinstance(read, Mapping) else {}
-        answers = [[name, _written(given.get(name)), _written(label)] for name, label in truth.items()]
-    else:
-        answers = [[" → ".join(record["question"] or [task]), _written(read), _written(truth)]]
-    exchanges: list[Mapping[str, Any]] = [*record.get("turns", ()), record]
-    turns: list[list[str]] = []
-    for each in exchanges:
-        turns += [["then asked", each["prompt"]]] if turns else []
-        turns += [[words, each[key]] for key, words in _TURNS.items() if each.get(key)]
-        turns.append(["error", each["error"]] if each.get("error") else ["reply", each["reply"]])
-        if "restatement" in each:
-            turns.append(["asked again for its answer, it replied", each["restatement"]])
-    return {
-        "answers": answers,
-        "status": record["status"],
-        "prompt": exchanges[0].get("prompt", ""),
-        "turns": turns,
+def _exchange(record: Record, row: Row) -> Exchange:
+    subject = " → ".join(record["question"] or [row.task.name])
+    answers = [(x or subject, given, truth) for x, given, truth in row.task.answer_lines(record, row.facts)]
+    turns: list[Turn] = [*record.get("turns", ()), record]
+    said = [each for turn in turns for each in _said(turn)]
+    return Exchange(said[0][1], answers, record["status"], said[1:], right=is_right(record))
+
+
+def _said(turn: Turn) -> Iterator[tuple[str, str]]:
+    yield "then asked", turn["prompt"]
+    earlier = {
+        "reasoning": turn.get("reasoning"),
+        "then asked": turn.get("follow_up"),
+        "reasoning, as the server sent it": turn.get("server_reasoning"),
     }
+    yield from ((heading, text) for heading, text in earlier.items() if text)
+    yield ("error", turn["error"]) if turn.get("error") else ("reply", turn["reply"])
+    if "restatement" in turn:
+        yield "asked again for its answer, it replied", turn["restatement"]
 
 
-def _written(answer: Answer | None) -> str | None:
-    return answer if answer is None or isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
+def _count_unread(row: Row, counts: Counter[tuple[str, str]]) -> None:
+    for record in (record for records in row.by_seed for record in records):
+        key = record["status"], record["reply"]
+        if record["parsed"] is None and key[0] != "failed" and (key in counts or len(counts) < MOST_UNREAD):
+            counts[key] += 1
 
 
-def every_reply(runs: ReportedRuns) -> Iterator[Sequence[object]]:
-    """A header, then a line for each record of each run."""
-    copied = ("task", "protocol", "shots", "seed", "index", "status")
-    further = ("restatement", *MARKED, "cached")
-    yield (
-        "run",
-        "model",
-        "scene",
-        *copied,
-        "question",
-        "parsed",
-        "answer",
-        "reply",
-        "reasoning",
-        "error",
-        *further,
-    )
-    for each in runs.vlm:
+def _unread_table(unread: Unread) -> Table:
+    for depth in range(COMMONEST, 0, -1):
+        rows: list[list[Value]] = [
+            [*key, status, count, reply]
+            for key, counts in unread.items()
+            for (status, reply), count in counts.most_common(depth)
+        ]
+        if sum(len(str(row[-1])) for row in rows) <= UNREAD_CHARACTERS:
+            break
+    header = columns("run", "task", "status", "times", "reply")
+    caption = "A few for each run and task, each in full."
+    return Table("unread-replies", "The commonest unread replies", header, rows, caption, folded=True)
+
+
+def _replies(runs: Sequence[ReportedRun[Run]]) -> Iterator[Sequence[object]]:
+    for each in runs:
+        scenes = {result.data: result.data_name for result in each.run.cell_results}
         for record in each.run.records():
-            about = (each.folder, each.name, runs.scenes[record["file"]], *map(record.get, copied))
-            asked = (
+            yield (
+                *(each.folder, each.name, scenes[record["file"]], *map(record.get, _COPIED)),
                 " → ".join(record["question"] or ()),
-                _written(record["parsed"]),
-                _written(record["answer"]),
+                None if record["parsed"] is None else as_text(record["parsed"]),
+                as_text(record["answer"]),
+                record["reply"],
+                record.get("reasoning") or record.get("server_reasoning"),
+                *map(record.get, _FURTHER),
             )
-            reasoning = record.get("reasoning") or record.get("server_reasoning")
-            yield (*about, *asked, record["reply"], reasoning, record.get("error"), *map(record.get, further))

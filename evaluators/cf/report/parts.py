@@ -1,0 +1,97 @@
+"""All that CF runs and calibrations add to a report."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+from ....datasets.suites.groups import LEVELS
+from ...report.blocks import Block, Figures, Notice, Statement, Table, counted
+from ...report.figures import INTERVAL_LINES, dot_plot
+from ...report.parts import Details, Part
+from ...report.runs import ReportedRun
+from ...report.scores import comparable, stem, titled
+from ...report.tables import differences_table, score_of
+from ...runs.compare import compare_results
+from ...runs.formatting import SHARE
+from ...runs.results import Result
+from ..run import CFRun
+from ..scores import CalibrationScores, SuiteScores
+from ..tables import breakdown_tables, calibration_tables, gate_table
+from .agreement import agreement_sections
+from .judges import calibration_statements, trust_in_judge
+from .samples import sample_parts
+
+
+def parts(runs: Sequence[ReportedRun[CFRun]]) -> Iterator[Part]:
+    for each in runs:
+        if missing := _missing(each.run):
+            lack = f"{each.folder} lacks {missing:,} of {len(each.run.images):,}"
+            remedy = "They score 0, so its scores are too low. When they arrive, run the same command again."
+            yield Notice(f"Missing images: {lack}. {remedy}", alarming=True)
+        if not each.run.judge_name:
+            yield Notice(f"{each.folder} has no judge yet, so it has images and no scores.")
+    run_of = {result: each.run for each in runs for result in each.results}
+    for results in comparable(run_of):
+        own = {result: run_of[result] for result in results}
+        warnings = [Notice(f"{x.model}: {text}") for x, run in own.items() for text in run.scores.warnings]
+        yield Details(results[0], above=warnings)
+        if own[results[0]].is_calibration:
+            yield from _judges(own)
+        else:
+            yield from _generators(own, trust_in_judge(own[results[0]], run_of.values()))
+    yield from agreement_sections(runs)
+    yield from sample_parts(runs)
+
+
+def _missing(run: CFRun) -> int:
+    return run.scores.counts.images["missing"]
+
+
+def _named(result: Result, tables: Iterable[Table]) -> list[Block]:
+    return [replace(x, name=stem(result, x.name), title=titled(result, x.title)) for x in tables]
+
+
+def _judges(runs: Mapping[Result, CFRun]) -> Iterator[Details]:
+    """The calibrations on one suite."""
+    scores = {x.model: run.scores for x, run in runs.items() if isinstance(run.scores, CalibrationScores)}
+    statements = [
+        Statement(f"{name}: {said}", said.tone) if len(scores) > 1 else said
+        for name, own in scores.items()
+        for said in calibration_statements(own)
+    ]
+    first = next(iter(runs))
+    above: list[Block] = [Notice(said.text, alarming=said.tone == "bad") for said in statements]
+    yield Details(first, above=above, below=_named(first, calibration_tables(scores)))
+    yield from (Details(result, statements=statements) for result in runs)
+
+
+def _generators(runs: Mapping[Result, CFRun], trust: Statement) -> Iterator[Details]:
+    """The runs on one suite under one judge."""
+    first, scored = next(iter(runs)), [result for result in runs if result.n]
+    scores = {x.model: run.scores for x, run in runs.items() if isinstance(run.scores, SuiteScores)}
+    paired = compare_results([(x, y) for x, y in combinations(scored, 2) if x.can_compare(y)])
+    tables = [replace(differences_table(paired), folded=True)] if paired else []
+    below = _named(first, [gate_table(scores), *tables, *breakdown_tables(scores)])
+    if scored:
+        rows = {x.model: {y.name: score_of(x, y) for y in x.measures if y.name in LEVELS} for x in scored}
+        figure = dot_plot(
+            stem(first, "levels"), first.data_name, rows, axis="score after the gate", series=LEVELS
+        )
+        below.insert(0, Figures("The three levels", INTERVAL_LINES, [figure]))
+    yield Details(first, above=[Notice(trust.text, alarming=trust.tone == "bad")], below=below)
+    lacking = [
+        Statement(f"{result.model} scores 0 on {counted(_missing(run), 'missing image')}.", "bad")
+        for result, run in runs.items()
+        if _missing(run)
+    ]
+    for result in scored:
+        ordinary, told = (SHARE.write(result.scores[level]["value"]) for level in LEVELS[:2])
+        levels = (
+            f"It scores {ordinary} on the ordinary world, and {told} when told what the altered law does."
+        )
+        others = [
+            Statement(f"The verdicts on {other.model}: {', '.join(other.remarks)}.")
+            for other in runs
+            if other is not result and other.remarks
+        ]
+        yield Details(result, statements=[*lacking, *others, Statement(levels), trust])

@@ -8,8 +8,8 @@ from ..runs.kinds import Kind, Plan
 from .options import HorizonOptions
 
 if TYPE_CHECKING:
-    from ..report.blocks import Part
     from ..report.data_files import DataFiles
+    from ..report.parts import Part
     from ..report.runs import ReportedRun
     from ..study.tables import PlannedRun, RunTable
     from .run import HorizonRun

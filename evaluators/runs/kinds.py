@@ -20,8 +20,8 @@ from .options import Progress
 
 if TYPE_CHECKING:
     from ..backends.dry_run import DryRuns, Forecast
-    from ..report.blocks import Part
     from ..report.data_files import DataFiles
+    from ..report.parts import Part
     from ..report.runs import ReportedRun
     from ..study.tables import PlannedRun, RunTable
     from .folder import StoredRun

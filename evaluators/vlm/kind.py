@@ -1,6 +1,6 @@
 """`dolab eval` as a kind of run."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,9 @@ from ..runs.kinds import Kind
 from .options import EvalOptions
 
 if TYPE_CHECKING:
+    from ..report.data_files import DataFiles
+    from ..report.parts import Part
+    from ..report.runs import ReportedRun
     from ..study.tables import PlannedRun, RunTable
     from .plan import EvalPlan
     from .run import Run
@@ -38,6 +41,11 @@ class Eval(Kind[EvalOptions, "Run"]):
         from .run import Run
 
         return Run(folder)
+
+    def report(self, runs: Sequence["ReportedRun[Run]"], data: "DataFiles") -> Iterator["Part"]:
+        from .report.parts import parts
+
+        return parts(runs, data)
 
     def study_runs(self, table: "RunTable") -> Iterator["PlannedRun"]:
         data = table.data()

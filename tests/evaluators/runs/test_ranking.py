@@ -25,7 +25,12 @@ def result(model, scores, *, data="a", keys=None, size=1, measure=RIGHT, baselin
     scores, places = np.array(scores, float), np.arange(len(scores))
     baselines = {name: np.full(len(scores), score) for name, score in (baselines or {}).items()}
     made = Pooled(
-        **{"model": model, "data": data, "scene": data, "task": "toy", "title": "Toy", "n": len(scores)},
+        model=model,
+        data=data,
+        scene=data,
+        task="toy",
+        title="Toy",
+        n=len(scores),
         measures=[measure],
         scores={measure.name: estimate(scores[~np.isnan(scores)])},
         baselines={name: {measure.name: estimate(each)} for name, each in baselines.items()},

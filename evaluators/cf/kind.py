@@ -1,6 +1,6 @@
 """`dolab cf run` and `dolab cf calibrate` as kinds of run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +8,9 @@ from ..runs.kinds import Asked, Kind, Plan
 from .options import CalibrationOptions, RunOptions
 
 if TYPE_CHECKING:
+    from ..report.data_files import DataFiles
+    from ..report.parts import Part
+    from ..report.runs import ReportedRun
     from ..study.tables import PlannedRun, RunTable
     from .run import CFRun
 
@@ -22,6 +25,11 @@ class CFKind(Kind[Asked, "CFRun"]):
         from .run import CFRun
 
         return CFRun(folder)
+
+    def report(self, runs: Sequence["ReportedRun[CFRun]"], data: "DataFiles") -> Iterator["Part"]:
+        from .report.parts import parts
+
+        return parts(runs)
 
 
 class SuiteKind(CFKind[RunOptions]):

@@ -1,6 +1,6 @@
 """The first section, which gives each answer, and the last, which says how the runs went and were made."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -49,10 +49,7 @@ def glance_section(runs: Runs, notices: Sequence[Notice], sections: Sequence[Sec
 
 def runs_section(runs: Runs, tables: Sequence[Table]) -> Section:
     """`tables` are those that the kinds of run add."""
-    settings = [
-        [each.folder, "; ".join(f"{spaced(name)} {value}" for name, value in each.run.described().items())]
-        for each in runs
-    ]
+    settings = [[each.folder, _in_words(each.run.described())] for each in runs]
     data = dict.fromkeys((result.data_name, result.data) for each in runs for result in each.results)
     blocks: list[Block] = [*_notices(runs), _replies(runs), _usage(runs)]
     for own in grouped(tables, lambda table: table.name).values():
@@ -64,6 +61,10 @@ def runs_section(runs: Runs, tables: Sequence[Table]) -> Section:
         Table("data", "Data", columns("name", "fingerprint"), list(data), folded=True),
     ]
     return Section("runs", "Runs", "", blocks)
+
+
+def _in_words(settings: Mapping[str, object]) -> str:
+    return "; ".join(f"{spaced(name)} {value}" for name, value in settings.items() if value not in (None, {}))
 
 
 def _notices(runs: Runs) -> Iterator[Notice]:

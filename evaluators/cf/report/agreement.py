@@ -27,9 +27,11 @@ def agreement_sections(runs: Sequence[ReportedRun[CFRun]]) -> Iterator[Section]:
     galleries: list[Block] = []
     for pair in combinations(runs, 2):
         first, second = (each.run for each in pair)
-        if first.judge_identity != second.judge_identity and (images := same_images(first, second)):
+        if first.judge_identity != second.judge_identity and (
+            images := same_images(first.images, second.images)
+        ):
             ours, theirs = (f"{each.run.judge_name} in {each.folder}" for each in pair)
-            agreements[ours, theirs] = found = agreement((first, second), images)
+            agreements[ours, theirs] = found = agreement((first.groups, second.groups), images)
             if pictures := list(_disputed(first, second, found)):
                 title = f"Where {ours} and {theirs} differ most"
                 galleries.append(Pictures(title, pictures, folded=bool(galleries)))

@@ -79,19 +79,17 @@ def _generators(runs: Mapping[Result, CFRun], trust: Statement) -> Iterator[Deta
         )
         below.insert(0, Figures("The three levels", INTERVAL_LINES, [figure]))
     yield Details(first, above=[Notice(trust.text, alarming=trust.tone == "bad")], below=below)
-    lacking = [
-        Statement(f"{result.model} scores 0 on {counted(_missing(run), 'missing image')}.", "bad")
-        for result, run in runs.items()
-        if _missing(run)
-    ]
     for result in scored:
         ordinary, told = (SHARE.write(result.scores[level]["value"]) for level in LEVELS[:2])
         levels = (
             f"It scores {ordinary} on the ordinary world, and {told} when told what the altered law does."
         )
-        others = [
-            Statement(f"The verdicts on {other.model}: {', '.join(other.remarks)}.")
-            for other in runs
-            if other is not result and other.remarks
-        ]
-        yield Details(result, statements=[*lacking, *others, Statement(levels), trust])
+        others = [said for other, run in runs.items() if other is not result for said in _caveats(other, run)]
+        yield Details(result, statements=[*others, Statement(levels), trust])
+
+
+def _caveats(result: Result, run: CFRun) -> Iterator[Statement]:
+    if missing := _missing(run):
+        yield Statement(f"{result.model} scores 0 on {counted(missing, 'missing image')}.", "bad")
+    if result.remarks:
+        yield Statement(f"The verdicts on {result.model}: {', '.join(result.remarks)}.")

@@ -35,7 +35,7 @@ MOST_ANSWERS = 1024  # of one question, that are listed to rank them, or drawn t
 MOST_STAND_INS = 256
 USERS_KIND = "own"
 KINDS: dict[str, type["AnswerKind"]] = {}
-"""By the name under which runs store it. Every user's kind has one name, which stands for the base class."""
+"""By the name under which runs store it. All users' kinds share one name."""
 
 Schema = dict[str, Any]
 
@@ -60,7 +60,7 @@ class AnswerKind(ABC):
 
     def __init_subclass__(cls, stored_name: str = USERS_KIND) -> None:
         cls.stored_name = stored_name
-        KINDS[stored_name] = AnswerKind if stored_name == USERS_KIND else cls
+        KINDS.setdefault(stored_name, cls)
 
     @property
     @abstractmethod
@@ -225,6 +225,13 @@ class AnswerKind(ABC):
     def from_record(cls, record: Record, facts: FileFacts) -> Self:
         """The answers that a stored question allowed."""
         return cls(**record.get("kind", {}))
+
+
+@dataclass(frozen=True)
+class _Absent(AnswerKind):
+    """What a stored run has in place of a user's kind. Its records hold all that the kind's code gave."""
+
+    instruction = ""
 
 
 @dataclass(frozen=True)
@@ -414,6 +421,7 @@ class Labels(AnswerKind, stored_name="labels"):
 
     @classmethod
     def from_record(cls, record: Record, facts: FileFacts) -> Self:
+        assert isinstance(record["answer"], Mapping)
         labels = record.get("labels") or {name: facts.by_name[name].labels for name in record["answer"]}
         return cls(labels, record.get("factual"))
 

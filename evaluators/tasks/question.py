@@ -14,8 +14,6 @@ from .records import Moves
 from .states import evidence_text, state_text
 
 PROTOCOLS = ("paper", "strict")
-STATES = ("image", "text")
-MOST_TRIALS = 30
 
 Shown = Picture | str
 """A state as the model gets it: its picture, or the text that stands in its place."""

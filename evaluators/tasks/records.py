@@ -1,7 +1,8 @@
 """What a run stores: a record for each question, and the facts of the data that scoring needs."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
 from pathlib import PurePath
 from typing import Any, NotRequired
@@ -23,6 +24,7 @@ MARKS = {
     "cached": "cached",
 }
 """The true-or-absent keys of a record that a result counts, each with its words in a table."""
+_COUNTS = ("rows", "steps", "group_size", "unclear", "unlabelled")
 
 Answer = str | bool | int | float | list[Any] | Mapping[str, Any]
 """Any JSON but null, such as one word, a number, or a label for each name."""
@@ -187,10 +189,18 @@ class FileFacts:
 
     @staticmethod
     def of(pairs: PairsFile, rows: int) -> "FileFacts":
-        visible = tuple(variable for variable in pairs.variables if variable.askable)
-        unclear = len(pairs.positions("query")) - len(pairs.positions("query", clear=True))
-        about = pairs.fingerprint, pairs.__fspath__(), pairs.scene, rows, visible, pairs.edges, pairs.words
-        return FileFacts(*about, pairs.steps, pairs.design.counterfactuals, unclear)
+        return FileFacts(
+            pairs.fingerprint,
+            os.fspath(pairs),
+            pairs.scene,
+            rows,
+            tuple(variable for variable in pairs.variables if variable.askable),
+            pairs.edges,
+            pairs.words,
+            pairs.steps,
+            pairs.design.counterfactuals,
+            len(pairs.positions("query")) - len(pairs.positions("query", clear=True)),
+        )
 
     @property
     def remarks(self) -> list[str]:
@@ -207,28 +217,17 @@ class FileFacts:
         return [f"In {PurePath(self.path).name}, {each}" for each in said]
 
     def to_json(self) -> dict[str, Any]:
-        plain = ("fingerprint", "path", "scene", "rows", "edges", "steps", "group_size", "unclear")
-        return {name: getattr(self, name) for name in plain} | {
-            "unlabelled": self.unlabelled,
-            "variables": [each.to_json() for each in self.variables],
-            "words": self.words.to_json(),
-        }
+        own = {each.name: getattr(self, each.name) for each in fields(self)}
+        return own | {"variables": [each.to_json() for each in self.variables], "words": self.words.to_json()}
 
     @staticmethod
     def from_json(data: Mapping[str, Any]) -> "FileFacts":
-        return FileFacts(
-            data["fingerprint"],
-            data["path"],
-            data["scene"],
-            int(data["rows"]),
-            tuple(map(VariableSpec.from_json, data["variables"])),
-            None if data["edges"] is None else tuple((cause, effect) for cause, effect in data["edges"]),
-            Words.from_json(data["words"]),
-            int(data.get("steps", 0)),
-            int(data.get("group_size", 1)),
-            int(data.get("unclear", 0)),
-            int(data.get("unlabelled", 0)),
-        )
+        own = {each.name: data[each.name] for each in fields(FileFacts) if each.name in data}
+        own |= {name: int(own[name]) for name in own.keys() & _COUNTS}
+        own["variables"] = tuple(map(VariableSpec.from_json, data["variables"]))
+        own["edges"] = None if data["edges"] is None else tuple((a, b) for a, b in data["edges"])
+        own["words"] = Words.from_json(data["words"])
+        return FileFacts(**own)
 
     @property
     def fixed_graph(self) -> bool:
@@ -256,14 +255,6 @@ class FileFacts:
     def vocabulary(self, names: Sequence[str]) -> Vocabulary:
         """The ways in which a reply may write these variables and their labels."""
         return _vocabulary(self, tuple(names))
-
-
-def describe_counts(result: Mapping[str, Any]) -> str:
-    """What a result has besides plain answers, such as "3 truncated, 2 restated of 40", or ""."""
-    counts = {status: count for status, count in result["counts"].items() if status != "ok"}
-    counts |= {words: result.get(key) for key, words in MARKS.items()}
-    said = ", ".join(f"{count} {words}" for words, count in counts.items() if count)
-    return said and f"{said} of {sum(result['counts'].values())}"
 
 
 @lru_cache(maxsize=256)

@@ -6,7 +6,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from ...core.errors import InputError, unknown
 from ...core.user_code import blaming
 from ...datasets.store.design import ROW_KINDS
 from ...datasets.store.pairs import Pair, PairsFile
-from .answers import KINDS, MOST_ANSWERS, USERS_KIND, AnswerKind, as_text
+from .answers import KINDS, MOST_ANSWERS, USERS_KIND, AnswerKind
 from .metrics import Metric, mean_scores
 from .question import PROTOCOLS, Framing, Question, TaskRow
 from .records import Answer, AnswerLine, FileFacts, Moves, Record, Scores
@@ -117,7 +117,7 @@ class TaskSpec:
 
         def parts(answer: Answer | None) -> dict[str, str]:
             shown = {} if answer is None else kind.show(answer)
-            return shown if isinstance(shown, dict) else {"": as_text(shown)}
+            return shown if isinstance(shown, dict) else {"": shown}
 
         given = parts(record["parsed"])
         return [(name, given.get(name), truth) for name, truth in parts(record["answer"]).items()]
@@ -143,9 +143,9 @@ class TaskSpec:
     @staticmethod
     def from_json(data: Mapping[str, Any]) -> "TaskSpec":
         """The declaration that `to_json` wrote."""
-        fields = {**data, "kind": KINDS[data["kind"]], "metrics": [Metric(**m) for m in data["metrics"]]}
-        own_scores = fields.pop("own_scores")
-        spec = TaskSpec(**fields)
+        given = {**data, "kind": KINDS[data["kind"]], "metrics": [Metric(**m) for m in data["metrics"]]}
+        own_scores = given.pop("own_scores")
+        spec = TaskSpec(**given)
         object.__setattr__(spec, "own_scores", own_scores)
         return spec
 
@@ -214,6 +214,8 @@ class Task(TaskSpec):
             raise InputError(f"{about} cannot extend a built-in kind. Subclass dolab.AnswerKind itself.")
         if "__dataclass_fields__" not in vars(kind):
             raise InputError(f"{about} must be a dataclass. Put @dataclass(frozen=True) above it.")
+        if taken := sorted({each.name for each in fields(kind)} & {*dir(AnswerKind)} - {"instruction"}):
+            raise InputError(f"{about} has a field {taken[0]!r}, and so has dolab.AnswerKind. Rename it.")
         own = {name for base in kind.__mro__ if base is not AnswerKind for name in vars(base)}
         if not (own >= {"instruction", "answers"} or own >= {"instruction", "answer_schema", "guess"}):
             raise InputError(f"{about} needs an instruction, and answers() or answer_schema() and guess().")

@@ -148,7 +148,7 @@ def _record(facts: FileFacts, task: Task, cell: Cell, entry: Mapping[str, Any]) 
     if isinstance(answer, Mapping):
         _add_intervention(record, facts, entry, answer)
     else:
-        record["target"] = answer
+        record["target"] = str(answer)
     prediction = entry.get("prediction")
     if isinstance(prediction, list) and len(prediction) < 2:
         prediction = prediction[0] if prediction else None

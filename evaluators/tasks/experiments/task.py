@@ -11,9 +11,10 @@ from ....datasets.store.pairs import PairsFile
 from ....scm import stream
 from ....scm.noise import permutation
 from ...backends.messages import Picture
+from .. import MOST_TRIALS
 from ..answers import Labels
 from ..metrics import Metric
-from ..question import MOST_TRIALS, Framing, Question, Shown, TaskRow
+from ..question import Framing, Question, Shown, TaskRow
 from ..records import Answer, FileFacts, Record, Scores
 from ..task import Task
 from .answers import STOP, Findings, Holds

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, make_dataclass, replace
 from statistics import fmean
 
 import pytest
@@ -152,6 +152,7 @@ def test_a_kind_that_lists_its_answers_needs_nothing_more():
 @pytest.mark.parametrize(
     ("kind", "message"),
     [
+        (make_dataclass("Counted", ["count"], bases=(Digit,), frozen=True), "has a field 'count'"),
         (type("Plain", (Digit,), {}), "must be a dataclass"),
         (dataclass(frozen=True)(type("Mine", (dolab.YesNo,), {})), "cannot extend a built-in"),
         (dataclass(frozen=True)(type("Bare", (dolab.AnswerKind,), {"instruction": "?"})), "answer_schema"),

@@ -113,7 +113,8 @@ def _print_comparison(comparison: "Comparison") -> None:
         say(f"The runs also differ in: {', '.join(differing)}.")
     for (first, second), reason in comparison.not_compared.items():
         note(f"Runs {first + 1} and {second + 1} are not compared. {reason}")
-    for result in comparison.unmatched if comparison.pairs else ():
+    paired = {place for pair in comparison.pairs for place in comparison.places(pair)}
+    for result in (each for each in comparison.unmatched if comparison.place[each] in paired):
         about = [result.data_name, result.task, *(f"{key} {value}" for key, value in result.setting.items())]
         say(f"Not compared, in {comparison.label_of(result)}: {', '.join(about)}.")
 

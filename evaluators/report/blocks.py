@@ -160,9 +160,14 @@ class Table:
 
     @property
     def note(self) -> str:
-        marked = any(isinstance(cell, Score) and cell.incomplete for row in self.rows for cell in row)
-        mark = f" {INCOMPLETE} Incomplete: what failed or was not reached is left out." if marked else ""
-        return (self.caption + mark).strip()
+        """The caption, and what the marks beside its scores mean."""
+        scores = [cell for row in self.rows for cell in row if isinstance(cell, Score)]
+        sentences = [self.caption]
+        if any(score.sd is not None for score in scores):
+            sentences.append("The sd is over seeds.")
+        if any(score.incomplete for score in scores):
+            sentences.append(f"{INCOMPLETE} Incomplete: what failed or was not reached is left out.")
+        return " ".join(sentences).strip()
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ MODEL: Naming = attrgetter("model")
 def score_of(result: Result, measure: Measure | None = None, part: Estimate | None = None) -> Score:
     """Its headline with all that had a part in it, or another measure. `part` is of some of its units."""
     measure = measure or result.headline
-    score = Score.of(part or result.scores[measure.name], measure.scale, incomplete=bool(result.left_out))
+    score = Score.of(part or result.scores[measure.name], measure.scale, incomplete=result.incomplete)
     if measure.name != result.headline.name:
         return replace(score, minor=True)
     if part and result.remarks:
@@ -59,7 +59,7 @@ def score_among(result: Result, others: Sequence[Result], measure: Measure | Non
     if score.minor:
         return score
     if result.in_words:
-        return result.in_words + (INCOMPLETE if result.left_out else "")
+        return result.in_words + (INCOMPLETE if result.incomplete else "")
     if result.n < max((other.n for other in others), default=0):
         return replace(score, remarks=[f"n = {result.n:,}", *score.remarks])
     return score
@@ -67,7 +67,6 @@ def score_among(result: Result, others: Sequence[Result], measure: Measure | Non
 
 def units_note(results: Iterable[Result]) -> str:
     """How to read their scores."""
-    results = list(results)
     measures = {measure.label: measure for result in results for measure in result.measures}.values()
     others = [measure.label for measure in measures if measure.scale != PERCENT]
     sentences = []
@@ -75,9 +74,7 @@ def units_note(results: Iterable[Result]) -> str:
         sentences.append(f"Scores but {', '.join(others)} are in %." if others else "Scores are in %.")
     if lower := [measure.label for measure in measures if measure.lower_is_better]:
         sentences.append(f"Lower is better for {' and '.join(lower)}.")
-    seeds = any(score_of(result).sd is not None for result in results)
-    sentences.append("Brackets hold 95% intervals" + ("; sd is over seeds." if seeds else "."))
-    return " ".join(sentences)
+    return " ".join([*sentences, "Brackets hold 95% intervals."])
 
 
 def notes_of(results: Iterable[Result], name_of: Naming = MODEL) -> list[str]:
@@ -88,7 +85,11 @@ def notes_of(results: Iterable[Result], name_of: Naming = MODEL) -> list[str]:
     for note, own in noted.items():
         names = dict.fromkeys(model for _, model in own)
         sentences.append(note if names.keys() == models else f"{', '.join(names)}: {note}")
-    return sentences + list(dict.fromkeys(note for result in results for note in result.footnotes))
+    return sentences
+
+
+def _footnotes(results: Iterable[Result]) -> list[str]:
+    return list(dict.fromkeys(note for result in results for note in result.footnotes))
 
 
 def _naming(result: Result) -> Mapping[str, str | int]:
@@ -109,7 +110,7 @@ def results_table(results: Sequence[Result], *, headlines: bool = False) -> Tabl
         for measure in ([result.headline] if headlines else result.measures)
     ]
     header = columns("model", *keys, "n", "metric", "score", *baselines)
-    caption = "\n".join([units_note(results), *notes_of(results)])
+    caption = " ".join([units_note(results), *notes_of(results), *_footnotes(results)])
     return Table("results", "Scores", header, rows, caption, keys=len(keys) + 2)
 
 
@@ -134,6 +135,7 @@ def scores_table(results: Sequence[Result]) -> Table:
         units_note(results),
         f"{results[0].unit.capitalize()}s scored: {scored}.",
         *notes_of(results),
+        *_footnotes(results),
     ]
     if any(isinstance(cell, Span) and cell.low != cell.high for row in references for cell in row):
         sentences.append("A baseline has a range where it differs between runs.")
@@ -169,10 +171,12 @@ def differences_table(pairs: Sequence[Paired], name_of: Naming = MODEL) -> Table
             ]
             rows.append([*lead, paired.n, measure.label, *scores, *tested])
     results = [result for paired in pairs for result in (paired.first, paired.second)]
-    gap = "second / first" if results[0].headline.by_ratio else "second - first"
+    gap, method = "second - first", "Each pair is scored on what both have."
+    if results[0].headline.by_ratio:
+        gap, method = "second / first", "Each pair is taken as independent, and n is of both."
     header = columns("runs", *keys, "n", "metric", "first", "second", gap, "p")
-    method = "Each pair is scored on what both have. p has Holm's correction for all the tests here."
-    caption = "\n".join([f"{units_note(results)} {method}", *notes_of(results, name_of)])
+    method += " p has Holm's correction for all the tests here."
+    caption = " ".join([units_note(results), method, *notes_of(results, name_of)])
     return Table("differences", "Paired differences", header, rows, caption, keys=len(keys) + 2)
 
 

@@ -114,9 +114,9 @@ def pool(groups: Sequence[Sequence[Result]]) -> list[Result]:
 
 
 def _cluster_keys(results: Sequence[Result]) -> dict[str, Integers]:
-    """By data, a key for each cluster: that of its first unit in the result that has most units with keys.
+    """By data, a key for each cluster: that of its first unit, in the largest result that has a key for it.
 
-    A cluster that no result has a key for gets one that no other data has.
+    Where none has, the cluster gets a key that no other data has.
     """
     keys: dict[str, Integers] = {}
     unused = NO_KEY - 1
@@ -163,6 +163,7 @@ def _as_one(results: Sequence[Result], measure: Measure, keys: Mapping[str, Inte
         baselines={name: {measure.name: {"value": value, "ci": None}} for name, value in levels.items()},
         n=len(distinct),
         left_out=sum(result.left_out for result in results),
+        incomplete=any(result.incomplete for result in results),
         replies=sum(result.replies for result in results),
         counts=counts,
         notes=list(dict.fromkeys(note for result in results for note in result.notes)),

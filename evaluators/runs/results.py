@@ -104,7 +104,7 @@ class Result:
     setting: Mapping[str, str | int] = field(default_factory=dict)
     """How the task was asked, such as the protocol and shots. Scores are ranked only where it is the same."""
     measures: Sequence[Measure]
-    """Those worth showing, the headline first."""
+    """Those worth showing. By default the first is the headline."""
     scores: Mapping[str, Estimate]
     """By the name of the measure."""
     baselines: Mapping[str, Mapping[str, Estimate]] = field(default_factory=dict)
@@ -112,6 +112,8 @@ class Result:
     n: int
     left_out: int = 0
     """How many units have no score, because they failed or were not reached."""
+    incomplete: bool = False
+    """Whether its scores may still change. They may wherever units are left out."""
     replies: int = 0
     counts: Mapping[str, int] = field(default_factory=dict)
     """How many of the replies were not simply given and read, by words such as "truncated"."""
@@ -131,6 +133,7 @@ class Result:
     def __post_init__(self) -> None:
         steps = f" ({counted(self.steps, 'step')})" if self.steps else ""
         self.data_name = self.data_name or self.scene + steps
+        self.incomplete |= self.left_out > 0
 
     @property
     def headline(self) -> Measure:

@@ -16,8 +16,9 @@ from contextlib import closing
 from pathlib import Path
 
 import dolab
-from dolab.evaluators.backends.loading import ModelOptions, load_model
+from dolab.evaluators.backends.loading import load_model
 from dolab.evaluators.backends.messages import as_chat
+from dolab.evaluators.backends.options import ModelOptions
 from dolab.evaluators.vlm.options import QuestionOptions
 from dolab.evaluators.vlm.questions import QuestionSet
 

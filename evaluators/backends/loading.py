@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from ...core.errors import InputError, unknown
 from .messages import Backend
-from .options import ModelOptions as ModelOptions
+from .options import ModelOptions
 from .python_model import OwnBackend, PythonModel
 
 _FORMS = {

@@ -10,7 +10,7 @@ from ...core.files import StrPath
 from ...core.options import Count, Option, Options
 from ..backends.generators.options import MAX_SAMPLES, ImageOptions
 from ..backends.options import ModelOptions
-from ..runs.options import ModelSettings, Price, Spending, checked_name, checked_price
+from ..runs.options import NO_PRICE, ModelSettings, Price, Spending, checked_name, checked_price
 
 _JUDGES = "hf:ID_OR_FOLDER, openai:NAME, python:FILE.py:OBJECT, baseline:NAME or human"
 _GENERATORS = (
@@ -113,7 +113,7 @@ class RunOptions(JudgeOptions, ImageOptions, PromptOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.budget is not None and not (self.price or self.rewriter_price):
-            raise InputError("`budget` needs the price of the model's tokens. Add `price`, such as 2.5,10.")
+            raise InputError(NO_PRICE)
         name, judge_name = self.name, checked_name("judge_name", self.judge_name)
         if self.judge == "human" and judge_name is None:
             name, judge_name = None, name

@@ -14,11 +14,11 @@ from ..backends.generators.folder import ExistingImages
 from ..backends.generators.images import Drawing, read_pixels
 from ..backends.generators.protocol import ImageRequest, image_seed
 from ..backends.messages import Backend, Picture
-from ..runs.asking import Asker
+from ..runs.asking import Asker, say_if_reused
 from ..runs.drawing import draw_missing
 from ..runs.folder import RECORDS_FILE, Journal, add_notes, rewrite_journal
 from ..runs.options import Progress
-from ..runs.usage import Budget, say_if_reused, with_status
+from ..runs.usage import Budget, with_status
 from .baselines import BaselineJudge, SimulatorGenerator
 from .config import Role
 from .judge import ModelJudge, OpenQuestions

@@ -1,11 +1,14 @@
 """Asking a model for a run: through the reply cache, within the budget, and counting what was asked."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 
 from ..backends.cache import REMEDY, answer_all
 from ..backends.messages import Backend, Reply, Request, Tag, Tokens
 from .usage import Budget
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -46,3 +49,17 @@ class Asker:
             self.asked += not reply.cached
             self.cached += reply.cached
             yield tag, reply
+
+
+def say_if_reused(asked: int, kept: int, cached: int, cache: bool) -> None:
+    """Warn if a command asked nothing, or if it kept earlier answers though it was to use no cache."""
+    if not asked and (kept or cached):
+        _log.warning(
+            f"Nothing was asked: {kept:,} answers were in the run's folder already, and {cached:,} came from "
+            "the cache. To ask afresh, use a new folder and `cache=False`."
+        )
+    elif kept and not cache:
+        _log.warning(
+            f"{kept:,} answers were in the run's folder already, and were not asked again. To ask afresh, "
+            "use a new folder."
+        )

@@ -29,7 +29,6 @@ BUFFER_BYTES = 1 << 18
 _AFTER_NO_ROOM = "The answers so far are kept. Free some space and run the same command again."
 
 T = TypeVar("T")
-Json = dict[str, Any]
 _encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
 
@@ -39,7 +38,7 @@ class RunFormat:
 
     name: str
     version: int
-    upgrade: Callable[[Json], Json] = dict
+    upgrade: Callable[[dict[str, Any]], dict[str, Any]] = dict
     """The format's one migration: it turns the run.json of any release into today's."""
 
 
@@ -51,7 +50,7 @@ class Stage:
     """Keys of run.json. They cannot change once the stage has an answer."""
     journals: str = "*.jsonl"
     """A pattern for the names of the files that it appends to."""
-    is_answer: Callable[[Json], bool] = lambda record: record.get("status") != "failed"
+    is_answer: Callable[[dict[str, Any]], bool] = lambda record: record.get("status") != "failed"
     notes: str = ""
     """The key of run.json that holds what its model learned. It is dropped if the stage starts over."""
     labels: tuple[str, ...] = ("name", "price")
@@ -85,7 +84,7 @@ def read_json(path: Path) -> Any:
         raise damaged(path, f"it cannot be read: {error}") from error
 
 
-def read_run_file(folder: StrPath, expected: RunFormat | None = None) -> Json:
+def read_run_file(folder: StrPath, expected: RunFormat | None = None) -> dict[str, Any]:
     """A run's run.json. Its `format` names the kind of run; give `expected` to accept only one kind."""
     folder = Path(folder).expanduser()
     path = folder / RUN_FILE
@@ -108,23 +107,13 @@ def read_run_file(folder: StrPath, expected: RunFormat | None = None) -> Json:
     return expected.upgrade(stored) if expected else dict(stored)
 
 
-@contextmanager
-def validating(path: Path) -> Iterator[None]:
-    """Turn what pydantic finds wrong with the contents of a run's file into one message."""
-    try:
-        yield
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}".lstrip(": ")) from None
-
-
 def validated(path: Path, validate: Callable[[Any], T], stored: object) -> T:
     """Something that is stored in a run's file, as one of pydantic's validators gives it."""
     try:
         return validate(stored)
-    except ValidationError:
-        with validating(path):
-            raise
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise damaged(path, ": ".join(map(str, (*first["loc"], first["msg"])))) from None
 
 
 def damaged(path: Path, problem: str) -> InputError:
@@ -161,8 +150,7 @@ class StoredRun(ScoredRun, Generic[Config, Scores]):
         self.folder = Path(folder).expanduser().absolute()
         self.settings = read_run_file(folder, format)
         """The whole of run.json, as a dictionary."""
-        with validating(self.folder / RUN_FILE):
-            self.config = config.model_validate(self.settings)
+        self.config = validated(self.folder / RUN_FILE, config.model_validate, self.settings)
 
     @cached_property
     def scores(self) -> Scores:
@@ -222,31 +210,6 @@ class StoredRun(ScoredRun, Generic[Config, Scores]):
         return str(self.folder)
 
 
-class RunFolder:
-    """A run of any kind, as its folder holds it. Reading it needs neither its data nor its models."""
-
-    def __init__(self, folder: StrPath, format: RunFormat) -> None:
-        self.folder = Path(folder).expanduser().absolute()
-        self.settings = read_run_file(folder, format)
-        """The whole of run.json."""
-
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        """Turn the errors that a damaged folder causes into one message."""
-        try:
-            yield
-        except InputError:
-            raise
-        except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
-            raise InputError(
-                f"{self.folder} is damaged: a field is missing, or belongs to another run ({error!r}). "
-                "Restore its files, or run again in a new folder."
-            ) from error
-
-    def __fspath__(self) -> str:
-        return str(self.folder)
-
-
 @contextmanager
 def locked(folder: StrPath) -> Iterator[Path]:
     """Be the only process that writes in a run's folder."""
@@ -294,7 +257,7 @@ def writing_run(
 
 
 def has_answers(folder: Path, stage: Stage) -> bool:
-    """Whether the stage has produced anything in this folder that other settings would spoil."""
+    """Whether the stage has produced anything in this folder that other settings would not give."""
     return any(
         stage.is_answer(record) for path in folder.glob(stage.journals) for record in read_journal(path)
     )
@@ -306,7 +269,7 @@ def add_notes(folder: Path, key: str, notes: Mapping[str, Any]) -> None:
     write_json(folder / RUN_FILE, stored | {key: {**stored.get(key, {}), **notes}})
 
 
-def _decode(line: bytes) -> Json | None:
+def _decode(line: bytes) -> dict[str, Any] | None:
     try:
         entry = json.loads(line.removeprefix(codecs.BOM_UTF8).decode())
     except (ValueError, RecursionError):
@@ -314,7 +277,7 @@ def _decode(line: bytes) -> Json | None:
     return entry if isinstance(entry, dict) else None
 
 
-def read_journal(path: Path) -> Iterator[Json]:
+def read_journal(path: Path) -> Iterator[dict[str, Any]]:
     """Stream a JSON Lines file's entries, less a torn last line. A missing file has none."""
     if not path.exists():
         return

@@ -19,6 +19,7 @@ Progress = Callable[..., None]
 Price = str | Sequence[float]
 """Of a million input tokens and a million output tokens: (2.5, 10) or "2.5,10"."""
 
+NO_PRICE = "`budget` needs the price of the model's tokens. Add `price`, such as 2.5,10."
 _PATH_IN_REFERENCE = re.compile(r"(python:|folder:|hf:|diffusers:|baseline:probe:)?(.+?)(?:(?<=\.py)(:\w+))?")
 
 

@@ -1,9 +1,6 @@
 """Tokens, what they cost, and the budget for them."""
 
-import logging
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from numbers import Real
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel
@@ -12,16 +9,12 @@ from typing_extensions import TypedDict
 from ...core.errors import CheckFailed, InputError
 from ...core.user_code import accepts
 from ..backends.messages import Reply, Tokens
-from .options import Price as Price
-from .options import Progress
+from .options import NO_PRICE, Progress
 
 Item = TypeVar("Item")
 
 USAGE_KEYS: tuple[Literal["usage", "cached_usage"], ...] = ("usage", "cached_usage")
 NO_TOKENS = Tokens(input=0, output=0)
-_SIDES = ("input", "output")
-_log = logging.getLogger(__name__)
-_NO_PRICE = "`budget` needs the price of the model's tokens. Add `price`, such as 2.5,10."
 
 
 class Spent(TypedDict, total=False):
@@ -88,20 +81,9 @@ class Budget:
     """
 
     def __init__(self, amount: float | None = None) -> None:
-        if not (amount is None or (isinstance(amount, Real) and 0 <= amount < math.inf)):
-            raise InputError(f"`budget` cannot be {amount!r}. Give an amount, 0 or more.")
         self.amount = amount
         self._costs: dict[object, float] = {}
         self._uncounted = self._held_back = False
-
-    @staticmethod
-    def of(budget: "float | Budget | None", price: Price | None) -> "Budget":
-        """The budget that an argument gives. One that several runs share is returned as it is."""
-        if isinstance(budget, Budget):
-            return budget
-        if budget is not None and price is None:
-            raise InputError(_NO_PRICE)
-        return Budget(budget)
 
     @property
     def spent(self) -> float:
@@ -115,7 +97,7 @@ class Budget:
     def count(self, account: object, usage: Tokens | None, price: Sequence[float] | None) -> None:
         """Set what an account has spent so far. Call it before the account's first request."""
         if self.amount is not None and not price:
-            raise InputError(_NO_PRICE)
+            raise InputError(NO_PRICE)
         self._costs[account] = cost_of(usage or NO_TOKENS, price) or 0.0
 
     def charge(self, account: object, reply: Reply, price: Sequence[float] | None) -> None:
@@ -160,64 +142,3 @@ def with_status(progress: Progress | None) -> Callable[..., None]:
     if accepts(progress, "status"):
         return lambda done, total, *said: progress(done, total, status=", ".join(filter(None, said)))
     return lambda done, total, *_: progress(done, total)
-
-
-def say_if_reused(asked: int, kept: int, cached: int, cache: bool) -> None:
-    """Warn if a command asked nothing, or if it kept earlier answers though it was to use no cache."""
-    if not asked and (kept or cached):
-        _log.warning(
-            f"Nothing was asked: {kept:,} answers were in the run's folder already, and {cached:,} came from "
-            "the cache. To ask afresh, use a new folder and `cache=False`."
-        )
-    elif kept and not cache:
-        _log.warning(
-            f"{kept:,} answers were in the run's folder already, and were not asked again. To ask afresh, "
-            "use a new folder."
-        )
-
-
-def summarize_usage(total: Any, price: Sequence[float] | None) -> dict[str, Any]:
-    return Costs.of(total, price).model_dump()
-
-
-def describe_usage(summary: Mapping[str, Any]) -> str:
-    """A summary's tokens and cost as a sentence, or "" if the back end counted none."""
-    if not summary.get("usage"):
-        return ""
-    text = "Tokens: {input:,} in and {output:,} out".format(**summary["usage"])
-    if summary["cost"] is not None:
-        text += f", which cost {summary['cost']:,.4f}"
-    if any(summary["cached_usage"].values()):
-        text += ". Cached replies saved {input:,} in and {output:,} out".format(**summary["cached_usage"])
-    return text + "."
-
-
-def labels(**given: Price | None) -> dict[str, Any]:
-    """Check arguments such as `name` and `price`, and return those that were given, as details for run.json.
-
-    They change no answer, so a finished run can be given others, and one that resumes keeps those it had.
-    """
-    return {
-        argument: _price(argument, value) if argument.endswith("price") else _name(argument, value)
-        for argument, value in given.items()
-        if value is not None
-    }
-
-
-def _name(argument: str, name: object) -> str:
-    if not isinstance(name, str) or not name.strip() or not name.isprintable():
-        raise InputError(f"`{argument}` must be one line of text, not {name!r}.")
-    return name.strip()
-
-
-def _price(argument: str, price: Price) -> list[float]:
-    try:
-        prices = [float(part) for part in (price.split(",") if isinstance(price, str) else price)]
-    except (TypeError, ValueError):
-        prices = []
-    if len(prices) != len(_SIDES) or not all(0 <= each < math.inf for each in prices):
-        raise InputError(
-            f"`{argument}` must be two numbers, per million input and output tokens, as in 2.5,10. "
-            f"It was {price!r}."
-        )
-    return prices

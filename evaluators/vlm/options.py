@@ -12,7 +12,8 @@ from annotated_types import Le
 from ...core.errors import InputError
 from ...core.files import StrPath
 from ...core.options import Count, Option, Options, Whole, beside, listed
-from ..runs.options import ModelSettings, Spending, reference_beside
+from ..runs.options import NO_PRICE, ModelSettings, Spending, reference_beside
+from ..tasks import MOST_TRIALS
 
 if TYPE_CHECKING:
     from ..tasks.question import Framing
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 OWN_SAMPLING = "model"
 """The `temperature` that leaves sampling to the model."""
 MOST_LISTED = 100  # seeds, or counts of shots
-MOST_TRIALS = 30
 
 AnyTask = Union[str, "Task"]
 Files = Annotated[
@@ -167,6 +167,8 @@ class AskingOptions(Spending, ModelSettings, FormOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.budget is not None and self.price is None:
+            raise InputError(NO_PRICE)
         if isinstance(self.temperature, Real) and 0 <= self.temperature < math.inf:
             object.__setattr__(self, "temperature", float(self.temperature))
         elif self.temperature not in (None, OWN_SAMPLING):

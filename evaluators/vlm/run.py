@@ -247,7 +247,8 @@ class Run(StoredRun[RunConfig, Summary]):
             remedy += " Those that timed out are sent again only with a longer `timeout`."
         if failed and failed == sum(result.permanent_failures for result in results):
             remedy = "Sending them again cannot help."
-        return f"The scores leave out {sum(x.left_out for x in results)} row(s), because {cause}. {remedy}"
+        rows = sum(result.left_out for result in self.results())
+        return f"The scores leave out {rows} row(s), because {cause}. {remedy}"
 
     def described(self) -> dict[str, object]:
         config, options = self.config, self.config.options

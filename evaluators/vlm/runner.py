@@ -11,10 +11,10 @@ from ..backends.baselines.registry import check_baseline, is_sampled
 from ..backends.loading import baseline_of, is_person, opened_model
 from ..backends.messages import Backend
 from ..parsing import PARSER_VERSION
-from ..runs.asking import Asker
+from ..runs.asking import Asker, say_if_reused
 from ..runs.folder import RECORDS_FILE, Journal, rewrite_journal
 from ..runs.options import Progress
-from ..runs.usage import Budget, Spent, add_usage, say_if_reused, with_status
+from ..runs.usage import Budget, Spent, add_usage, with_status
 from ..tasks.records import Record, is_cut
 from .description import Description
 from .job import pending_jobs
@@ -44,7 +44,7 @@ class Runner:
         budget: Budget | None = None,
     ) -> None:
         self.options, self._progress = options, progress
-        self._budget = budget or Budget.of(options.budget, options.price)
+        self._budget = budget or Budget(options.budget)
         self._baseline = baseline_of(model) or ""
         self._backend: Backend | None = None
         reference = model.strip() if isinstance(model, str) else ""
@@ -201,7 +201,7 @@ def _store_sampling(run: Run) -> None:
 
 def describe_model(model: object, options: QuestionOptions) -> Description:
     """Opening the model checks it, and that it can be scored in this way. No weights are loaded."""
-    with Runner(model, options, budget=Budget()) as runner:
+    with Runner(model, options) as runner:
         return runner.description
 
 

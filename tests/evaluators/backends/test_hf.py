@@ -21,8 +21,9 @@ from dolab.evaluators.backends.hf import prompts as hf_prompts
 from dolab.evaluators.backends.hf import shared as hf_shared
 from dolab.evaluators.backends.hf.model import batches
 from dolab.evaluators.backends.hf.option_tree import spellings
-from dolab.evaluators.backends.loading import ModelOptions, load_model
+from dolab.evaluators.backends.loading import load_model
 from dolab.evaluators.backends.messages import Decoding, Message, Picture, Request, Usage, as_chat
+from dolab.evaluators.backends.options import ModelOptions
 from dolab.evaluators.vlm.options import QuestionOptions
 from dolab.evaluators.vlm.questions import QuestionSet
 

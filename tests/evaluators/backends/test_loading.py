@@ -12,10 +12,11 @@ from tiny_vlm import save_tiny_vlm
 
 import dolab
 from dolab import CheckFailed, InputError
-from dolab.cli.model_options import model_options
+from dolab.cli.declared import filled
 from dolab.evaluators.backends.cache import answer_all
-from dolab.evaluators.backends.loading import ModelOptions, load_model
+from dolab.evaluators.backends.loading import load_model
 from dolab.evaluators.backends.messages import Decoding
+from dolab.evaluators.backends.options import ModelOptions
 
 EXAMPLE = ROOT / "examples" / "own_model.py"
 
@@ -61,12 +62,12 @@ def test_a_bad_name_gets_its_remedy(model, message):
         ({"timeout": float("nan")}, "`timeout`"),
         ({"dtype": "bfloat"}, "Did you mean 'bfloat16'"),
         ({"extra_body": "{effort: low}"}, "not JSON"),
-        ({"extra_body": "[1]"}, "JSON object"),
+        ({"extra_body": "[1]"}, "`extra_body` should be"),
     ],
 )
 def test_a_bad_option_names_its_argument(flags, message):
     with pytest.raises(InputError, match=message):
-        model_options(flags)
+        filled(ModelOptions, dict.fromkeys(vars(ModelOptions())) | flags)
 
 
 def test_the_example_runs_through_the_command(cli, data, tmp_path):

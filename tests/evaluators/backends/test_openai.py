@@ -27,11 +27,12 @@ from mock_openai import DIALECTS, MockOpenAI, Response, acting_as, completion, d
 from dolab import CheckFailed, InputError
 from dolab.evaluators.backends import cache, pool
 from dolab.evaluators.backends.cache import answer_all
-from dolab.evaluators.backends.loading import ModelOptions, load_model
+from dolab.evaluators.backends.loading import load_model
 from dolab.evaluators.backends.messages import Decoding, Message, Reply, Usage
 from dolab.evaluators.backends.openai import access, server
 from dolab.evaluators.backends.openai import model as openai_model
 from dolab.evaluators.backends.openai.access import Access
+from dolab.evaluators.backends.options import ModelOptions
 
 KEY = "sk-test-0123456789abcdefghij"
 STREAM = {"stream": True, "stream_options": {"include_usage": True}}

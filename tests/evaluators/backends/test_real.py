@@ -15,8 +15,9 @@ import pytest
 from asking import answers, ask
 
 import dolab
-from dolab.evaluators.backends.loading import ModelOptions, load_model
+from dolab.evaluators.backends.loading import load_model
 from dolab.evaluators.backends.messages import Decoding, Picture
+from dolab.evaluators.backends.options import ModelOptions
 
 pytestmark = pytest.mark.real_model
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"

@@ -1,7 +1,8 @@
 import pytest
 
 import dolab
-from dolab.evaluators.runs.usage import add_usage, describe_usage, labels, reply_usage, summarize_usage
+from dolab.evaluators.runs.options import ModelSettings
+from dolab.evaluators.runs.usage import Costs, add_usage, reply_usage
 
 
 def test_cached_replies_are_counted_apart_and_cost_nothing():
@@ -11,18 +12,18 @@ def test_cached_replies_are_counted_apart_and_cost_nothing():
     total = {}
     for reply in [*replies, dolab.Reply("")]:
         add_usage(total, reply_usage(reply))
-    summary = summarize_usage(total, labels(price="2.5, 10")["price"])
-    assert summary == {
+    summary = Costs.of(total, ModelSettings(price="2.5, 10").prices)
+    assert summary.model_dump() == {
         "usage": {"input": 2000, "output": 200},
         "cached_usage": {"input": 1000, "output": 100},
         "cost": pytest.approx(0.007),
     }
-    assert "2,000 in and 200 out, which cost 0.0070. Cached replies saved 1,000" in describe_usage(summary)
+    assert "2,000 in and 200 out, which cost 0.0070. Cached replies saved 1,000" in summary.describe_usage()
 
 
 def test_what_is_not_known_is_not_zero():
-    assert set(summarize_usage({}, [1, 1]).values()) == {None}
-    assert summarize_usage({"usage": {"input": 1, "output": 1}}, None)["cost"] is None
+    assert set(Costs.of({}, [1, 1]).model_dump().values()) == {None}
+    assert Costs.of({"usage": {"input": 1, "output": 1}}, None).cost is None
 
 
 @pytest.mark.parametrize(
@@ -30,4 +31,4 @@ def test_what_is_not_known_is_not_zero():
 )
 def test_bad_labels_are_refused_by_name(given):
     with pytest.raises(dolab.InputError, match=f"`{next(iter(given))}` must be"):
-        labels(**given)
+        ModelSettings(**given)

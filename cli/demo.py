@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..core.errors import CheckFailed
-from .output import print_table, progress_bar, say, show
+from .output import print_table, progress_bar, say, show, warn
 from .score import print_run
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ def demo_command(
     print_run(done.vlm)
     say("\nText-to-image scoring, on a control generator that always draws the ordinary world:")
     print_run(done.cf)
+    warn([*done.vlm.scores.warnings, *done.cf.scores.warnings], as_json=False)
     say()
     _print_seeing(done.vlm.scores, done.text.scores)
     say()

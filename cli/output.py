@@ -30,9 +30,12 @@ def note(text: object) -> None:
     print(plain(spelled(str(text))), file=sys.stderr, flush=True)
 
 
-def warn(warnings: Iterable[str]) -> None:
+def warn(warnings: Iterable[str], *, as_json: bool) -> None:
+    """Print a run's warnings to stderr. Tables that go to a file take a copy along, as JSON does."""
     for warning in warnings:
         note(f"Warning: {warning}")
+        if not as_json and not sys.stdout.isatty():
+            say(warning)
 
 
 def print_json(data: object) -> None:

@@ -136,6 +136,6 @@ def finish(run: "StoredRun[Any, Any]", *, as_json: bool, details: bool = False) 
         print_json(run.summary)
     else:
         print_run(run, details=details)
-    warn(run.scores.warnings)
+    warn(run.scores.warnings, as_json=as_json)
     if not run.scores.complete:
         raise CheckFailed(run.why_incomplete())

@@ -36,4 +36,4 @@ def score(
         print_json(found.model_dump())
     else:
         show(run_blocks(source.name, found, details=True))
-    warn(found.warnings)
+    warn(found.warnings, as_json=as_json)

@@ -165,7 +165,7 @@ def differences_table(pairs: Sequence[Paired], name_of: Naming = MODEL) -> Table
                 for result, shared in ((first, change["first"]), (second, change["second"]))
             ]
             found = change["difference"]
-            tested = [
+            tested: list[Value] = [
                 _difference(found, measure, minor=not is_significant(found)),
                 write_p(found["p_adjusted"]),
             ]

@@ -204,7 +204,8 @@ class StoredRun(ScoredRun, Generic[Config, Scores]):
         from ..report.plain import as_html
         from ..report.tables import results_table
 
-        return as_html(results_table(self.results(), headlines=True))
+        results = self.results()
+        return as_html(results_table(results, headlines=len(results) > 1))
 
     def __fspath__(self) -> str:
         return str(self.folder)

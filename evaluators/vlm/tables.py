@@ -62,7 +62,9 @@ def breakdown_tables(results: Sequence[VlmResult]) -> Iterator[Table]:
     if any(by_target):
         yield _breakdown("by-target", "By target", "target", results, by_target)
     if any(by_changes):
-        yield _breakdown("by-changes", "By how many variables change", "changed", results, by_changes)
+        yield _breakdown(
+            "by-changes", "By how many variables change", "variables changed", results, by_changes
+        )
 
 
 def _breakdown(

@@ -97,15 +97,15 @@ def test_a_judge_that_passes_everything_has_no_correlation_and_no_kappa_above_ch
 def test_the_command_prints_differences_and_agreement(cli, run):
     runs = [run("a", drawing(0)), run("b", drawing(0.5)), run("c", drawing(0), "baseline:random", limit=4)]
     outcome = cli("compare", *(each.folder for each in runs))
-    assert outcome.code == 0 and "run 2 minus run 1, on 12 shared groups of 4 laws" in outcome.out
-    assert "run 1 and run 3, on the same 12 images" in outcome.out and "images/A/" in outcome.out
+    assert outcome.code == 0 and "runs run 1 vs run 2" in outcome.out and "n 12)" in outcome.out
+    assert "baseline:random in run 3" in outcome.out and "images/A/" in outcome.out
     assert "Runs 2 and 3 are not compared" in outcome.err
 
 
 def test_a_notebook_shows_a_run_and_its_suite(run):
     drawn = run("drawn", drawing(0.25), by_shade)
     shown = drawn._repr_html_()
-    assert "<th>RRR</th>" in shown and f"<td>{drawn.summary['metrics']['RRR']['value']:.3f} [" in shown
+    assert "<td>RRR</td>" in shown and f"<td>{drawn.summary['metrics']['RRR']['value']:.3f} [" in shown
     assert drawn.entries[0].prompt in dolab.Suite(drawn.settings["suite_file"])._repr_html_()
     with pytest.raises(dolab.InputError, match="folder of another"):
         dolab.compare(drawn)

@@ -61,7 +61,8 @@ def test_a_seed_generates_what_it_did_until_the_scenes_version_is_raised(path, t
     old = dolab.open_pairs(path)
     if dolab.load_scene(old.scene).version != old.scene_version:
         pytest.skip("the scene has a later version")
-    new = dolab.generate(old.scene, len(old), seed=old.seed, size=96, style="flat", out=tmp_path / "new.h5")
+    settings = {key: old.config[key] for key in ("n", "seed", "size", "style", "parameters")}
+    new = dolab.generate(old.scene, out=tmp_path / "new.h5", **settings)
     assert (new.variables, new.words) == (old.variables, old.words)
     for column in old.layout.state_columns:
         np.testing.assert_allclose(new.read(column), old.read(column), atol=1e-6, err_msg=column)

@@ -8,7 +8,7 @@ from ..runs.statistics import is_ahead
 from ..tasks.records import MARKS, STATUSES
 from .blocks import Bar, Finding, Statement, counted
 from .parts import Details
-from .tables import baseline_names, baseline_of, score_of
+from .tables import baseline_names, baseline_score, score_of
 from .verdicts import FEW_ROWS, lead_verdict, verdicts, winner_label
 
 SHOWN = 3  # models on a card
@@ -60,7 +60,7 @@ def card(ranking: Sequence[Standing], anchor: str, details: Sequence[Details]) -
     statements += [*map(Statement, result.notes), *(x for each in own for x in each.statements)]
     bars = [Bar(each.result.model, score_of(each.result)) for each in ranking[:SHOWN]]
     bars += [
-        Bar(x, score, baseline=True) for x in baseline_names([result]) if (score := baseline_of(result, x))
+        Bar(x, score, baseline=True) for x in baseline_names([result]) if (score := baseline_score(result, x))
     ]
     about = " · ".join([*describe(result), counted(result.n, result.unit)])
     score, greatest = score_of(result), result.headline.greatest

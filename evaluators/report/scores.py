@@ -28,7 +28,8 @@ def _view(result: Result) -> dict[str, str]:
 
 def stem(result: Result, *words: str) -> str:
     """A name for a file about the result's task and setting, such as "paper-target-ranking"."""
-    return "-".join(filter(None, map(slug, [*_view(result).values(), result.task, *words])))
+    data = "" if result.pools else result.data[:8]
+    return "-".join(filter(None, map(slug, [*_view(result).values(), result.task, data, *words])))
 
 
 def titled(result: Result, what: str) -> str:
@@ -98,7 +99,7 @@ def _ranking_table(ranking: Sequence[Standing]) -> Table:
 def _scores(results: Sequence[Result]) -> Iterator[Block]:
     first = results[0]
     if first.pools:
-        scenes = grouped((result for result in results if result.n), lambda result: result.scene)
+        scenes = grouped((result for result in results if result.n), lambda x: (x.scene, x.headline.name))
         caption = f"{INTERVAL_LINES} A baseline is left out where it differs between the largest runs."
         yield Figures("Scores by scene", caption, list(map(_scores_figure, scenes.values())))
     yield replace(scores_table(results), name=stem(first), title=titled(first, "Scores"), folded=first.pools)

@@ -36,7 +36,7 @@ def score_of(result: Result, measure: Measure | None = None, part: Estimate | No
     return replace(score, remarks=result.remarks)
 
 
-def baseline_of(result: Result, name: str, measure: Measure | None = None) -> Score | None:
+def baseline_score(result: Result, name: str, measure: Measure | None = None) -> Score | None:
     measure = measure or result.headline
     found = result.baselines.get(name, {}).get(measure.name)
     return Score(found["value"], measure.scale, minor=True) if found else None
@@ -48,7 +48,7 @@ def baseline_names(results: Iterable[Result]) -> list[str]:
 
 
 def baseline_span(results: Iterable[Result], name: str, measure: Measure) -> Span | None:
-    scores = (baseline_of(result, name, measure) for result in results)
+    scores = (baseline_score(result, name, measure) for result in results)
     values = [score.value for score in scores if score and score.value is not None]
     return Span(min(values), max(values), measure.scale) if values else None
 
@@ -104,7 +104,7 @@ def results_table(results: Sequence[Result], *, headlines: bool = False) -> Tabl
         [
             *(result.model, *map(_naming(result).get, keys), result.n, measure.label),
             score_among(result, (), measure),
-            *(baseline_of(result, name, measure) for name in baselines),
+            *(baseline_score(result, name, measure) for name in baselines),
         ]
         for result in results
         for measure in ([result.headline] if headlines else result.measures)
@@ -194,7 +194,7 @@ def ranking_table(ranking: Sequence[Standing], baselines: Sequence[str] = ()) ->
             line["more than noise"] = "yes" if standing.is_behind else "no"
         line[f"{best.unit}s"] = result.n
         line |= {f"against {name}": verdicts(standing).get(name) for name in TO_BEAT}
-        lines.append(line | {name: baseline_of(result, name) for name in baselines})
+        lines.append(line | {name: baseline_score(result, name) for name in baselines})
     header = [name for name in lines[0] if any(line[name] is not None for line in lines)]
     sentences = [RANKING_METHOD] if len(ranking) > 1 else []
     if any(standing.gains for standing in ranking):

@@ -12,6 +12,7 @@ from cf_helpers import asked, by_level, group, shown, small_suite
 from vlm_toy import text_of
 
 import dolab
+from dolab.evaluators.report.scores import stem
 
 # The image's address is relative, so even a page that obeyed it would ask only for a local file.
 MARKUP = (
@@ -57,6 +58,11 @@ def scripted_run(source, out, answer, name=None, **keys):
             lines.write(json.dumps(record | {"reply": answer(record) or truth} | keys) + "\n")
     dolab.score(out, write=True)
     return out
+
+
+def stem_of(run):
+    """What the names of the tables about a CF run or a calibration begin with."""
+    return stem(dolab.CFRun(run).results()[0])
 
 
 def text_in(page):

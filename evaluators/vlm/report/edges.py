@@ -98,7 +98,7 @@ def _said_yes(answers: Answers | None, result: VlmResult) -> Score | None:
         return None
     remarks = [answers.kind] if answers.kind in ("missed", "spurious") else []
     remarks += [f"{PERCENT.write(answers.unread)} unread"] if answers.unread else []
-    return Score(answers.yes, PERCENT, incomplete=bool(result.left_out), remarks=remarks, minor=not remarks)
+    return Score(answers.yes, PERCENT, incomplete=result.incomplete, remarks=remarks, minor=not remarks)
 
 
 def _graph_figure(results: Sequence[VlmResult], observed: Observations) -> Figure:

@@ -16,7 +16,7 @@ from ...report.blocks import Block, Figure, Figures, Heading, Picture, Pictures,
 from ...report.figures import COLOURS, MARKERS, QUIET, Canvas, wrapped
 from ...report.samples import SIDES, webp
 from ...report.scores import by_data, stem
-from ...report.tables import baseline_names, baseline_of, score_of
+from ...report.tables import baseline_names, baseline_score, score_of
 from ...tasks.experiments.answers import ARROW, STOP, write_labels
 from ...tasks.records import Record, Turn
 from ..results import VlmResult
@@ -53,7 +53,7 @@ def _curves(results: Sequence[VlmResult], observed: Observations) -> Figure:
     trials = {result: result.entry.max_trials or 0 for result in results}
     models = {name: {trials[x]: score_of(x) for x in own} for name, own in grouped(by_size, player).items()}
     references = {
-        name: {trials[x]: score for x in by_size if (score := baseline_of(x, name))}
+        name: {trials[x]: score for x in by_size if (score := baseline_score(x, name))}
         for name in baseline_names(results)
     }
     draw = partial(_draw_curves, models, references, first.headline.label)

@@ -11,21 +11,19 @@ import PIL.Image
 import pytest
 from cf_helpers import by_level, by_shade, group, item, shade, small_suite
 from places import ROOT
-from report_helpers import LONG, browser_of, hostile_run, named, read_csv, scripted_run, text_in
+from report_helpers import LONG, browser_of, hostile_run, named, read_csv, scripted_run, stem_of, text_in
 from vlm_toy import VARIABLES, records_of, result_of, write_toy
 
 import dolab
 from dolab.datasets.store.pairs import PairsFile
-from dolab.evaluators.report import browser, build, figures
-from dolab.evaluators.report.blocks import Figure
-from dolab.evaluators.vlm.report import confusion, edges
+from dolab.evaluators.report import build, samples
+from dolab.evaluators.report import page as page_module
 
 
 @pytest.fixture(autouse=True)
 def no_drawing(monkeypatch):
     """Figures take most of a small report's time, and test_page.py looks at them."""
-    for module in (figures, edges, confusion):
-        monkeypatch.setattr(module, "drawn", lambda name, title, _: Figure(name, title, 3, {"svg": b""}))
+    monkeypatch.setattr(page_module, "render", lambda figure: ({"svg": b""}, 3))
 
 
 @pytest.fixture
@@ -46,6 +44,11 @@ def write(tmp_path):
     return report
 
 
+def columns_of(rows, *measures):
+    """The names of their columns in a table of scores on one file or suite."""
+    return [next(name for name in rows[0] if name.endswith(f": {measure}")) for measure in measures]
+
+
 def test_tables_hold_the_summarys_numbers_and_baselines(toy, tmp_path, write):
     run = dolab.evaluate(toy, "baseline:random", tmp_path / "run", shots=[0, 2], seeds=[0, 1])
     _, table = write(run)
@@ -58,21 +61,14 @@ def test_tables_hold_the_summarys_numbers_and_baselines(toy, tmp_path, write):
     assert {each["model"]: float(each["desk: exact"]) for each in references} == {
         name: result["baselines"][name]["exact"]["value"] for name in ("chance", "blind", "copy")
     }
-    by_target = table("paper-counterfactual-by-target-1")[1]
-    assert (
-        float(by_target["fan: descendants"]) == result["by_target"]["fan"]["metrics"]["descendants"]["value"]
-    )
-    assert "flag: descendants" not in by_target
+    by_target = {x["target"]: x for x in table("paper-counterfactual-by-target-desk") if x["shots"] == "2"}
+    descendants = result["by_target"]["fan"]["metrics"]["descendants"]["value"]
+    assert (float(by_target["fan"]["descendants"]), by_target["flag"]["descendants"]) == (descendants, "")
     matrix = result_of(run.summary, "target")["confusion"]
-    lines = [each for each in table("paper-target-confusion-desk-1") if each["shots"] == "0"]
+    lines = [each for each in table("paper-target-confusion-desk") if each["shots"] == "0"]
     assert [[float(each[f"answered: {said}"]) for said in matrix["names"]] for each in lines] == matrix[
         "counts"
     ]
-    glance = table("paper")
-    assert [each["task"] for each in glance] == ["structure", "structure-paired", "target", "counterfactual"]
-    target = result_of(run.summary, "target")
-    assert float(glance[2]["models: baseline:random"]) == target["metrics"]["accuracy"]["value"]
-    assert float(glance[2]["baselines: blind"]) == target["baselines"]["blind"]["accuracy"]["value"]
     assert len(table("replies")) == len(records_of(run.folder))
 
 
@@ -93,7 +89,7 @@ def test_the_first_screen_says_whether_a_lead_is_more_than_noise(
     page, table = write(oracle, rival)
     text = text_in(page)
     assert f"{label} baseline:oracle 100.0" in text and verdict in text and "Beats chance (33.3)." in text
-    row = table("paper-target-ranking-0-shot-1")[1]
+    row = table("paper-target-ranking-0-shot")[1]
     assert float(row["gap to the best"]) == pytest.approx(wrong_rows / 18)
     assert row["more than noise"] == ("yes" if label == "best model" else "no")
 
@@ -106,7 +102,7 @@ def test_easier_rows_win_nothing_and_guessing_beats_no_baseline(toy, tmp_path, w
     easy = [record["index"] for record in few.records()]
     steady = scripted_run(whole, tmp_path / "steady", lambda record: "?" * (record["index"] not in easy))
     lucky = scripted_run(few, tmp_path / "lucky", lambda record: "?" * (record["index"] == easy[0]))
-    best, other = write(lucky, steady)[1]("paper-target-ranking-0-shot-1")
+    best, other = write(lucky, steady)[1]("paper-target-ranking-0-shot")
     assert (best["model"], other["model"]) == ("steady", "lucky")
     assert float(best["accuracy"]) < float(other["accuracy"])
     assert best["against chance"] == "Does not beat chance (33.3)"
@@ -114,7 +110,7 @@ def test_easier_rows_win_nothing_and_guessing_beats_no_baseline(toy, tmp_path, w
 
 def test_a_few_right_answers_beat_a_small_chance(data, tmp_path, write):
     run = dolab.evaluate(data("pendulum"), "baseline:oracle", tmp_path / "run", tasks="perceive", limit=5)
-    (row,) = write(run)[1]("paper-perceive-ranking-0-shot-1")
+    (row,) = write(run)[1]("paper-perceive-ranking-0-shot")
     assert row["against chance"].startswith("Beats chance") and "Within noise" not in row["against blind"]
 
 
@@ -137,19 +133,19 @@ def test_whatever_else_decided_a_score_stands_beside_it(toy, tmp_path, write):
     asked = scripted_run(oracle, tmp_path / "asked", lambda record: "Hm.", restated=True, restatement="fan")
     page, table = write(oracle, cut)
     assert "shrunken pictures held back cut" in text_in(page) and "best model" not in text_in(page)
-    assert [(row["truncated"], row["shrunk"]) for row in table("vlm-runs")] == [("0", "0"), ("18", "18")]
+    assert [(row["truncated"], row["shrunk"]) for row in table("runs")] == [("0", "0"), ("18", "18")]
     page, table = write(asked)
     assert table("paper-target")[0]["desk: accuracy note"] == "18 of 18 restated"
     assert (
-        browser_of(page)[0][0]["questions"][0]["turns"][-1][1] == table("replies")[0]["restatement"] == "fan"
+        browser_of(page)[0][0]["exchanges"][0]["turns"][-1][1] == table("replies")[0]["restatement"] == "fan"
     )
 
 
 def test_force_keeps_a_table_that_was_edited(toy, tmp_path, write):
     run = dolab.evaluate(toy, "baseline:oracle", tmp_path / "run", tasks="target", limit=1)
     write(run)
-    (tmp_path / "tables/paper.csv").write_text("mine")
-    assert write(run)[1]("paper.new") and (tmp_path / "tables/paper.csv").read_text() == "mine"
+    (tmp_path / "tables/paper-target.csv").write_text("mine")
+    assert write(run)[1]("paper-target.new") and (tmp_path / "tables/paper-target.csv").read_text() == "mine"
 
 
 def test_a_judge_that_passes_every_image_is_not_trusted(tmp_path, write):
@@ -178,7 +174,7 @@ def test_a_users_task_appears_whole_without_its_code(data, tmp_path, write):
         "chance",
         "blind",
     ]
-    assert {card["task"] for card in browser_of(page)[0]} == {task.name}
+    assert {card["facets"]["task"] for card in browser_of(page)[0]} == {task.name}
 
 
 def test_protocols_datasets_and_variants_are_kept_apart(toy, tmp_path, write):
@@ -206,7 +202,7 @@ def test_protocols_datasets_and_variants_are_kept_apart(toy, tmp_path, write):
         "blind",
         "after state alone",
     ]
-    assert len(table("vlm-runs")) == len(runs)
+    assert len(table("runs")) == len(runs)
 
 
 def test_baselines_that_differ_between_runs_are_not_merged(toy, tmp_path, write):
@@ -227,14 +223,14 @@ def test_failed_and_stopped_runs_are_marked(toy, tmp_path, write):
     (stopped / "records.jsonl").write_text("".join(lines[:8]))
     (stopped / "summary.json").unlink()
     page, table = write(hostile_run(toy, tmp_path / "failing"), stopped)
-    assert [(row["state"], row["unparsed"], row["failed"]) for row in table("vlm-runs")] == [
+    assert [(row["state"], row["unparsed"], row["failed"]) for row in table("runs")] == [
         ("incomplete", "5", "1"),
         ("incomplete", "0", "0"),
     ]
     assert [row["desk: accuracy incomplete"] for row in table("paper-structure")[:2]] == ["", "yes"]
     assert table("paper-target")[1]["desk: accuracy"] == ""
     text = page.read_text("utf-8")
-    assert "stopped is incomplete: its scores leave out 35 of 36 rows" in text
+    assert "stopped is incomplete. The scores leave out 35 row" in text
 
 
 def test_samples_have_their_own_rows_images_and_no_hidden_variable(toy, tmp_path, write):
@@ -247,7 +243,7 @@ def test_samples_have_their_own_rows_images_and_no_hidden_variable(toy, tmp_path
     }
     assert len(cards) == len(records) == 18
     for card in cards:
-        record, (question,) = records[card["about"]], card["questions"]
+        record, (question,) = records[card["about"]], card["exchanges"]
         assert (question["prompt"], question["turns"]) == (record["prompt"], [["reply", record["reply"]]])
         assert {name: truth for name, _, truth in question["answers"]} == record["answer"]
         assert card["outcome"] == ["right" if record["parsed"] == record["answer"] else "wrong"]
@@ -263,8 +259,8 @@ def test_chain_of_thought_is_shown_and_exported_with_its_reply(toy, tmp_path, wr
 
     page, table = write(dolab.evaluate(toy, model, tmp_path / "run", tasks="target", cot=True, limit=1))
     ((card,), _), (line,) = browser_of(page), table("replies")
-    assert card["model"].endswith(", chain of thought")
-    for shown in (dict(card["questions"][0]["turns"]), line):
+    assert card["facets"]["model"].endswith(", chain of thought")
+    for shown in (dict(card["exchanges"][0]["turns"]), line):
         assert (shown["reasoning"], shown["reply"]) == ("The blades moved.", "fan")
 
 
@@ -275,10 +271,9 @@ def test_episodes_show_their_evidence_and_their_own_graph(data, tmp_path, write)
         pair = pairs[1]
     captions = [image["caption"] for image in browser_of(page)[0][0]["images"]]
     assert captions == [*(f"evidence: {each.name}" for each in pair.evidence), "before"]
-    assert table("paper")[0]["metric"] == "balanced accuracy"
+    assert "balanced accuracy" in table("paper-structure-ranking-0-shot")[0]
     said = {
-        row["pair"]: float(row["said yes: baseline:oracle"])
-        for row in table("paper-structure-edges-rewired-1")
+        row["pair"]: float(row["said yes: baseline:oracle"]) for row in table("paper-structure-edges-rewired")
     }
     assert said.pop("an edge") == 1 and said["the reverse of an edge"] == max(said.values()) == 0
 
@@ -295,7 +290,7 @@ def test_data_that_moved_or_changed(replaced, why, toy, tmp_path, cli):
     assert cli("report", run, "-o", page).code == 0
     cards, images = browser_of(page)
     assert (len(cards), images) == (18, {})
-    assert f"The images of desk are left out, because desk.h5 {why}." in page.read_text("utf-8")
+    assert f"The images of desk.h5 are left out, because it {why}." in page.read_text("utf-8")
     assert cli("report", run, "-o", page, "--force", "--data", moved).code == 0
     assert len(browser_of(page)[1]) == 36
     assert "left out, because" not in page.read_text("utf-8")
@@ -322,10 +317,10 @@ def test_a_full_page_keeps_every_outcome_whole_and_says_what_it_lacks(limit, tmp
         monkeypatch.setattr(build, "PAGE_BYTES", 0)
         monkeypatch.setattr(build, "LEAST_ROOM", 200_000)
     else:
-        monkeypatch.setattr(browser, "MOST_CHARACTERS", 300_000)
+        monkeypatch.setattr(samples, "MOST_CHARACTERS", 300_000)
     page, table = write(run)
     cards, _ = browser_of(page)
-    kept = [card["questions"][0]["turns"][0][1] for card in cards]
+    kept = [card["exchanges"][0]["turns"][0][1] for card in cards]
     assert 10 < len(kept) < 80 and LONG in kept and set(kept) <= set(replies)
     assert {tuple(card["outcome"]) for card in cards} == {("right",), ("wrong",), ("wrong", "unparsed")}
     assert f"{180 - len(cards)} of the 180 samples are left out" in page.read_text("utf-8")
@@ -360,27 +355,42 @@ def test_cf_runs_compare_only_under_one_judge(tmp_path, write):
     ]
     (tmp_path / "b" / runs[1].images[0].drawing.path).write_bytes(b"something else")
     page, table = write(*runs)
-    names = ("L1", "L2", "L3", "PRR", "gated out", "ungated: L2")
-    assert [[float(row[name]) for name in names] for row in table("cf-1")] == [
-        [1, 0.5, 0.25, 0.5, 0, 0.5],
-        [0.25, 0, 0, 0, 1, 0.25],
+    one, other = (stem_of(run) for run in runs[1:])
+    assert [
+        [float(row[name]) for row in table(one)] for name in columns_of(table(one), "L1", "L2", "L3", "PRR")
+    ] == [
+        [1, 0.25],
+        [0.5, 0],
+        [0.25, 0],
+        [0.5, 0],
     ]
-    (paired,) = table("cf-1-differences")
-    assert (paired["second"].endswith("dark"), float(paired["L1: difference"])) == (True, -0.75)
-    assert (table("cf-1")[1]["RRR"], len(table("cf-2"))) == ("", 1)
-    assert [(row["discipline"], row["n"]) for row in table("cf-1-by-discipline")[:2]] == [
+    gate = [(float(row["gated out: share"]), float(row["ungated: L2"])) for row in table(f"{one}-gate")]
+    assert gate == [(0, 0.5), (1, 0.25)]
+    paired = table(f"{one}-differences")[0]
+    assert (paired["runs"].endswith("dark"), paired["metric"], float(paired["second - first"])) == (
+        True,
+        "L1",
+        -0.75,
+    )
+    assert (table(one)[1][columns_of(table(one), "RRR")[0]], len(table(other))) == ("", 1)
+    assert [(row["discipline"], row["n"]) for row in table(f"{one}-by-discipline")[:2]] == [
         ("Biology", "2"),
         ("Optics", "1"),
     ]
-    assert [row["diagnostic"] for row in table("cf-1-diagnostics")] == ["denominalization", "rule decoupling"]
-    assert float(table("cf-1-denominalization")[0]["difference"]) == 0.5
+    assert [row["diagnostic"] for row in table(f"{one}-diagnostics")] == [
+        "denominalization",
+        "rule decoupling",
+    ]
+    assert float(table(f"{one}-denominalization")[0]["difference"]) == 0.5
     cards, _ = browser_of(page, "images")
-    outcomes = {(card["run"], *card["outcome"]) for card in cards if card["task"] == "three levels"}
+    outcomes = {
+        (card["facets"]["run"], *card["outcome"])
+        for card in cards
+        if card["facets"]["task"] == "three levels"
+    }
     assert {("a", "fails L3"), ("b", "gated out")} == {each for each in outcomes if each[0] != "c"}
-    assert [(x["caption"], x["score"], x["verdicts"][1]["reason"]) for x in cards[0]["images"]] == [
-        ("L1", 1, "Reason 2."),
-        ("L2", 0.5, "Reason 2."),
-        ("L3", 0.25, "Reason 2."),
+    assert [(x["caption"], x["notes"][2]["text"]) for x in cards[0]["images"]] == [
+        (caption, "Reason 2.") for caption in ("L1 · 1.00", "L2 · 0.50", "L3 · 0.25")
     ]
     assert "it has changed since the run" in page.read_text("utf-8")
 
@@ -392,7 +402,8 @@ def test_runs_whose_judge_was_served_as_other_versions_share_no_table(tmp_path, 
         lines = [json.loads(line) | {"served_by": version} for line in records.read_text().splitlines()]
         records.write_text("".join(json.dumps(line) + "\n" for line in lines))
     page, table = write(tmp_path / "judge-january", tmp_path / "judge-june")
-    assert len(table("cf-1")) == len(table("cf-2")) == 1 and "(judge-june)" in text_in(page)
+    assert [len(table(stem_of(folder))) for folder in tmp_path.glob("judge-*")] == [1, 1]
+    assert "(judge-june)" in text_in(page)
 
 
 def test_a_calibration_stands_beside_its_own_judge_only(tmp_path, write):
@@ -402,10 +413,13 @@ def test_a_calibration_stands_beside_its_own_judge_only(tmp_path, write):
         dolab.run_suite(suite, "baseline:prior", f"baseline:{judge}", out=tmp_path / judge)
         for judge in ("oracle", "random")
     ]
-    page, table = write(*runs, dolab.calibrate_judge(suite, "baseline:oracle", out=tmp_path / "calibration"))
-    (row,) = table("calibration")
-    assert (row["judge"], row["share of groups: tells apart"]) == ("baseline:oracle", "1.0")
-    oracle, other = page.read_text("utf-8").partition('<section id="cf">')[2].split("<h3>")[1:3]
+    calibration = dolab.calibrate_judge(suite, "baseline:oracle", out=tmp_path / "calibration")
+    page, table = write(*runs, calibration)
+    (row,) = table(f"{stem_of(calibration)}-ranking")
+    assert list(row.values())[:2] == ["baseline:oracle", "1.0"]
+    oracle, other = (
+        page.read_text("utf-8").partition('<section id="task-text-to-image">')[2].split("<h3>")[1:3]
+    )
     assert "scored the right image higher in 2 of 2 groups" in oracle and "holds no calibration" in other
 
 
@@ -446,7 +460,7 @@ def test_after_a_full_disk_the_same_command_works(toy, tmp_path, cli, monkeypatc
         stopped = cli(*command)
     assert stopped.code == 1 and "run the same command again" in stopped.err and not list(out.iterdir())
     assert cli(*command).code == 0
-    assert {"report.html", "replies.csv", "paper-target-scores-desk-1.svg"} <= {x.name for x in out.iterdir()}
+    assert {"report.html", "replies.csv", "paper-target-scores-desk.svg"} <= {x.name for x in out.iterdir()}
 
 
 def test_the_same_runs_give_the_same_file_and_it_names_no_path(toy, tmp_path, monkeypatch):
@@ -490,7 +504,7 @@ def test_perception_picture_and_text_tell_where_errors_come_from(
     assert row["source of errors"] == source and f"main source of errors {source} mine" in text_in(page)
     for way, each in zip(("reads the picture", "answers by picture", "answers by text"), runs, strict=True):
         assert float(row[way]) == each.summary["results"][0]["metrics"]["exact"]["value"]
-    assert [row["model"] for row in table("strict-counterfactual-ranking-0-shot-1")] == ["mine"]
+    assert [row["model"] for row in table("strict-counterfactual-ranking-0-shot")] == ["mine"]
     assert table("strict-as-text-counterfactual")[0]["model"] == "mine, as text"
 
 
@@ -505,7 +519,7 @@ def test_seeing_is_told_only_of_one_model_on_the_states_that_it_saw_in_each_way(
     (row,) = table("paper-counterfactual-seeing-0-shot")
     assert (row["rows"], row["reads the picture"]) == ("5", "")
     assert "prompts give the present labels" in text_in(page)
-    captions = {(x["model"], x["images"][0]["caption"]) for x in browser_of(page)[0]}
+    captions = {(x["facets"]["model"], x["images"][0]["caption"]) for x in browser_of(page)[0]}
     assert captions == {
         ("baseline:oracle", "before"),
         ("baseline:oracle, as text", "before (not shown to the model)"),
@@ -515,6 +529,6 @@ def test_seeing_is_told_only_of_one_model_on_the_states_that_it_saw_in_each_way(
 def test_a_target_score_stands_beside_what_the_audit_tells_from_the_after_state(toy, tmp_path, write):
     page, table = write(dolab.evaluate(toy, "baseline:random", tmp_path / "run", tasks="target"))
     told = dolab.audit(toy)["target_from"]["after"]["value"]
-    assert float(table("paper")[0]["baselines: after state alone"]) == told > 1 / 3
-    assert float(table("paper-target-ranking-0-shot-1")[0]["after state alone"]) == told
-    assert f"after state alone scores {100 * told:.1f}" in text_in(page)
+    assert float(table("paper-target")[-1]["desk: accuracy"]) == told > 1 / 3
+    assert float(table("paper-target-ranking-0-shot")[0]["after state alone"]) == told
+    assert f"after state alone {100 * told:.1f}" in text_in(page)

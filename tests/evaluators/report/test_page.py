@@ -8,11 +8,20 @@ from xml.etree import ElementTree
 
 import pytest
 from cf_helpers import asked, by_level, by_shade, item, reply, shade, shown, small_suite
-from report_helpers import LONG, MARKUP, NAME, compiles_and_fits, hostile_cf_run, hostile_run, scripted_run
+from report_helpers import (
+    LONG,
+    MARKUP,
+    NAME,
+    compiles_and_fits,
+    hostile_cf_run,
+    hostile_run,
+    scripted_run,
+    stem_of,
+)
 from vlm_toy import records_of, result_of, write_toy
 
 import dolab
-from dolab.evaluators.report import browser as sample_browser
+from dolab.evaluators.report import samples
 from dolab.evaluators.runs.formatting import PERCENT, SHARE
 
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 844}
@@ -109,7 +118,7 @@ def folder(tmp_path_factory, data):
     folder = tmp_path_factory.mktemp("report")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DOLAB_CACHE", str(folder / "cache"))
-        patch.setattr(sample_browser, "MOST_SAMPLES", 1500)
+        patch.setattr(samples, "MOST_SAMPLES", 1500)
         runs = [*vlm_runs(folder, data("flow")), *strict_runs(folder, data), *cf_runs(folder)]
         dolab.report(
             runs, folder / "report.html", tables=folder / "files", figures=folder / "files", title=MARKUP
@@ -222,12 +231,9 @@ def test_on_a_phone_a_score_stays_with_its_name_and_its_baselines(page):
     card = finding(page, "Intervention target")
     card.evaluate("card => card.scrollIntoView()")
     assert all(map(on_screen, card.locator("h3, .answer, .baseline").all()))
-    page.locator("#glance summary:visible").click()
-    row = page.locator("#table-paper tbody tr").nth(1)
+    row = go(page, "task-target").locator("#table-paper-target-ranking-0-shot tbody tr").nth(1)
     row.evaluate("row => row.scrollIntoView()")
-    assert all(
-        map(on_screen, row.locator(".key, [data-name=best], [data-name=chance], [data-name=blind]").all())
-    )
+    assert all(map(on_screen, row.locator(".key, [data-name=accuracy], [data-name^=against]").all()))
     go(page, "task-counterfactual").locator("summary:visible", has_text="Scores:").click()
     table = page.locator("#table-paper-counterfactual")
     table.evaluate("table => { table.parentNode.scrollIntoView(); table.parentNode.scrollBy(999, 400); }")
@@ -308,7 +314,7 @@ def test_a_counterfactuals_card_shows_its_intervention_and_enlarges_its_pictures
 
 def test_wrong_edges_are_marked_and_an_unread_one_is_not_a_no(page):
     go(page, "task-structure")
-    table = page.locator("#table-paper-structure-edges-desk-1")
+    table = page.locator("#table-paper-structure-edges-desk")
     models = table.locator(".names th").all_text_contents()
 
     def cell(edge, model):
@@ -328,12 +334,13 @@ def test_every_figure_holds_its_legend_and_names_every_model(page, folder):
         return {text.text.removesuffix("‡") for text in texts}
 
     models = {"best", "learner", "mute", *(f"model-{number}" for number in range(1, 6))}
-    assert models | {"0-shot", "2-shot", "chance", "blind"} <= words("paper-target-scores-desk-1")
-    assert "mute‡" in (folder / "files/paper-target-scores-desk-1.svg").read_text("utf-8")
-    assert models | {"found", "spurious", "missed", "unread"} <= words("paper-structure-graphs-desk-1")
-    assert {"1: dial", "?: unread"} <= words("paper-target-confusion-desk-1")
-    assert {"L1", "L2", "L3"} <= words("cf-1-levels")
-    assert b"/Type3" not in (folder / "files" / "cf-1-levels.pdf").read_bytes()
+    assert models | {"0-shot", "2-shot", "chance", "blind"} <= words("paper-target-scores-desk")
+    assert "mute‡" in (folder / "files/paper-target-scores-desk.svg").read_text("utf-8")
+    assert models | {"found", "spurious", "missed", "unread"} <= words("paper-structure-graphs-desk")
+    assert {"1: dial", "?: unread"} <= words("paper-target-confusion-desk")
+    levels = f"{stem_of(folder / 'fair')}-levels"
+    assert {"L1", "L2", "L3"} <= words(levels)
+    assert b"/Type3" not in (folder / "files" / f"{levels}.pdf").read_bytes()
     decoded = "images => Promise.all(images.map(image => image.decode().then(() => image.naturalWidth)))"
     assert min(page.locator(".figures img").evaluate_all(decoded)) > 100
 
@@ -344,8 +351,8 @@ def test_downloads_are_the_written_files_and_count_unparsed_replies(page, folder
         "paper-target.csv",
         "paper-target.md",
         "paper-target.tex",
-        "paper-target-scores-desk-1.svg",
-        "paper-target-scores-desk-1.pdf",
+        "paper-target-scores-desk.svg",
+        "paper-target-scores-desk.pdf",
     ):
         with page.expect_download() as download:
             page.click(f"a[download='{name}']")
@@ -357,7 +364,7 @@ def test_downloads_are_the_written_files_and_count_unparsed_replies(page, folder
 def test_a_score_is_one_figure_wherever_it_stands_and_has_its_spread_over_seeds(page, folder):
     accuracy = result_of(dolab.Run(folder / "random").summary, "structure")["metrics"]["accuracy"]
     go(page, "task-structure")
-    for name in ("paper-structure", "paper-structure-ranking-0-shot-1", "paper-structure-details"):
+    for name in ("paper-structure-ranking-0-shot", "paper-structure"):
         row = page.locator(f"#table-{name} tr", has_text="baseline:random").first
         assert row.locator(".score").first.text_content() == PERCENT.write(accuracy["value"])
     assert f"sd {PERCENT.write(accuracy['sd'])}" in row.text_content()
@@ -367,7 +374,7 @@ def test_81_of_144_is_one_figure_and_its_model_has_its_name_and_cost(page):
     go(page, "glance", protocol="strict")
     assert finding(page, "Structure").first.locator(".answer").inner_text().split() == ["Priced", "56.3"]
     cells = page.locator("#task-structure tbody tr", has_text="Priced").locator(".score:not(.minor)")
-    assert cells.all_text_contents() == ["56.3"] * 3
+    assert cells.all_text_contents() == ["56.3"] * 2
     usage = go(page, "runs").locator("#table-usage tbody td").all_inner_texts()
     assert usage == ["priced", "Priced", "144,000", "7,200", "0", "0", "0.3600"]
 
@@ -400,7 +407,7 @@ def test_scenes_with_steps_are_in_order_and_a_large_picture_opens_at_its_own_siz
         "mirrors (2 steps)",
         "mirrors (128 steps)",
     ]
-    assert page.locator("#task-counterfactual img[alt^='mirrors, 0-shot']:visible").count() == 1
+    assert page.locator("#task-counterfactual img[alt^='mirrors:']:visible").count() == 1
     card = go(page, "samples", scene="mirrors (128 steps)", task="perceive").locator(".card")
     assert card.locator(".intervention").count() == 0
     card.locator("img").click()
@@ -421,24 +428,29 @@ def test_what_is_incomplete_or_left_out_is_said(page):
     assert missing.startswith("Missing images: lacking lacks 1 of 9. They score 0")
     assert incomplete.startswith("Incomplete: hostile, lacking.")
     assert "Lacking scores 0 on 1 missing image" in finding(page, "altered world").nth(1).inner_text()
+    assert go(page, "task-text-to-image").locator("tr:visible", has_text="Lacking").locator("sup").count()
     assert (
         go(page, "task-counterfactual").locator("tr:visible", has_text=NAME).locator("sup").inner_text()
         == "†"
     )
-    assert "leave out 1 of 9 rows" in go(page, "runs").locator(".notice").first.inner_text()
+    assert "leave out 1 row" in go(page, "runs").locator(".notice").first.inner_text()
     assert "samples are left out" in go(page, "samples").locator(".notice").inner_text()
 
 
-def test_generators_are_shown_with_the_gate_their_diagnostics_and_their_judge(page):
+def test_generators_are_shown_with_the_gate_their_diagnostics_and_their_judge(page, folder):
     assert "no better than chance" in finding(page, "Judge calibration").inner_text()
     assert "no better than chance" in finding(page, "altered world").nth(2).inner_text()
-    section = go(page, "cf")
-    assert "prior resistance rate" in section.inner_text() and "reasoning retention" in section.inner_text()
+    section = go(page, "task-text-to-image")
+    assert "Prior resistance rate" in section.inner_text() and "Reasoning retention" in section.inner_text()
     assert "Do not trust its scores" in section.locator(".alarming").inner_text()
     assert "simulated v" in section.locator("h3").last.inner_text()
-    dark = section.locator("#table-cf-2 tbody tr").first.locator(".score").all_inner_texts()
-    assert dark == ["0.250", "0.000", "0.000", "0.000", "n/a", "1.000", "0.250", "0.250"]
-    assert "rule decoupling" in section.locator("#table-cf-2-diagnostics").text_content()
+    name = f"#table-{stem_of(folder / 'dark')}"
+    dark = [
+        section.locator(f"{x} tbody tr").first.locator(".score").all_inner_texts()
+        for x in (name, f"{name}-gate")
+    ]
+    assert dark == [["0.250", "0.000", "0.000", "0.000", "n/a"], ["1.000", "0.250", "0.250", "0.250"]]
+    assert "rule decoupling" in section.locator(f"{name}-diagnostics").text_content()
     assert choose(page, "images", run="dark", outcome="gated out") == "1–3 of 3"
 
 
@@ -453,20 +465,22 @@ def test_two_judges_of_the_same_images_are_compared(page, folder):
     assert {"prior", "oracle"} <= runs and "fair" not in runs
 
 
-def test_near_misses_paired_generators_and_the_rewriters_text_are_shown(page):
-    near_misses = go(page, "judges").locator("#table-calibration-by-near-miss").inner_text()
+def test_near_misses_paired_generators_and_the_rewriters_text_are_shown(page, folder):
+    near_misses = go(page, "task-judges").locator("[id$=by-near-miss]").text_content()
     assert all(kind in near_misses for kind in ("recompressed", "resized", "recoloured"))
-    dark_and_fair = go(page, "cf").locator("#table-cf-2-differences tbody tr").first
-    assert dark_and_fair.locator(".score").all_text_contents()[:3] == ["+0.750", "+0.500", "+0.250"]
+    dark_and_fair = page.locator(
+        f"#table-{stem_of(folder / 'dark')}-differences tbody .score"
+    ).all_text_contents()
+    assert dark_and_fair[2:9:3] == ["+0.750", "+0.500", "+0.250"]
     assert choose(page, "images", text="a plain leaf") == "1–3 of 3"
-    assert page.locator("#images .rewritten").first.inner_text() == "Rewritten as: A plain leaf."
+    assert page.locator("#images .note").nth(1).inner_text() == "Rewritten as\nA plain leaf."
 
 
 def test_hostile_text_stays_text_and_whole(page):
     assert page.title() == page.text_content("h1") == MARKUP
     go(page, "samples")
     (model,) = (name for name in page.locator("[name=model] option").all_text_contents() if NAME in name)
-    assert model in page.locator("#table-vlm-runs td div").all_text_contents()
+    assert model in page.locator("#table-runs td div").all_text_contents()
     assert LONG in page.locator("#table-unread-replies td div").all_text_contents()
     assert choose(page, text="THE VERY END") == "1–3 of 3"
     assert page.locator("#samples .turn").first.text_content() == LONG
@@ -485,7 +499,7 @@ def test_a_groups_images_stand_side_by_side(page, size):
     page.set_viewport_size(size)
     assert choose(page, "images", discipline=NAME) == "1–1 of 1"
     assert page.locator("#images figcaption").all_text_contents() == ["L1 · 1.00", "L2 · 0.50", "L3 · 0.25"]
-    assert page.locator("#images .reason").all_text_contents() == [MARKUP] * 9
+    assert page.locator("#images .note .quiet + .text").all_text_contents() == [MARKUP] * 9
     boxes = [image.bounding_box() for image in page.locator("#images img").all()]
     assert len({box["y"] for box in boxes}) == 1 and len({box["x"] for box in boxes}) == 3
 

@@ -47,7 +47,7 @@ class Checkpoint:
         controls.add(getattr(self.processor, "image_token", ""))
         self._controls = re.compile("|".join(re.escape(c) for c in controls if c and len(c) > 1) or "(?!)")
         markers = [marker for pair in THOUGHT_MARKERS for marker in pair]
-        self._unwritten = {
+        self._hidden_tokens = {
             number
             for number, token in self.tokenizer.added_tokens_decoder.items()
             if token.special and not any(token.content in marker for marker in markers)
@@ -60,7 +60,7 @@ class Checkpoint:
 
     def decode(self, tokens: Sequence[int]) -> str:
         """The text of generated tokens, without special tokens other than those that mark a thought."""
-        return str(self.tokenizer.decode([token for token in tokens if token not in self._unwritten]))
+        return str(self.tokenizer.decode([token for token in tokens if token not in self._hidden_tokens]))
 
     def text(self, request: Request) -> str:
         """The prompt, with one placeholder for each picture."""

@@ -25,7 +25,7 @@ _PREFIX = -1  # the owner of the tokens that every request sees
 
 
 @dataclass
-class _Live:
+class _Active:
     """A row that has chosen a token and waits for the logits after it."""
 
     job: int
@@ -58,36 +58,36 @@ class SharedPath:
         for job, prompt in zip(jobs, prompts, strict=True):
             job.admit(prompt.tokens)
         # Each request keeps at least its last token, which gives its first logits.
-        shared = min(_alike(prompts[0].keys, prompt.keys[:-1]) for prompt in prompts)
+        shared = min(_common_length(prompts[0].keys, prompt.keys[:-1]) for prompt in prompts)
         prefix = self._prefix(prompts[0], shared)
-        live: list[_Live] = []
+        active: list[_Active] = []
         tails, owners = [], [torch.full((shared,), _PREFIX)]
-        for numbers in _runs([len(prompt.keys) - shared for prompt in prompts]):
+        for numbers in _packed([len(prompt.keys) - shared for prompt in prompts]):
             branch = _fork(prefix)
             own = torch.cat([torch.full((len(prompts[n].keys) - shared,), n) for n in numbers])
             vectors = torch.cat([prompts[n].vectors[shared:] for n in numbers])
             positions = torch.cat([prompts[n].positions[..., shared:] for n in numbers], dim=-1)
             for number, logits in zip(numbers, self._read(branch, vectors, positions, own), strict=True):
                 position = int(prompts[number].positions.max()) + 1
-                before = len(live)
+                before = len(active)
                 for row in jobs[number].rows():
                     if (token := row(logits)) is not None:
-                        live.append(_Live(number, len(jobs) + len(live), row, position, token))
-                if len(live) == before:
+                        active.append(_Active(number, len(jobs) + len(active), row, position, token))
+                if len(active) == before:
                     yield jobs[number]
-            if live:
+            if active:
                 tails.append([(x.keys[..., shared:, :], x.values[..., shared:, :]) for x in branch.layers])
                 owners.append(own)
-        if live:
+        if active:
             cache = _joined(prefix, tails)
             del tails, branch
-            for number in self._decode(live, cache, torch.cat(owners), prompts[0].positions.shape[:-1]):
+            for number in self._decode(active, cache, torch.cat(owners), prompts[0].positions.shape[:-1]):
                 yield jobs[number]
 
     def _prefix(self, prompt: Prompt, length: int) -> Any:
         """The cache of the prompt's first tokens. What the last batch's prefix had of them is reused."""
         keys, kept = self._kept
-        reused = _alike(keys, prompt.keys[:length])
+        reused = _common_length(keys, prompt.keys[:length])
         cache = _fork(kept) if reused else self._empty(self._model.config)
         if reused:
             cache.crop(reused - len(keys))
@@ -111,27 +111,31 @@ class SharedPath:
             logits.append(self._forward(cache, vectors[piece], positions[..., piece], visible, last[piece]))
         return torch.cat(logits)
 
-    def _decode(self, live: list[_Live], cache: Any, owners: torch.Tensor, axes: torch.Size) -> Iterator[int]:
+    def _decode(
+        self, active: list[_Active], cache: Any, owners: torch.Tensor, axes: torch.Size
+    ) -> Iterator[int]:
         """Grow every row by a token at a time, and yield each job's number when its last row ends."""
-        while live:
-            job, name, position, token = torch.tensor([(x.job, x.name, x.position, x.token) for x in live]).T
+        while active:
+            job, name, position, token = torch.tensor(
+                [(x.job, x.name, x.position, x.token) for x in active]
+            ).T
             owners = torch.cat([owners, name])
             visible = (owners == _PREFIX) | (owners == job[:, None]) | (owners == name[:, None])
             vectors = self._model.get_input_embeddings()(token.to(self._model.device))
-            everyone = torch.ones(len(live), dtype=torch.bool)
+            everyone = torch.ones(len(active), dtype=torch.bool)
             logits = self._forward(cache, vectors, position.expand(*axes, -1), visible, everyone)
             going = []
-            for one, own_logits in zip(live, logits, strict=True):
+            for one, own_logits in zip(active, logits, strict=True):
                 if (chosen := one.row(own_logits)) is not None:
-                    going.append(_Live(one.job, one.name, one.row, one.position + 1, chosen))
-            yield from sorted({one.job for one in live} - {one.job for one in going})
-            if 0 < len(going) < len(live):
+                    going.append(_Active(one.job, one.name, one.row, one.position + 1, chosen))
+            yield from sorted({one.job for one in active} - {one.job for one in going})
+            if 0 < len(going) < len(active):
                 # One long reply must not go on attending over the tokens of those that have ended.
                 needed = torch.isin(owners, torch.tensor([(_PREFIX, one.job, one.name) for one in going]))
                 owners = owners[needed]
                 for layer in cache.layers:
                     layer.keys, layer.values = layer.keys[..., needed, :], layer.values[..., needed, :]
-            live = going
+            active = going
 
     def _forward(
         self,
@@ -159,13 +163,13 @@ class SharedPath:
         return transformers.DynamicCache(config=config)
 
 
-def _alike(one: Sequence[object], other: Sequence[object]) -> int:
+def _common_length(one: Sequence[object], other: Sequence[object]) -> int:
     """How many leading items are equal."""
     pairs = enumerate(zip(one, other, strict=False))
     return next((place for place, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
-def _runs(lengths: Sequence[int]) -> Iterator[list[int]]:
+def _packed(lengths: Sequence[int]) -> Iterator[list[int]]:
     """The suffixes' numbers in runs that fit in a piece. A longer suffix is a run by itself."""
     run: list[int] = []
     for number, length in enumerate(lengths):

@@ -63,7 +63,7 @@ class OpenAIModel:
         """What is sent for no limit, once the server has shown that it needs a number."""
         self._thinks_inline: bool | None = None
         """Whether thoughts come in the content. None until a request without a schema has been answered."""
-        self._finding_out = threading.Lock()
+        self._probing = threading.Lock()
 
     def identity(self) -> dict[str, Any]:
         extra = json.loads(self._server.access.redact(json.dumps(self._extra)))
@@ -98,7 +98,7 @@ class OpenAIModel:
             hides_thought = bound.usage and bound.usage.output > len(bound.text)
             if bound.status != "ok" or bound.reasoning or bound.answer_in_reasoning or hides_thought:
                 return bound
-            with self._finding_out:
+            with self._probing:
                 if self._thinks_inline is None:
                     free = self._complete(unbound)
             if not self._thinks_inline:

@@ -83,7 +83,6 @@ def _tables(file: dict[str, Any], section: str) -> Iterator[tuple[str, dict[str,
         raise InputError(f"{section} must hold tables, each with a heading such as [{section}.NAME].")
     for name, table in tables.items():
         if not _NAME.fullmatch(name):
-            raise InputError(
-                f"{section}.{name}: A folder is named after it, so use up to 80 letters, digits, spaces, - and _."
-            )
+            rule = "so use up to 80 letters, digits, spaces, - and _"
+            raise InputError(f"{section}.{name}: A folder is named after it, {rule}.")
         yield name, table

@@ -16,7 +16,7 @@ from ..runs.formatting import SHARE
 from ..runs.results import Measure, Paired, Result, Units
 from ..runs.statistics import Estimate, Floats
 from .calibration import PAIR_METRICS, pair_metrics
-from .metrics import METRICS, bootstrapped, count_laws, with_ratios
+from .metrics import GATE, METRICS, bootstrapped, count_laws, with_ratios
 from .records import JudgedImage, scored_group
 from .scores import CalibrationScores, CFScores
 from .summary import OBSTACLES
@@ -38,6 +38,11 @@ MEASURES = {
         "RRR": "Reasoning retention rate: how much survives when the outcome is no longer told, L3 / √L2.",
     }.items()
 }
+_ABOUT_CALIBRATION = (
+    "The judge is asked each group's counterfactual questions about two images, one at a time: the right "
+    "one, and the wrong one that the ordinary law gives. A good judge scores the right one higher, and "
+    f"passes ({GATE} or more) only that. These are simple renders, not photographs."
+)
 CALIBRATION_MEASURES = [
     Measure(name, words, SHARE, lower_is_better=name in ("ties", "passes_wrong", "wrong_score"))
     for name, words in PAIR_METRICS.items()
@@ -123,6 +128,7 @@ def result_of(
         "scene": scores.suite,
         "scores": scores.metrics,
         "n": scores.n,
+        "incomplete": not scores.complete,
         "left_out": sum(len(scores.left_out[cause]) for cause in OBSTACLES),
         "replies": counts.questions["ok"] + sum(unread.values()),
         "counts": unread | {"restated": counts.restated, "timed out": counts.timed_out},
@@ -134,6 +140,7 @@ def result_of(
             data=suite,
             task="judges",
             title="Judge calibration",
+            description=_ABOUT_CALIBRATION,
             measures=CALIBRATION_MEASURES,
             **shared,
         )
@@ -144,6 +151,7 @@ def result_of(
         data_name=f"{scores.suite}, judged by {scores.judge}" + (f" ({versions})" if versions else ""),
         task="text-to-image",
         title="Drawing an altered world",
+        description="A group is one principle, asked as three prompts. A judge scores each picture from 0 to 1.",
         measures=list(MEASURES.values()),
         judge=judge,
         **shared,

@@ -109,7 +109,11 @@ class CFRun(StoredRun[CFConfig, CFScores]):
         return [result_of(self.scores, self.config.suite, self.judge_identity, list(self.groups.values()))]
 
     def blocks(self, *, details: bool) -> Iterator[Table | Notice]:
-        return run_blocks(self.model, self.scores, details=details)
+        yield from run_blocks(self.model, self.scores, details=details)
+        if self.config.judge is None:
+            yield Notice(
+                f"To judge them, add --judge MODEL, or give another run --generator folder:{self.folder}"
+            )
 
     def reply_counts(self) -> dict[str, int]:
         counts = self.scores.counts

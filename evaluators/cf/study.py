@@ -33,7 +33,7 @@ def study_runs(table: RunTable) -> Iterator[PlannedRun]:
 
 def _drawing_plan(suite: Path, asked: PromptOptions, entrant: Entrant[Generator]) -> RunPlan:
     own = entrant.settings
-    given = (
+    given: dict[str, Any] = (
         vars(asked) | vars(own.part(ImageOptions)) | {"name": entrant.name, "generator_options": own.options}
     )
     if rewriter := own.rewriter:

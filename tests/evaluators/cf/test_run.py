@@ -26,6 +26,7 @@ from cf_helpers import (
     small_suite,
     values,
 )
+from mock_openai import MockOpenAI
 from places import ROOT
 
 import dolab
@@ -316,6 +317,28 @@ def test_a_budget_stops_the_run_and_a_higher_one_goes_on(suite, out):
         dolab.run_suite(suite, by_level, judge, out=out.with_name("unpriced"), budget=1)
 
 
+def test_a_dry_run_counts_what_is_left_and_touches_nothing(cli, suite, out):
+    command = ["cf", "run", suite, "--generator", f"python:{EXAMPLE}:Painter", "--size", 28, "-o", out]
+
+    def forecast():
+        found = json.loads(cli(*command, *judging, "--dry-run", "--json").out)
+        return found["images_to_draw"], found["uncached"], found["usage"]["input"]
+
+    with MockOpenAI(lambda call: reply([1, 1, 1])) as server:
+        judging = ["--judge", "openai:judge", "--base-url", server.url]
+        images, requests, tokens = forecast()
+        assert (images, requests, out.exists()) == (9, 9, False)
+        assert cli(*command).code == 0
+        assert (forecast(), server.calls) == ((0, 9, tokens), [])
+        assert cli(*command, *judging).code == 0
+        assert forecast() == (0, 0, 0)
+
+
+def test_a_reply_that_is_not_valid_unicode_is_stored_and_read_back(suite, out):
+    dolab.run_suite(suite, by_level, lambda messages: "\ud83d " + by_shade(messages), out=out, limit=1)
+    assert CFRun(out).images[0].verdicts[0].reply.startswith("\ud83d")
+
+
 def test_a_run_stops_when_its_server_names_another_judge(suite, out):
     judge = Metered(by_shade, "january")
     settings = {"out": out, "price": (10_000, 0), "cache": False}
@@ -417,7 +440,7 @@ def test_a_killed_run_repeats_only_what_was_in_flight(suite, out, tmp_path):
         (["--judge", "smolvlm"], "has no kind"),
         (["--limit", 0], "--limit"),
         (["--samples", 0], "--samples"),
-        (["--samples", 10**9], "--samples must be from 1 to 1000"),
+        (["--samples", 10**9], "--samples should be less than or equal to 1000"),
         (["--size", "big"], "--size"),
         (["--size", 20000], "8192 x 8192"),
         (["--price", "3"], "--price must be two numbers"),

@@ -16,7 +16,7 @@ from ...datasets.show import show
 from ...datasets.suites.build import build_suite
 from ..cf.plan import run_suite
 from ..cf.run import CFRun
-from ..horizon.run import horizon
+from ..horizon.plan import horizon
 from ..report.build import report
 from ..vlm.options import OWN_SAMPLING
 from ..vlm.plan import evaluate

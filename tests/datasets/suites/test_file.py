@@ -165,8 +165,8 @@ def test_what_is_not_used_or_cannot_be_judged_is_named(build):
         ("l1,l2,l3,ap_l1,ap_l2,category\nA kite, red.,b,c,d,e,\n", "row 2: it has 7 cells"),
         ([CANDLE | {"questions": {"l1": ["Is it \ud83d?"]}}], "surrogate pair"),
         ([CANDLE | {"questions": {"l1": [{"question": "Is it?", "weight": 1e308}]}}], "at most 1,000,000"),
-        pytest.param('[{"id": ' + "7" * 9000 + "}]", "9000 digits", id="huge id"),
-        pytest.param(table([CANDLE | {"ap_l1": "up " * 50_000}]), "row 2: .* limit of", id="long cell"),
+        pytest.param('[{"id": ' + "7" * 9000 + "}]", "Invalid integer", id="huge id"),
+        pytest.param(table([CANDLE | {"ap_l1": "up " * 50_000}]), "row 2: .* too long", id="long cell"),
     ],
 )
 def test_a_bad_file_names_its_place_and_writes_nothing(build, tmp_path, content, cause):

@@ -72,9 +72,6 @@ class BaselineJudge:
             else:
                 yield case, {number: Verdict("ok", self._blind(case, number)) for number in case.numbers}
 
-    def close(self) -> None:
-        """It holds nothing."""
-
     def _blind(self, case: OpenQuestions, number: int) -> float:
         if self._name != "random":
             return float(self._name == "always-yes")

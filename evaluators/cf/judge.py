@@ -109,9 +109,6 @@ class ModelJudge:
         numbers = tuple(range(len(entry.questions)))
         return [self._json_request(OpenQuestions(entry, Drawing(entry.name, 0, "ok"), picture, numbers))]
 
-    def close(self) -> None:
-        self.backend.close()
-
     def _ask(self, asker: Asker, cases: Sequence[OpenQuestions]) -> Verdicts:
         """A question whose reply was unreadable is asked afresh, since the cache would give that back."""
         ask = self._ranked if self._scoring == "likelihood" else self._written

@@ -5,22 +5,23 @@ from typing import Annotated, Literal
 
 from annotated_types import Interval
 
-from ...core.errors import InputError
 from ...core.files import StrPath
 from ...core.options import Count, Option, Options
 from ..backends.generators.options import MAX_SAMPLES, ImageOptions
 from ..backends.options import ModelOptions
-from ..runs.options import NO_PRICE, ModelSettings, Price, Spending, checked_name, checked_price
+from ..runs.options import ModelSettings, Price, Spending, checked_name, checked_price
 
 _JUDGES = "hf:ID_OR_FOLDER, openai:NAME, python:FILE.py:OBJECT, baseline:NAME or human"
 _GENERATORS = (
     "diffusers:ID_OR_FOLDER, openai:NAME, folder:DIR, python:FILE.py:OBJECT or baseline:reference|prior"
 )
-
-
-def _reaching(help: str, metavar: str) -> Option:
-    """An option that its model's identity stands for."""
-    return Option(help, stored=False, metavar=metavar, secret=True)
+# The generator and the rewriter are reached as the judge is, but for these.
+_Reached = Annotated[ModelOptions | None, Option("How it is reached or run.", stored=False, flag=None)]
+_Server = Annotated[
+    str | None, Option("Its server, if not the judge's.", stored=False, metavar="URL", secret=True)
+]
+_Key = Annotated[str | None, Option("The variable with its key.", stored=False, metavar="NAME", secret=True)]
+_Revision = Annotated[str | None, Option("The revision of its weights.", stored=False, metavar="LABEL")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,46 +75,26 @@ class RunOptions(JudgeOptions, ImageOptions, PromptOptions):
         Option("The generator's label in results, or a human judge's name.", decides=False, metavar="LABEL"),
     ] = None
     judge_name: Annotated[str | None, Option("The judge's label.", decides=False, metavar="LABEL")] = None
-    generator_options: Annotated[
-        ModelOptions | None,
-        Option("How the generator is reached, if not as the judge is.", stored=False, flag=None),
-    ] = None
-    generator_base_url: Annotated[
-        str | None, _reaching("The generator's server, if not the judge's.", "URL")
-    ] = None
-    generator_key_variable: Annotated[
-        str | None, _reaching("The variable with the generator's key.", "NAME")
-    ] = None
-    generator_revision: Annotated[
-        str | None, _reaching("The revision of the generator's weights.", "LABEL")
-    ] = None
+    generator_options: _Reached = None
+    generator_base_url: _Server = None
+    generator_key_variable: _Key = None
+    generator_revision: _Revision = None
     rewriter: Annotated[
         "object",
         Option(
             "A model that turns each prompt into a plain description to draw.", stored=False, metavar="MODEL"
         ),
     ] = None
-    rewriter_options: Annotated[
-        ModelOptions | None,
-        Option("How the rewriter is reached, if not as the judge is.", stored=False, flag=None),
-    ] = None
-    rewriter_base_url: Annotated[
-        str | None, _reaching("The rewriter's server, if not the judge's.", "URL")
-    ] = None
-    rewriter_key_variable: Annotated[
-        str | None, _reaching("The variable with the rewriter's key.", "NAME")
-    ] = None
-    rewriter_revision: Annotated[
-        str | None, _reaching("The revision of the rewriter's weights.", "LABEL")
-    ] = None
+    rewriter_options: _Reached = None
+    rewriter_base_url: _Server = None
+    rewriter_key_variable: _Key = None
+    rewriter_revision: _Revision = None
     rewriter_price: Annotated[
         "Price | None", Option("The rewriter's price, if not the judge's.", decides=False, metavar="IN,OUT")
     ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.budget is not None and not (self.price or self.rewriter_price):
-            raise InputError(NO_PRICE)
         name, judge_name = self.name, checked_name("judge_name", self.judge_name)
         if self.judge == "human" and judge_name is None:
             name, judge_name = None, name

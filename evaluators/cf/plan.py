@@ -52,6 +52,7 @@ class CFPlan(Plan[CFRun]):
 
     def __init__(self, options: JudgeOptions, judge: object, judge_name: str | None) -> None:
         self.options, self.price, self._given_judge = options, options.prices, judge
+        self.cache = options.cache
         self.labels: dict[str, object] = {"judge_name": judge_name, "price": options.prices}
         """Keys of run.json that decide no answer. One that is None keeps what an earlier start gave it."""
         self.judge: Judge | None = None
@@ -113,7 +114,11 @@ class CFPlan(Plan[CFRun]):
             if (entry.name, sample) not in scored
         ]
         undrawn = [image for image in images if image.drawing is None or image.drawing.status == "failed"]
-        forecast = Forecast() if self.copied_from else self._forecast_drawing(undrawn, dry_runs)
+        forecast = Forecast(images_to_draw=0 if self.copied_from else len(undrawn))
+        if self.rewriter and isinstance(options := self.options, RunOptions):
+            dry_run = dry_runs(options.rewriter, options.options_of("rewriter"))
+            for entry in {image.entry.name: image.entry for image in undrawn}.values():
+                dry_run.ask(self.rewriter.request(entry), _DESCRIPTION, (0, 0), forecast)
         if isinstance(self.judge, ModelJudge):
             dry_run = dry_runs(self._given_judge, self.options.options)
             for image in images:
@@ -126,16 +131,14 @@ class CFPlan(Plan[CFRun]):
                     forecast.add(request, _VERDICT * len(image.entry.questions), self.size)
         return forecast
 
-    def _forecast_drawing(self, undrawn: list[JudgedImage], dry_runs: DryRuns) -> Forecast:
-        return Forecast(images_to_draw=len(undrawn))
-
     def start(self, folder: Path, progress: Progress | None = None, budget: Budget | None = None) -> CFRun:
         budget = budget or Budget(self.options.budget)
         source = self.source
         with ExitStack() as stack:
-            for model in (self.rewriter, source.generator, self.judge):
-                if model:
-                    stack.callback(model.close)
+            stack.callback(source.generator.close)
+            for model in (self.rewriter, self.judge):
+                if isinstance(model, Rewriter | ModelJudge):
+                    stack.callback(model.backend.close)
             stored = runs.read_run_file(folder, self.format) if (folder / runs.RUN_FILE).exists() else {}
             if (
                 isinstance(source.generator, ExistingImages)
@@ -147,9 +150,7 @@ class CFPlan(Plan[CFRun]):
                 runs.writing_run(folder, self.format, *stages, details=self._details())
             )
             runs.rewrite_journal(folder / PROMPTS_FILE, map(asdict, self.entries))
-            return Stages(
-                folder, source, self.rewriter, self.judge, budget, self.options.cache, progress
-            ).run()
+            return Stages(folder, source, self.rewriter, self.judge, budget, self.cache, progress).run()
 
     def _image_settings(self) -> dict[str, Any]:
         rewriter = self.rewriter and self.rewriter.identity()
@@ -237,14 +238,6 @@ class RunPlan(CFPlan):
     def size(self) -> tuple[int, int]:
         return self.options.dimensions or USUAL_SIZE
 
-    def _forecast_drawing(self, undrawn: list[JudgedImage], dry_runs: DryRuns) -> Forecast:
-        forecast = super()._forecast_drawing(undrawn, dry_runs)
-        if self.rewriter:
-            dry_run = dry_runs(self.options.rewriter, self.options.options_of("rewriter"))
-            for entry in {image.entry.name: image.entry for image in undrawn}.values():
-                dry_run.ask(self.rewriter.request(entry), _DESCRIPTION, (0, 0), forecast)
-        return forecast
-
     def start(self, folder: Path, progress: Progress | None = None, budget: Budget | None = None) -> CFRun:
         if self._folder and folder.resolve().is_relative_to(self.copied_from or self._folder):
             raise InputError(
@@ -282,24 +275,17 @@ class CalibrationPlan(CFPlan):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Out(Destination):
-    """Here `out` can only be a keyword, since it follows an optional judge."""
-
-    out: Annotated[StrPath, Option("The run's folder.", decides=False)]
+class RunArguments(Destination, RunOptions):
+    out: Annotated[StrPath, Option("The run's folder.", decides=False)]  # a keyword, as it follows `judge`
 
 
 @dataclass(frozen=True)
-class RunCall(_Out, RunOptions):
+class CalibrationArguments(Destination, CalibrationOptions):
     pass
 
 
-@dataclass(frozen=True)
-class CalibrationCall(_Out, CalibrationOptions):
-    pass
-
-
-@keywords(RunCall)
-def run_suite(options: RunCall) -> CFRun:
+@keywords(RunArguments)
+def run_suite(options: RunArguments) -> CFRun:
     """Generate images for a suite's prompts, and have a model judge them. The same call resumes.
 
     The generator can also be a callable that takes a prompt and returns an image, and the judge and the
@@ -317,8 +303,8 @@ def run_suite(options: RunCall) -> CFRun:
     return RunPlan(options).start(Path(options.out).expanduser(), options.progress)
 
 
-@keywords(CalibrationCall)
-def calibrate_judge(options: CalibrationCall) -> CFRun:
+@keywords(CalibrationArguments)
+def calibrate_judge(options: CalibrationArguments) -> CFRun:
     """Test a judge on a simulated suite, whose pictures' truth is known. The same call resumes.
 
     Each group's L2 questions are asked of the right picture and of the ordinary world's. The judge sees one

@@ -151,7 +151,7 @@ def result_of(
         data_name=f"{scores.suite}, judged by {scores.judge}" + (f" ({versions})" if versions else ""),
         task="text-to-image",
         title="Drawing an altered world",
-        description="A group is one principle, asked as three prompts. A judge scores each picture from 0 to 1.",
+        description="A group is one principle in three prompts. A judge scores each picture from 0 to 1.",
         measures=list(MEASURES.values()),
         judge=judge,
         **shared,

@@ -41,9 +41,6 @@ class Rewriter:
             for entry, reply in asker.answer(requests, afresh=retry, retried=len(requests) if retry else 0):
                 yield _read(entry, reply)
 
-    def close(self) -> None:
-        self.backend.close()
-
     def request(self, entry: PromptEntry) -> Request:
         message = Message("user", (INSTRUCTION.format(prompt=entry.prompt),))
         return Request((message,), self._decoding)

@@ -45,6 +45,7 @@ class CFRun(StoredRun[CFConfig, CFScores]):
     def __init__(self, folder: StrPath) -> None:
         self.is_calibration = read_run_file(folder)["format"] == CALIBRATION.name
         super().__init__(folder, CALIBRATION if self.is_calibration else CF_RUN, CFConfig)
+        self.generator_name, self.judge_name = self.config.generator_label, self.config.judge_label
         self.images, self.rewrites = read_images(self.folder), read_rewrites(self.folder)
         self.entries = [image.entry for image in self.images if image.sample == 0]
         if not self.entries:
@@ -81,18 +82,6 @@ class CFRun(StoredRun[CFConfig, CFScores]):
     @property
     def model(self) -> str:
         return str(self.judge_name) if self.is_calibration else self.generator_name
-
-    @property
-    def generator_name(self) -> str:
-        return self.config.generator_label
-
-    @property
-    def judge_name(self) -> str | None:
-        return self.config.judge_label
-
-    @property
-    def suite_name(self) -> str:
-        return self.config.suite_label
 
     @cached_property
     def judge_identity(self) -> dict[str, Any]:
@@ -170,7 +159,9 @@ class CFRun(StoredRun[CFConfig, CFScores]):
 
     def why_not_compared(self, other: Self) -> str:
         if self.config.suite != other.config.suite:
-            return f"They are on different suites ({self.suite_name}, {other.suite_name}). Run both on one."
+            return (
+                f"They are on different suites ({self.scores.suite}, {other.scores.suite}). Run both on one."
+            )
         if self.is_calibration != other.is_calibration:
             return "One is a calibration and the other is not."
         if changes := describe_differences(self.judge_identity, other.judge_identity):

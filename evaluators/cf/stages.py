@@ -98,7 +98,7 @@ class Stages:
         entries, rewrites = self.source.selection.entries, read_rewrites(self.folder)
         waiting = [x for x in entries if x.name not in rewrites or rewrites[x.name].status != "ok"]
         self._advance(len(entries) - len(waiting))
-        with closing(rewriter), Journal(self.folder / REWRITES_FILE) as journal:
+        with closing(rewriter.backend), Journal(self.folder / REWRITES_FILE) as journal:
             for attempt in range(REWRITER_ATTEMPTS):
                 for rewrite in rewriter.rewrite(self._askers["rewriter"], waiting, set(rewrites)):
                     journal.append(as_record(rewrite))

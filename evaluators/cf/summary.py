@@ -1,19 +1,28 @@
 """A run's summary: its metrics, and an account of everything that is not in them."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import get_args
 
+from ...datasets.suites.groups import DENOMINALIZATION
 from ..backends.generators.images import Drawing
 from ..backends.generators.protocol import DrawingStatus
 from ..runs.usage import Costs, Spent, add_usage
 from .calibration import summarize_calibration
 from .config import CFConfig, Role
-from .diagnostics import summarize_diagnostics
-from .metrics import summarize_groups
-from .records import AnswerStatus, JudgedImage, scored_group, scoring_units
-from .scores import CalibrationScores, CFScores, Counts, Outcome, SuiteScores
+from .metrics import Images, ScoredGroup, bootstrapped, counted_estimate, prompt_score, summarize_groups
+from .records import AnswerStatus, JudgedImage, PromptEntry, scored_group, scoring_units
+from .scores import (
+    CalibrationScores,
+    CFScores,
+    CountedEstimate,
+    Counts,
+    Diagnostic,
+    Outcome,
+    Rewording,
+    SuiteScores,
+)
 
 SHOWN_NAMES = 6
 OBSTACLES = ("generator_failed", "judge_failed", "pending")
@@ -66,8 +75,47 @@ def summarize(
     prompts = [
         (unit[0].entry, [image.marks for image in unit]) for unit in scored if unit[0].entry.diagnostic
     ]
-    diagnostics = summarize_diagnostics(prompts, groups)
+    diagnostics = _diagnostics(prompts, groups)
     return SuiteScores(kind="run", **outcome, **vars(summarize_groups(groups)), diagnostics=diagnostics)
+
+
+def _diagnostics(
+    prompts: Iterable[tuple[PromptEntry, Images]], groups: Sequence[ScoredGroup]
+) -> dict[str, Diagnostic]:
+    """Ungated means by category. `prompts` are the entries that have a score, with their images' marks."""
+    scored = defaultdict(list)
+    for entry, images in prompts:
+        scored[entry.diagnostic].append((entry, prompt_score(images)))
+    results = {}
+    for diagnostic, items in scored.items():
+        categories = dict.fromkeys(entry.category for entry, _ in items)
+        means = {name: _mean([item for item in items if item[0].category == name]) for name in categories}
+        results[diagnostic] = Diagnostic(n=len(items), categories=means)
+    if DENOMINALIZATION in results:
+        results[DENOMINALIZATION].comparison = _against_l2(scored[DENOMINALIZATION], groups)
+    return results
+
+
+def _mean(items: Sequence[tuple[PromptEntry, float]]) -> CountedEstimate:
+    """The mean over prompts. Variants of one rule are alike, so the interval resamples whole rules."""
+    rows, rules = [[score] for _, score in items], [entry.group for entry, _ in items]
+    return counted_estimate(bootstrapped(rows, ["mean"], clusters=rules)["mean"], len(items))
+
+
+def _against_l2(items: Sequence[tuple[PromptEntry, float]], groups: Sequence[ScoredGroup]) -> Rewording:
+    """Both wordings on the same groups, once with the L1 gate on both and once on neither."""
+    by_key = {group.key: group for group in groups}
+    pairs = [(by_key[entry.group], score) for entry, score in items if entry.group in by_key]
+    comparison = {}
+    for name in ("gated", "ungated"):
+        rows = [
+            [prompt_score(group.levels["L2"]), score] if name == "ungated" or group.passes_gate else [0, 0]
+            for group, score in pairs
+        ]
+        comparison[name] = bootstrapped(
+            rows, ["L2", "denominalized", "difference"], lambda l2, reworded: [l2, reworded, reworded - l2]
+        )
+    return Rewording(n=len(pairs), **comparison)
 
 
 def _outcome(

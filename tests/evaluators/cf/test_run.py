@@ -318,7 +318,8 @@ def test_a_budget_stops_the_run_and_a_higher_one_goes_on(suite, out):
 
 
 def test_a_dry_run_counts_what_is_left_and_touches_nothing(cli, suite, out):
-    command = ["cf", "run", suite, "--generator", f"python:{EXAMPLE}:Painter", "--size", 28, "-o", out]
+    helpers = ROOT / "tests" / "support" / "cf_helpers.py"
+    command = ["cf", "run", suite, "--generator", f"python:{helpers}:by_level", "-o", out]
 
     def forecast():
         found = json.loads(cli(*command, *judging, "--dry-run", "--json").out)
@@ -329,7 +330,8 @@ def test_a_dry_run_counts_what_is_left_and_touches_nothing(cli, suite, out):
         images, requests, tokens = forecast()
         assert (images, requests, out.exists()) == (9, 9, False)
         assert cli(*command).code == 0
-        assert (forecast(), server.calls) == ((0, 9, tokens), [])
+        images, requests, fewer = forecast()  # the images turn out to be small
+        assert (images, requests, fewer < tokens, server.calls) == (0, 9, True, [])
         assert cli(*command, *judging).code == 0
         assert forecast() == (0, 0, 0)
 

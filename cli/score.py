@@ -121,9 +121,11 @@ def _print_comparison(comparison: "Comparison") -> None:
 
 def print_run(run: "StoredRun[Any, Any]", *, details: bool = False) -> None:
     """Print its scores, and all that a reader must know about them. `details` adds the breakdowns."""
+    from ..evaluators.report.blocks import grouped
     from ..evaluators.report.tables import results_table
 
-    show([results_table(run.results()), *run.blocks(details=details)])
+    show(map(results_table, grouped(run.results(), lambda result: result.task).values()))
+    show(run.blocks(details=details))
     if counts := ", ".join(f"{count:,} {name}" for name, count in run.reply_counts().items() if count):
         say(f"Replies: {counts}.")
     if usage := run.scores.describe_usage():

@@ -73,7 +73,7 @@ def units_note(results: Iterable[Result]) -> str:
     if len(others) < len(measures):
         sentences.append(f"Scores but {', '.join(others)} are in %." if others else "Scores are in %.")
     if lower := [measure.label for measure in measures if measure.lower_is_better]:
-        sentences.append(f"Lower is better for {' and '.join(lower)}.")
+        sentences.append(f"Lower is better for {', '.join(lower)}.")
     return " ".join([*sentences, "Brackets hold 95% intervals."])
 
 

@@ -5,6 +5,8 @@ import math
 import numpy as np
 import pytest
 
+
+import dolab
 from dolab.evaluators.report.plain import as_html, as_plain
 from dolab.evaluators.report.tables import differences_table, ranking_table, results_table, scores_table
 from dolab.evaluators.report.verdicts import lead_verdict, verdicts
@@ -112,3 +114,14 @@ def test_a_plain_table_says_once_what_its_rows_share():
     title, header, rows = as_plain(results_table(results))
     assert title == "Scores (model m, task toy, n 1)" and header == ["scene", "shots", "metric", "score"]
     assert [row[:2] for row in rows] == [["a", "0"], ["", "2"], ["b", "0"], ["", "2"]]
+
+
+def test_horizons_are_ranked_by_their_ratio_in_either_order(tmp_path):
+    runs = [
+        dolab.horizon("mirrors", f"baseline:slip:{slip}", tmp_path / str(slip), state="text", questions=40)
+        for slip in (0.1, 0.5)
+    ]
+    results = [result for run in runs for result in run.results()]
+    for given in (results, results[::-1]):
+        best, other = rank(given)
+        assert best.result is results[0] and other.is_behind and other.gap["ci"][0] > 1

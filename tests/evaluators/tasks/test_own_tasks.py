@@ -119,7 +119,7 @@ def test_scores_from_a_tasks_own_code_are_stored_with_chance_and_baselines(toy, 
     assert result["baselines"]["chance"]["miss"]["value"] == pytest.approx(chance)
     assert result["confusion"]["names"] == ["1", "2", "3"]
     assert dolab.score(run.folder) == run.summary
-    assert "Scores but miss are in %" in cli("score", run.folder).out
+    assert "1.11 [0.85, 1.35]" in cli("score", run.folder).out
 
 
 def test_blind_finds_what_the_text_of_a_users_task_gives_away(toy, tmp_path):

@@ -1,6 +1,6 @@
 """Exporting a data file or a suite for other tools."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, nullcontext
 from pathlib import Path
 
@@ -49,17 +49,12 @@ def _write_pairs(pairs: PairsFile, options: ExportOptions) -> None:
 
         export_questions(pairs, options)
         return
+    write = write_png if options.format == "png" else write_causalvlbench
+    if options.format == "parquet":
+        from ...datasets.exports.parquet import write_parquet as write
     with new_folder(options.out) as folder:
-        _writer(options.format)(pairs, _rows(pairs, options.progress), folder)
+        write(pairs, _rows(pairs, options.progress), folder)
         write_manifest(pairs, folder, options.format)
-
-
-def _writer(format: str) -> Callable[[PairsFile, Iterable[Pair], Path], None]:
-    if format == "parquet":
-        from ...datasets.exports.parquet import write_parquet
-
-        return write_parquet
-    return write_png if format == "png" else write_causalvlbench
 
 
 def _rows(pairs: PairsFile, progress: Progress | None) -> Iterator[Pair]:

@@ -1,7 +1,6 @@
 """A dolab task as an inspect_ai task. One sample is one row, which is what `dolab eval` scores."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,7 +26,8 @@ from inspect_ai.util import JSONSchema
 from ...core.errors import InputError
 from ...core.files import StrPath
 from ...datasets.store.pairs import open_pairs
-from ..backends.messages import Message, Picture, Request
+from ..backends.baselines.registry import Baselines
+from ..backends.messages import Message, Reply, ReplyStatus
 from ..runs.statistics import estimate
 from ..tasks.answers import NO_ANSWER
 from ..tasks.loading import BUILT_IN
@@ -35,16 +35,20 @@ from ..tasks.metrics import combined
 from ..tasks.records import FileFacts, Record, read_last_reply, with_cuts
 from ..tasks.task import TaskSpec
 from ..vlm.checks import checked_questions
-from ..vlm.job import RESTATE
+from ..vlm.job import Job
 from ..vlm.options import PromptOptions, QuestionOptions
-from ..vlm.questions import Item, QuestionSet, said
+from ..vlm.questions import Item, QuestionSet
 from ..vlm.rows import Cell
 
 RECORDS = "dolab:records"
 """Where a sample's store keeps its questions and replies, as lines of records.jsonl."""
 FACTS = "dolab:file"
 TASK = "dolab:task"
-_STATUSES = {"max_tokens": "truncated", "model_length": "truncated", "content_filter": "refused"}
+_STATUSES: dict[str, ReplyStatus] = {
+    "max_tokens": "truncated",
+    "model_length": "truncated",
+    "content_filter": "refused",
+}
 
 
 def row_task(file: StrPath, task: str, scorer: Scorer, seed: int = 0, **given: Any) -> Task:
@@ -96,63 +100,45 @@ def _by_subject(answers: Iterable[tuple[Sequence[str] | None, str]]) -> str:
 
 
 async def _answer(questions: QuestionSet, item: Item, state: TaskState, generate: Generate) -> Record:
-    async def send(request: Request) -> ModelOutput:
-        state.messages = list(_chat(request.messages))
-        if request.schema is None:
-            return (await generate(state)).output
-        schema = ResponseSchema(name="answer", json_schema=JSONSchema(**request.schema), strict=True)
-        return (await generate(state, response_schema=schema)).output
-
-    record, request = questions.record(item), questions.request(item)
-    output = await send(request)
-    if questions.options.cot and _status(output) != "refused":
-        record["reasoning"] = output.completion if output.completion.strip() else _thoughts(output)
-        record["reasoning_status"] = _status(output)
-        output = await send(request := questions.request(item, record["reasoning"]))
-    record = item.task.read(record | {"reply": output.completion, "status": _status(output)}, questions.facts)
-    if record["status"] == "unparsed":
-        asking = Message("user", (f"{RESTATE}\n{item.question.kind.json_instruction}",))
-        output = await send(replace(request, messages=(*request.messages, said(record["reply"], ""), asking)))
-        record |= {"restatement": output.completion, "status": _status(output)}
-    return _read(item.task, record, questions.facts)
-
-
-def _read(task: TaskSpec, record: Record, facts: FileFacts) -> Record:
-    return with_cuts(read_last_reply(record, partial(task.read, facts=facts)))
-
-
-def _status(output: ModelOutput) -> str:
-    return _STATUSES.get(output.stop_reason, "ok") if output.choices else "ok"
-
-
-def _thoughts(output: ModelOutput) -> str:
-    content = output.message.content if output.choices else ""
-    return "\n".join(
-        part.reasoning for part in content if isinstance(part, ContentReasoning) and not part.redacted
+    job = Job(
+        questions, Baselines(questions.pairs, questions.framing), item, [item.seed], questions.record(item)
     )
+    while True:
+        stage, request = job.stage, job.request(own_draw=False, wants_schema=False)
+        state.messages = list(_chat(request.messages))
+        if request.schema and request.schema_required:
+            schema = ResponseSchema(name="answer", json_schema=JSONSchema(**request.schema), strict=True)
+            state = await generate(state, response_schema=schema)
+        else:
+            state = await generate(state)
+        job.take(_reply(state.output), stage)
+        if (stage, job.stage) not in (("reasoning", "reply"), ("reply", "restatement")):
+            return with_cuts(job.record)
+
+
+def _reply(output: ModelOutput) -> Reply:
+    if not output.choices:
+        return Reply("")
+    parts = [part for part in output.message.content if isinstance(part, ContentReasoning)]
+    thought = "\n".join(part.reasoning for part in parts if not part.redacted)
+    return Reply(output.completion, _STATUSES.get(output.stop_reason, "ok"), reasoning=thought)
 
 
 def _chat(messages: Iterable[Message]) -> Iterable[ChatMessage]:
     for message in messages:
-        content = [_content(part) for part in message.parts]
-        yield (
-            ChatMessageUser(content=content)
-            if message.role == "user"
-            else ChatMessageAssistant(content=content)
-        )
-
-
-def _content(part: str | Picture) -> Content:
-    if isinstance(part, str):
-        return ContentText(text=part)
-    return ContentImage(image=part.data_url())
+        content: list[Content] = [
+            ContentText(text=part) if isinstance(part, str) else ContentImage(image=part.data_url())
+            for part in message.parts
+        ]
+        yield (ChatMessageUser if message.role == "user" else ChatMessageAssistant)(content=content)
 
 
 def score_sample(state: TaskState) -> Score:
     facts = FileFacts.from_json(state.store.get(FACTS))
     stored: list[Record] = state.store.get(RECORDS)
     task = BUILT_IN.get(stored[0]["task"]) or TaskSpec.from_json(state.store.get(TASK))
-    records = [_read(task, record, facts) if task.can_score else record for record in stored]
+    read = partial(task.read, facts=facts)
+    records = [with_cuts(read_last_reply(record, read)) for record in stored] if task.can_score else stored
     return Score(
         value=combined(task.metrics, records, [record["scores"] for record in records]),
         answer=_by_subject(

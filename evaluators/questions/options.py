@@ -10,17 +10,8 @@ from ..runs.options import Progress
 from ..vlm.options import PromptOptions
 
 
-@dataclass(frozen=True, kw_only=True)
-class ExportedQuestions(PromptOptions):
-    """Which questions are exported."""
-
-    split: Annotated[
-        Literal["query", "support"], Option("The rows to ask about. The support rows are for training.")
-    ] = "query"
-
-
 @dataclass(frozen=True)
-class ExportOptions(ExportedQuestions):
+class ExportOptions(PromptOptions):
     """What is exported, and how."""
 
     file: Annotated["StrPath", Option("A data file or, for the format prompts, a suite.", flag="FILE.h5")]
@@ -29,6 +20,9 @@ class ExportOptions(ExportedQuestions):
         Literal["parquet", "png", "causalvlbench", "questions", "prompts"], Option("What to write.")
     ]
     out: Annotated[StrPath, Option("A new or empty folder.", flag="-o --out", metavar="DIR")]
+    split: Annotated[
+        Literal["query", "support"], Option("The rows to ask about. The support rows are for training.")
+    ] = "query"
     progress: Annotated[
         "Progress | None", Option("Called with the rows written so far and their total.", flag=None)
     ] = None
@@ -36,8 +30,8 @@ class ExportOptions(ExportedQuestions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.format != "questions":
-            for name, field in fields_of(ExportedQuestions).items():
-                if getattr(self, name) != field.default:
+            for name in (*fields_of(PromptOptions), "split"):
+                if getattr(self, name) != fields_of(ExportOptions)[name].default:
                     raise InputError(f"`{name}` applies only to the format questions. Leave it out.")
         elif turns := [task.name for task in self.asked if task.multi_turn]:
             raise InputError(

@@ -1,3 +1,3 @@
-"""What a task is, and the built-in tasks, one in each file."""
+"""What a task is, and the built-in tasks."""
 
 MOST_TRIALS = 30  # of an episode

@@ -5,11 +5,11 @@ from importlib import metadata
 
 from ...core.errors import InputError, unknown
 from ...core.user_code import error_text, load_object
-from . import counterfactual, perceive, structure, structure_paired, target
+from . import counterfactual, perceive, structure, target
 from .experiments import task as experiment
 from .task import Task
 
-_PAPER = (structure.task, structure_paired.task, target.task, counterfactual.task)
+_PAPER = (structure.task, structure.paired, target.task, counterfactual.task)
 BUILT_IN: dict[str, Task] = {task.name: task for task in (*_PAPER, perceive.task, experiment.task)}
 """In the order in which they are asked and shown."""
 PAPER_TASKS = tuple(task.name for task in _PAPER)

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...core.files import StrPath
-from ...datasets.store.pairs import Pair, PairsFile, View
+from ...datasets.store.pairs import Evidence, Pair, PairsFile, View
 from ...scm import VariableSpec
 from ...scm.graph import Edge
 from ..backends.messages import Picture
 from .answers import AnswerKind, IsEdge, Labels, OneOf
 from .records import Moves
-from .states import evidence_text, state_text
 
 PROTOCOLS = ("paper", "strict")
 
@@ -145,13 +144,13 @@ class TaskRow:
         as_text, shown = framing.state == "text", framing.images
 
         def side(view: View) -> Shown:
-            return state_text(pair, view) if as_text else Picture(view.read_image, pairs.min_size)
+            return _state_text(pair, view) if as_text else Picture(view.read_image, pairs.min_size)
 
         # A row's questions share their pictures, so each picture is hashed and encoded once.
         self._before = side(pair.before) if shown else None
         self._after = side(pair.after) if shown and shows_after else None
         self._evidence = tuple(
-            (trial.name, evidence_text(pair, trial) if as_text else Picture(trial.read_image))
+            (trial.name, _evidence_text(pair, trial) if as_text else Picture(trial.read_image))
             for trial in pair.evidence
             if shown
         )
@@ -221,3 +220,23 @@ class TaskRow:
     def move(self, kind: AnswerKind, **context: Any) -> Question:
         """Like `question`, for a turn whose answer is added to `moves` before `pose` is called again."""
         return replace(self.question(kind, subject=f"move {len(self.moves) + 1}", **context), is_move=True)
+
+
+def _state_text(pair: Pair, view: View) -> str:
+    """One side of a pair: the scene's own text if the file has one, and else a line for each variable."""
+    if view.text:
+        return view.text
+    lines = [_line(each, view.labels[each.name], view.values[each.name]) for each in pair.variables]
+    lines += [f"{each.name}: {each.amount(view.values[each.name])}" for each in pair.unlabelled]
+    lines += [f"{each.phrase}: {each.label}" for each in view.inputs.values()]
+    return "\n".join(lines)
+
+
+def _evidence_text(pair: Pair, trial: Evidence) -> str:
+    """One picture of an episode's evidence. The file holds its labels, and its caption says what is tried."""
+    return "\n".join(f"{each.name}: {trial.labels[each.name]}" for each in pair.variables)
+
+
+def _line(variable: VariableSpec, label: str, value: float) -> str:
+    shown = f"{variable.amount(value)} ({label})" if variable.unit else label
+    return f"{variable.name}: {shown}"

@@ -1,6 +1,7 @@
 """Structure: for each ordered pair of variables, does the first directly cause the second?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import permutations
 
 from .answers import IsEdge
@@ -49,4 +50,14 @@ task = Task(
     headlines={"episodes": "balanced_accuracy"},
     baselines=["always-no", "blind"],
     interventions=("hard", "soft", "several", "none"),  # it shows only the before state
+)
+
+paired = replace(
+    task,
+    name="structure-paired",
+    title="Structure from two images",
+    description="For each ordered pair, seeing before and after an intervention: does one cause the other?",
+    shows_after=True,
+    interventions=("hard",),
+    template_name="structure",
 )

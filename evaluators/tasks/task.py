@@ -38,7 +38,7 @@ class TaskSpec:
     headlines: Mapping[str, str] = field(default_factory=dict)
     baselines: Sequence[str] = ("blind",)
     perception: str = ""
-    own_scores: bool = field(default=False, init=False)
+    own_scores: bool = False
     """Whether some of its scores come from its own code, or from a user's kind of answer."""
 
     def __post_init__(self) -> None:
@@ -127,27 +127,18 @@ class TaskSpec:
 
     def to_json(self) -> dict[str, Any]:
         """The declaration, as run.json and summary.json hold it."""
-        return {
-            "name": self.name,
+        return {each.name: getattr(self, each.name) for each in fields(TaskSpec)} | {
             "kind": self.kind.stored_name,
-            "title": self.title,
-            "description": self.description,
-            "shows_after": self.shows_after,
             "metrics": [asdict(metric) for metric in self.metrics],
             "headlines": dict(self.headlines),
             "baselines": list(self.baselines),
-            "perception": self.perception,
-            "own_scores": self.own_scores,
         }
 
     @staticmethod
     def from_json(data: Mapping[str, Any]) -> "TaskSpec":
         """The declaration that `to_json` wrote."""
         given = {**data, "kind": KINDS[data["kind"]], "metrics": [Metric(**m) for m in data["metrics"]]}
-        own_scores = given.pop("own_scores")
-        spec = TaskSpec(**given)
-        object.__setattr__(spec, "own_scores", own_scores)
-        return spec
+        return TaskSpec(**given)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -195,6 +186,7 @@ class Task(TaskSpec):
     template_name: str = ""
     default_trials: Callable[[PairsFile, Framing], int] | None = None
     interventions: Sequence[str] = ("hard",)
+    own_scores: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()

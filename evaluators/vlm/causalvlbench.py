@@ -13,7 +13,7 @@ from ...core.text import parse_json, read_text
 from ...datasets.exports.causalvlbench import state_keys
 from ...scm import VariableSpec
 from ...simulators.words import Words
-from ..tasks import counterfactual, structure, structure_paired, target
+from ..tasks import counterfactual, structure, target
 from ..tasks.records import FileFacts, Record
 from ..tasks.task import Task
 from .rows import Cell, Scope
@@ -108,7 +108,7 @@ def _facts(path: Path, entry: Mapping[str, Any], fingerprint: str) -> FileFacts:
 def _task(facts: FileFacts, entry: Mapping[str, Any]) -> Task:
     if str(entry.get("answer")).strip(" .\n").lower() in ("yes", "no"):
         paired = isinstance(entry.get("image"), list) and len(entry["image"]) > 1
-        return structure_paired.task if paired else structure.task
+        return structure.paired if paired else structure.task
     return counterfactual.task if len(_named(entry.get("answer"), facts.names)) > 1 else target.task
 
 

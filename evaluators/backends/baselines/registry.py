@@ -1,8 +1,6 @@
 """What a baseline is, and which ones there are."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Protocol
 
 from ....core.errors import InputError, unknown
@@ -29,38 +27,28 @@ class Baseline(Protocol):
         """
 
 
-@dataclass(frozen=True)
-class _Registered:
-    module: str
-    name: str
-    takes_scene: bool = False
-    """Whether its name may be followed by `:path/to/scene.py`, which is passed as a third argument."""
-
-
 ORACLE, SLIP = "oracle", "slip"
 """The two baselines that are given the truth."""
 TRUE_STATE_COPY = "copy-true-state"
 """`copy`, told the factual labels that a strict prompt withholds: faultless perception with no reasoning."""
 _BASELINES = {
-    "always-no": _Registered(".simple", "AlwaysNo"),
-    "always-yes": _Registered(".simple", "AlwaysYes"),
-    "random": _Registered(".simple", "Random"),
-    "copy": _Registered(".simple", "Copy"),
-    "blind": _Registered(".blind.baseline", "Blind"),
-    "probe": _Registered(".probe.baseline", "Probe", takes_scene=True),
-    "random-trials": _Registered(".experimenters", "RandomTrials"),
-    "greedy-trials": _Registered(".experimenters", "GreedyTrials"),
+    "always-no": "simple:AlwaysNo",
+    "always-yes": "simple:AlwaysYes",
+    "random": "simple:Random",
+    "copy": "simple:Copy",
+    "blind": "blind.baseline:Blind",
+    "probe": "probe.baseline:Probe",  # `probe:path/to/scene.py` gives it a third argument
+    "random-trials": "experimenters:RandomTrials",
+    "greedy-trials": "experimenters:GreedyTrials",
 }
 
 
 def check_baseline(spec: str) -> None:
     """Raise an `InputError` unless this names a baseline."""
-    name, _, scene = spec.partition(":")
+    name, _, argument = spec.partition(":")
     if name == SLIP:
-        Slip.parse(scene)
-    elif spec != ORACLE and not (
-        name in _BASELINES and (spec == name or (scene and _BASELINES[name].takes_scene))
-    ):
+        Slip.parse(argument)
+    elif spec not in (ORACLE, *_BASELINES) and not (name == "probe" and argument):
         raise unknown("baseline", spec, [ORACLE, f"{SLIP}:P", *_BASELINES])
 
 
@@ -100,12 +88,8 @@ class Baselines:
         if name == TRUE_STATE_COPY or (name == "copy" and self._pairs.own_questions):
             name, question = "copy", question.with_factual(pair.before.labels)
         if name not in self._loaded:
-            self._loaded[name] = self._load(name)
+            check_baseline(name)
+            listed, *scene = name.split(":", 1)
+            make = resolve_name(f"{__package__}.{_BASELINES[listed]}")
+            self._loaded[name] = make(self._pairs, self._framing, *scene)
         return self._loaded[name].answer(task, question)
-
-    def _load(self, spec: str) -> Baseline:
-        check_baseline(spec)
-        name, *scene = spec.split(":", 1)
-        found = _BASELINES[name]
-        make: Callable[..., Baseline] = getattr(import_module(found.module, __package__), found.name)
-        return make(self._pairs, self._framing, *scene)

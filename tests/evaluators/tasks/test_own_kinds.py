@@ -8,6 +8,7 @@ from statistics import fmean
 import pytest
 from exporting import rows_of, write_lines
 from places import ROOT
+from report_helpers import browser_of
 from vlm_toy import is_second_turn, text_of
 
 import dolab
@@ -123,7 +124,8 @@ def test_its_runs_open_compare_and_report_without_its_code(file, cli, tmp_path):
     assert dolab.score(tmp_path / "30")["results"][0]["metrics"] == result(runs[1])["metrics"]
     assert accuracy(runs[1]) == share_within(runs[1], 30) > 0
     assert cli("compare", tmp_path / "0", tmp_path / "30").code == 0
-    assert "30 degrees of arc" in dolab.report(runs, out=tmp_path / "report.html").read_text()
+    cards, _ = browser_of(dolab.report(runs, out=tmp_path / "report.html"))
+    assert sum("30 degrees of arc" in json.dumps(card) for card in cards) >= result(runs[1])["n"]
 
 
 def test_an_edit_of_its_instruction_is_another_task(file, tmp_path):

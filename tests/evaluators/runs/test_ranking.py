@@ -5,8 +5,6 @@ import math
 import numpy as np
 import pytest
 
-
-import dolab
 from dolab.evaluators.report.plain import as_html, as_plain
 from dolab.evaluators.report.tables import differences_table, ranking_table, results_table, scores_table
 from dolab.evaluators.report.verdicts import lead_verdict, verdicts
@@ -116,12 +114,17 @@ def test_a_plain_table_says_once_what_its_rows_share():
     assert [row[:2] for row in rows] == [["a", "0"], ["", "2"], ["b", "0"], ["", "2"]]
 
 
-def test_horizons_are_ranked_by_their_ratio_in_either_order(tmp_path):
-    runs = [
-        dolab.horizon("mirrors", f"baseline:slip:{slip}", tmp_path / str(slip), state="text", questions=40)
-        for slip in (0.1, 0.5)
-    ]
-    results = [result for run in runs for result in run.results()]
+class ByRatio(Result):
+    def difference(self, other, measure):
+        ratio = other.merit / self.merit
+        return {"value": ratio, "ci": [ratio / 2, ratio * 2], "p": 0.01}
+
+
+def test_results_that_compare_by_their_ratio_rank_alike_in_either_order():
+    about = {"data": "a", "scene": "a", "task": "toy", "title": "Toy", "n": 1}
+    about["measures"] = [Measure("steps", "steps", COUNT, by_ratio=True)]
+    results = [ByRatio(model=str(x), scores={"steps": {"value": x, "ci": None}}, **about) for x in (8, 2)]
     for given in (results, results[::-1]):
         best, other = rank(given)
-        assert best.result is results[0] and other.is_behind and other.gap["ci"][0] > 1
+        assert best.result.model == "8" and other.is_behind
+        assert (other.gap["value"], other.gap["ci"]) == (4, [2, 8])

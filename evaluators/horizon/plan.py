@@ -31,9 +31,7 @@ from .rounds import most_left
 from .run import HEADLINE, HorizonRun
 from .search import Rows, Search
 
-LONGER_ROWS = (
-    1.15  # times the input of the row that is measured, which rows with its steps stay under
-)
+LONGER_ROWS = 1.15  # times the input of the row that is measured, which rows with its steps stay under
 
 
 class HorizonPlan(Plan[HorizonRun]):

@@ -114,15 +114,18 @@ def horizons_table(results: Sequence[HorizonResult]) -> Table:
 
 
 def points_table(results: Sequence[HorizonResult]) -> Table:
-    rows: list[list[Value]] = [
-        [
-            *(result.data_name, result.model, point.steps, point.n),
-            Score.of(estimate({1.0: point.right, 0.0: point.n - point.right}), PERCENT),
-            Score(point.chance, PERCENT, minor=True),
-        ]
-        for result in results
-        for point in result.horizon.points
-    ]
-    header = columns("scene", "model", "steps", "questions", "right", "chance")
-    caption = "In %, with 95% intervals. Limited questions are left out."
+    rows: list[list[Value]] = []
+    for result in results:
+        answered = {point.steps: point for point in result.horizon.points}
+        limited = {point.steps: point for point in result.horizon.limited_points}
+        for steps, point in sorted((limited | answered).items()):
+            n = point.n if steps in answered else 0
+            right = Score.of(estimate({1.0: point.right, 0.0: n - point.right}), PERCENT) if n else None
+            chance, cut = (
+                Score(point.chance, PERCENT, minor=True),
+                limited[steps].n if steps in limited else 0,
+            )
+            rows.append([result.data_name, result.model, steps, n, right, chance, cut])
+    header = columns("scene", "model", "steps", "questions", "right", "chance", "limited")
+    caption = "In %, with 95% intervals. Limited questions are counted apart."
     return Table("horizon-points", "Answers by steps", header, rows, caption, keys=3, folded=True)

@@ -1,12 +1,15 @@
 """Reading the folder of a model's horizon run. It is a VLM run whose files grew as it went."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 from pydantic import OnErrorOmit
 
 from ..report.blocks import Notice, Table
+from ..runs.results import Addition
 from ..tasks.records import Record
 from ..tasks.task import CHANCE
 from ..vlm.config import RunConfig
@@ -107,6 +110,11 @@ class HorizonRun(Run):
 
     def comparison_json(self) -> dict[str, object]:
         return {"cautions": [caution for each in self.scores.horizons for caution in each.cautions]}
+
+    @classmethod
+    def add_to_comparison(cls, runs: Sequence[Self]) -> Addition:
+        results = [replace(x, model=f"run {k}") for k, run in enumerate(runs, 1) for x in run.results()]
+        return Addition(blocks=[horizons_table(results)])
 
     def why_not_compared(self, other: Run) -> str:
         return "Comparing horizons takes answers about one scene, with the same parameters."

@@ -87,7 +87,8 @@ def test_score_compare_and_report_open_a_moved_run(slips, tmp_path, cli):
     values = [each["value"] for each in compared["horizons"]]
     assert compared["ratio"]["value"] == pytest.approx(values[1] / values[0], rel=0.1)
     assert compared["ratio"]["ci"][0] > 1 and compared["ratio"]["p_adjusted"] < 0.05
-    assert "run 2 / run 1" in cli("compare", *runs).out
+    printed = cli("compare", *runs).out
+    assert "second / first" in printed and "tokens a step" in printed
     page = dolab.report(runs, tmp_path / "report.html", figures=tmp_path).read_text()
     assert "Causal horizon: mirrors" in page.partition('<section id="horizon"')[0]
     plot = (tmp_path / "horizon-mirrors-1.svg").read_text()
@@ -293,7 +294,7 @@ def test_each_scene_gets_its_own_questions(tmp_path):
         ("mirrors mirrors", "Give each one once"),
         ("mirrors --set steps=4", "Take steps out of --set"),
         ("mirrors --set colour=4", "colour"),
-        ("mirrors --questions 0", "--questions must be a whole number"),
+        ("mirrors --questions 0", "--questions should be greater than or equal to 1"),
         ("mirrors --seed -1", "seed"),
         ("mirrors --state txt", "text"),
         ("mirrors --style flta", "flat"),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..core.errors import CheckFailed
+from ..evaluators.runs.formatting import PERCENT
 from .output import print_json, print_table, progress_bar, say
 from .score import JsonFlag
 
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from ..datasets.audit.findings import CheckResult
     from ..datasets.audit.overlap import Overlap
     from ..evaluators.checks.audit import AuditReport
-    from ..evaluators.runs.statistics import Estimate
 
 SHOWN_ROWS = 20
 _ALSO_SHOWN = {"balanced_accuracy": "whole_graph", "exact": "accuracy"}
@@ -75,13 +75,6 @@ def _finding(check: "CheckResult") -> str:
     return f"{check['check']}: {check['problem']}: {'; '.join(found)}"
 
 
-def _percent(estimate: "Estimate | None") -> str:
-    if not estimate or estimate["value"] is None:
-        return ""
-    interval = f" [{100 * ci[0]:.1f}, {100 * ci[1]:.1f}]" if (ci := estimate["ci"]) else ""
-    return f"{100 * estimate['value']:.1f}{interval}"
-
-
 def _variable_row(name: str, facts: "VariableCounts") -> list[str]:
     before, after, simulator = facts["labels"]["before"], facts["labels"]["after"], facts["simulator"]
     return [
@@ -106,7 +99,7 @@ def _print_report(report: "AuditReport") -> None:
         for entry in report["baselines"]:
             scores = entry["chance"], entry.get("blind", {}), entry.get("copy", {})
             for metric in filter(None, (entry["headline"], _ALSO_SHOWN.get(entry["headline"]))):
-                percents = (_percent(each.get(metric)) for each in scores)
+                percents = (PERCENT.estimate(each[metric]) if metric in each else "" for each in scores)
                 rows.append([entry["protocol"], entry["task"], entry["n"], metric, *percents])
         header = ["protocol", "task", "n", "metric", "chance", "blind", "copy"]
         print_table(header, rows, "\nScores without looking, in %, [95% interval]:\n")
@@ -117,8 +110,8 @@ def _print_report(report: "AuditReport") -> None:
         say("Some rows are damaged or cannot be posed as questions, so no baseline was scored.")
     for side, guess in (report["target_from"] or {}).items():
         if guess["chance"]:
-            chance = f"{100 * guess['chance']:.1f}"
-            say(f"Targets told from the {side} state alone, in %: {_percent(guess)}; chance is {chance}.")
+            told, chance = PERCENT.estimate(guess), PERCENT.write(guess["chance"])
+            say(f"Targets told from the {side} state alone, in %: {told}; chance is {chance}.")
     for warning in report["warnings"]:
         say(f"Warning: {_finding(warning)}")
     for ok, word in ((True, "Passed"), (False, "Failed")):

@@ -1,5 +1,9 @@
 """Everything that a scene is written with. `dolab` exports these names, and built-in scenes use no others."""
 
+# Every import is an export.
+# ruff: noqa: F401
+# mypy: implicit-reexport
+
 from ..scm import SCM, Choice, Normal, Sample, Spans, Uniform, Variable
 from ..scm.graph import transitive_reduction
 from ..scm.isomorphism import graph_split
@@ -17,50 +21,3 @@ from .scene import STEPS, EpisodeScene, Scene, State
 from .shapes import Shape, box, cylinder, mix, named, path, rod, sphere, spot
 from .text import text
 from .words import Reading, Words
-
-__all__ = [
-    "GRAVITY",
-    "SCM",
-    "STEPS",
-    "Body",
-    "Camera",
-    "Choice",
-    "Contact",
-    "EpisodeScene",
-    "Hit",
-    "Law",
-    "Link",
-    "Normal",
-    "Parameters",
-    "Puzzle",
-    "PuzzleScene",
-    "Reading",
-    "Sample",
-    "Scene",
-    "Shape",
-    "Spans",
-    "State",
-    "Uniform",
-    "Variable",
-    "Words",
-    "World",
-    "box",
-    "built_in_laws",
-    "cylinder",
-    "dial",
-    "graph_split",
-    "lamp",
-    "mesh",
-    "mix",
-    "named",
-    "parameter",
-    "path",
-    "permutation",
-    "rod",
-    "ruler",
-    "sphere",
-    "spot",
-    "text",
-    "tiles",
-    "transitive_reduction",
-]

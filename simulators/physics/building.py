@@ -16,10 +16,10 @@ from ...core.errors import InputError, unknown
 from ..asset_files import find, resolve, text_of
 from ..meshes import MESHES, NORMALS, placed_mesh
 from ..shapes import BOX, CAPSULE, CYLINDER, MESH, SPHERE, UNPAINTED, Point, Shape, sphere
+from .attachments import NO_TURN
 from .bodies import BASE, Body, Link
 from .bullet import Client, silenced
 
-_NO_TURN = (0.0, 0.0, 0.0, 1.0)
 _NO_SHAPE = -1
 _WHITE = (1.0, 1.0, 1.0, 1.0)
 MAX_SOLIDS = 16
@@ -130,9 +130,9 @@ def from_shapes(
         linkCollisionShapeIndices=[_collision(bullet, link.shapes) for link in links],
         linkVisualShapeIndices=[unseen] * len(links),
         linkPositions=[link.at for link in links],
-        linkOrientations=[_NO_TURN] * len(links),
+        linkOrientations=[NO_TURN] * len(links),
         linkInertialFramePositions=[_centre_of_mass(link.shapes) for link in links],
-        linkInertialFrameOrientations=[_NO_TURN] * len(links),
+        linkInertialFrameOrientations=[NO_TURN] * len(links),
         linkParentIndices=list(range(len(links))),
         linkJointTypes=[joints[link.joint] for link in links],
         linkJointAxis=[link.axis for link in links],

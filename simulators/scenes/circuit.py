@@ -1,6 +1,7 @@
 """A robot arm over three buttons, and the lights that they switch."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Literal
 
 from .. import kit as dl
@@ -66,20 +67,12 @@ def beta(pressed: float, feeds: tuple[float, ...], noise: float) -> float:
 
 
 def arm_links() -> list[dl.Link]:
+    trim = partial(dl.cylinder, solid=False, only="studio")
+
     def housing(radius: float, width: float) -> list[dl.Shape]:
         return [
-            dl.cylinder(
-                (0, -width, 0), (0, width, 0), radius, DARK, finish="gloss", solid=False, only="studio"
-            ),
-            dl.cylinder(
-                (0, -width - 0.06, 0),
-                (0, -width, 0),
-                radius * 0.55,
-                STEEL,
-                finish="metal",
-                solid=False,
-                only="studio",
-            ),
+            trim((0, -width, 0), (0, width, 0), radius, DARK, finish="gloss"),
+            trim((0, -width - 0.06, 0), (0, -width, 0), radius * 0.55, STEEL, finish="metal"),
             dl.sphere((0, 0, 0), radius, DARK, solid=False, only="flat"),
             dl.sphere((0, 0, 0), radius * 0.45, STEEL, solid=False, only="flat"),
         ]
@@ -88,15 +81,7 @@ def arm_links() -> list[dl.Link]:
         return [
             dl.rod((0, 0, 0), (0, 0, length * 0.62), radius, finish="gloss", solid=False),
             dl.rod((0, 0, length * 0.62), (0, 0, length), radius * 0.72, finish="gloss", solid=False),
-            dl.cylinder(
-                (0, 0, length * 0.6),
-                (0, 0, length * 0.7),
-                radius * 1.06,
-                DARK,
-                finish="gloss",
-                solid=False,
-                only="studio",
-            ),
+            trim((0, 0, length * 0.6), (0, 0, length * 0.7), radius * 1.06, DARK, finish="gloss"),
         ]
 
     hand = [

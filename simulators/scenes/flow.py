@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from .. import kit as dl
 
@@ -77,39 +78,24 @@ class Flow(dl.Scene):
         p = self.parameters
         fill = dl.Uniform(MEAN_FILL - p.fill_noise, MEAN_FILL + p.fill_noise)
         levels = (math.floor(10 * fill.low) / 10, math.ceil(10 * water_level(p.max_ball, fill.high)) / 10)
+        balls = (p.min_ball, p.max_ball)
         holes = (0.5, 4.4)  # below half the lowest level, so that a higher hole always throws further
         flows = (math.floor(water_flow(levels[0], holes[0])), math.ceil(water_flow(levels[1], holes[1])))
         # Margins of about a pixel at 96 px, which is more than 3% of these short ranges.
+        height = partial(dl.Variable, unit="marks", margin=0.2, min_change=1.0)
         return dl.SCM(
             [
-                dl.Variable(
-                    BALL,
-                    ("small", "medium", "large"),
-                    range=(p.min_ball, p.max_ball),
-                    boundaries=p.ball_boundaries,
-                    unit="marks",
-                    margin=0.2,
-                    min_change=1.0,
+                height(BALL, ("small", "medium", "large"), range=balls, boundaries=p.ball_boundaries),
+                height(
+                    HOLE, ("bottom", "middle", "top"), range=holes, boundaries=p.hole_boundaries, margin=0.22
                 ),
-                dl.Variable(
-                    HOLE,
-                    ("bottom", "middle", "top"),
-                    range=holes,
-                    boundaries=p.hole_boundaries,
-                    unit="marks",
-                    margin=0.22,
-                    min_change=1.0,
-                ),
-                dl.Variable(
+                height(
                     LEVEL,
                     ("low", "medium", "high"),
                     mechanism=water_level,
                     noise=fill,
                     range=levels,
                     boundaries=p.level_boundaries,
-                    unit="marks",
-                    margin=0.2,
-                    min_change=1.0,
                 ),
                 dl.Variable(
                     FLOW,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from .. import kit as dl
 
@@ -83,24 +84,11 @@ class Pendulum(dl.Scene):
         p = self.parameters
         longest = math.ceil(10 * shadow_length(p.max_angle, p.max_light)) / 10
         furthest = math.ceil(10 * (PIVOT_HEIGHT * math.tan(math.radians(p.max_light)) + BOB_RADIUS)) / 10
+        angle = partial(dl.Variable, labels=SIDES, unit="degrees", decimals=0)
         return dl.SCM(
             [
-                dl.Variable(
-                    ANGLE,
-                    SIDES,
-                    range=(-p.max_angle, p.max_angle),
-                    boundaries=p.angle_boundaries,
-                    unit="degrees",
-                    decimals=0,
-                ),
-                dl.Variable(
-                    LIGHT,
-                    SIDES,
-                    range=(-p.max_light, p.max_light),
-                    boundaries=p.light_boundaries,
-                    unit="degrees",
-                    decimals=0,
-                ),
+                angle(ANGLE, range=(-p.max_angle, p.max_angle), boundaries=p.angle_boundaries),
+                angle(LIGHT, range=(-p.max_light, p.max_light), boundaries=p.light_boundaries),
                 dl.Variable(
                     LENGTH,
                     ("short", "medium", "long"),
@@ -125,30 +113,14 @@ class Pendulum(dl.Scene):
         return abs(values[POSITION]) + values[LENGTH] / 2 <= FLOOR_END - 0.1
 
     def build(self, world: dl.World) -> None:
-        angle, light, pivot = self.scm[ANGLE], self.scm[LIGHT], (0, 0, PIVOT_HEIGHT)
-        world.mark(
-            dl.named(
-                "floor", dl.tiles(-FLOOR_END, FLOOR_END, zones=self.scm[POSITION].boundaries, depth=3.2)
-            ),
-            dl.dial(
-                (0, 0.16, PIVOT_HEIGHT),
-                3.5,
-                angle.range[0] - 5,
-                angle.range[1] + 5,
-                zones=angle.boundaries,
-                zero=-90,
-            ),
-            dl.dial(
-                (0, 0.16, PIVOT_HEIGHT),
-                3.5,
-                light.range[0] - 5,
-                light.range[1] + 5,
-                zones=light.boundaries,
-                zero=90,
-                clockwise=True,
-            ),
-            dl.cylinder((0, 0.12, PIVOT_HEIGHT), (0, 0.2, PIVOT_HEIGHT), 0.42, "#aab2c0", finish="metal"),
-        )
+        floor = dl.tiles(-FLOOR_END, FLOOR_END, zones=self.scm[POSITION].boundaries, depth=3.2)
+        world.mark(dl.named("floor", floor))
+        for name, zero in ((ANGLE, -90), (LIGHT, 90)):
+            (low, high), zones = self.scm[name].range, self.scm[name].boundaries
+            centre = (0, 0.16, PIVOT_HEIGHT)
+            world.mark(dl.dial(centre, 3.5, low - 5, high + 5, zones=zones, zero=zero, clockwise=zero > 0))
+        hub = dl.cylinder((0, 0.12, PIVOT_HEIGHT), (0, 0.2, PIVOT_HEIGHT), 0.42, "#aab2c0", finish="metal")
+        world.mark(hub)
         if self.parameters.numbered:
             world.mark(numbers())
         arm = [
@@ -158,7 +130,7 @@ class Pendulum(dl.Scene):
         bob = dl.Link(
             [dl.sphere((0, 0, 0), BOB_RADIUS, finish="gloss")], at=(0, 0, -ROD_LENGTH), joint="fixed"
         )
-        self.pendulum = world.add(at=pivot, links=[dl.Link(arm), bob])
+        self.pendulum = world.add(at=(0, 0, PIVOT_HEIGHT), links=[dl.Link(arm), bob])
         self.pendulum.name = "pendulum"
 
     def stage(self, world: dl.World, state: dl.State) -> dict[str, float]:

@@ -13,7 +13,6 @@ from authored import SEESAW, scaffold
 from places import ROOT
 
 import dolab as dl
-from dolab.simulators import kit
 from dolab.simulators.loading import BUILT_IN
 
 FOREIGN_FORMATS = "causalvlbench"
@@ -132,6 +131,6 @@ def test_built_in_scenes_use_only_the_public_interface(path):
     tree = ast.parse(path.read_text())
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.level > 1]
     assert {ast.unparse(node) for node in imports} <= {"from .. import kit as dl"}
-    assert set(kit.__all__) <= set(dl.__all__)
+    assert set(re.findall(r"\bdl\.(\w+)", path.read_text())) <= set(dl.__all__)
     private = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute) and node.attr[0] == "_"]
     assert all(ast.unparse(node.value) in ("self", "super()") for node in private)

@@ -7,13 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from dolab.datasets.suites.groups import LEVELS, WEIGHTS, Group, Item, Prompt
-from dolab.datasets.suites.groups import JudgeQuestion as Question
+from dolab.datasets.suites.groups import LEVELS, WEIGHTS, Group, Item, JudgeQuestion, Prompt
 from dolab.datasets.suites.suite import Contents, write_suite
 from dolab.evaluators.backends.messages import Reply, Usage, as_chat
 
 QUESTIONS = tuple(
-    Question(dimension, f"How is its {dimension.split()[1].lower()}?", "1: good. 0.5: fair. 0: bad.", weight)
+    JudgeQuestion(
+        dimension, f"How is its {dimension.split()[1].lower()}?", "1: good. 0.5: fair. 0: bad.", weight
+    )
     for dimension, weight in WEIGHTS.items()
 )
 
@@ -56,7 +57,7 @@ def shown(messages):
 
 
 def asked(text):
-    return re.findall(r"^Question \d+: (.*)$", text, re.M)
+    return re.findall(r"^JudgeQuestion \d+: (.*)$", text, re.M)
 
 
 def reply(scores):

@@ -115,7 +115,9 @@ class Field:
         except ValidationError as error:
             if self.choices:
                 raise unknown(self.name, value, self.choices) from None
-            problem = error.errors()[0]["msg"].removeprefix("Input ")
+            problem = (
+                error.errors()[0]["msg"].removeprefix("Input ").replace("valid dictionary", "JSON object")
+            )
             given = "" if self.option.secret else f", not {value!r}"
             raise InputError(f"`{self.name}` {problem}{given}.") from None
 

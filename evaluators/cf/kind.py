@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..runs.kinds import Asked, Kind, Plan
+from ..runs.kinds import Asked, Kind
+from ..runs.plan import Plan
 from .options import CalibrationOptions, RunOptions
 
 if TYPE_CHECKING:

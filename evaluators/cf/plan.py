@@ -20,8 +20,8 @@ from ..backends.loading import baseline_of, load_model
 from ..backends.messages import Picture
 from ..runs import folder as runs
 from ..runs.drawing import GENERATOR_NOTES, IMAGES_FILE, read_drawings
-from ..runs.kinds import Plan
 from ..runs.options import Destination, Progress
+from ..runs.plan import Plan
 from ..runs.usage import Budget
 from .baselines import GENERATORS, BaselineJudge, SimulatorGenerator, need_simulated
 from .calibration import near_miss_entries, pair_entries, picture_shown

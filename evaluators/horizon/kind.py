@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..runs.kinds import Kind, Plan
+from ..runs.kinds import Kind
+from ..runs.plan import Plan
 from .options import HorizonOptions
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class FindHorizon(Kind[HorizonOptions, "HorizonRun"]):
         return HorizonRun(folder)
 
     def study_runs(self, table: "RunTable") -> Iterator["PlannedRun"]:
-        return table.model_runs(self)
+        return table.model_runs(self.options, self.plan)
 
     def report(self, runs: Sequence["ReportedRun[HorizonRun]"], data: "DataFiles") -> Iterator["Part"]:
         from ..vlm.report.samples import sample_parts

@@ -15,8 +15,9 @@ from ...simulators.scene import Scene
 from ..backends.dry_run import DryRun, DryRuns, Forecast
 from ..backends.loading import baseline_of
 from ..runs.folder import RECORDS_FILE, RUN_FILE, SUMMARY_FILE, Stage, has_answers, rewrite_journal
-from ..runs.kinds import Plan, open_run
+from ..runs.kinds import open_run
 from ..runs.options import Destination, Progress
+from ..runs.plan import Plan
 from ..runs.usage import Budget
 from ..tasks.loading import BUILT_IN
 from ..vlm.checks import checked_questions

@@ -6,7 +6,6 @@ and its options import nothing heavy, since `dolab --help` reads them.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 from types import MappingProxyType
@@ -16,57 +15,16 @@ from ...core.errors import InputError
 from ...core.files import StrPath
 from ...core.options import Options
 from .. import KIND_FOLDERS
-from .options import Progress
+from .plan import Plan, Stored
 
 if TYPE_CHECKING:
-    from ..backends.dry_run import DryRuns, Forecast
     from ..report.data_files import DataFiles
     from ..report.parts import Part
     from ..report.runs import ReportedRun
     from ..study.tables import PlannedRun, RunTable
     from .folder import StoredRun
-    from .usage import Budget
 
 Asked = TypeVar("Asked", bound=Options)
-Stored = TypeVar("Stored", bound="StoredRun[Any, Any]")
-
-
-class Plan(ABC, Generic[Stored]):
-    """A run that is still to be started.
-
-    Making one checks all that can be checked without the data files, which a study may not have made yet.
-    It spends nothing, writes nothing, and holds nothing open.
-    """
-
-    price: Sequence[float] | None = None
-    """Of a million tokens in and out, where its forecast has one price."""
-
-    @abstractmethod
-    def identity(self) -> dict[str, Any]:
-        """All that decides its answers, as JSON. Working it out tries the questions on the data."""
-
-    @abstractmethod
-    def continues(self, folder: Path) -> bool:
-        """Whether the run in this folder has these settings, or ones that it may grow from."""
-
-    @abstractmethod
-    def is_finished(self, folder: Path) -> bool:
-        """Whether a folder that it `continues` holds all that it asks."""
-
-    @abstractmethod
-    def forecast(self, folder: Path | None, dry_runs: "DryRuns") -> "Forecast":
-        """The requests that neither the folder, which may not exist, nor the cache can answer."""
-
-    @abstractmethod
-    def start(self, folder: Path, progress: Progress | None = None, budget: "Budget | None" = None) -> Stored:
-        """Do what is left of it in this folder. A `budget` that it shares replaces that of its options."""
-
-    def preview(self, folder: Path | None = None) -> dict[str, Any]:
-        """What `--dry-run` prints."""
-        from ..backends.dry_run import METHOD, DryRuns
-
-        with closing(DryRuns()) as dry_runs:
-            return self.forecast(folder, dry_runs).to_json(self.price) | {"method": METHOD}
 
 
 class Kind(ABC, Generic[Asked, Stored]):

@@ -11,13 +11,13 @@ from typing import Any, TypeVar
 from ...core.errors import InputError, unknown
 from ...core.options import Group, fields_of, listed
 from ..runs.folder import RUN_FILE
-from ..runs.kinds import Kind, Plan
 from ..runs.options import ModelSettings
+from ..runs.plan import Plan
 from .entrants import AnyEntrant, Entrant, Generator, Judge, Model
 from .inputs import ANY_HASH, DataFile, SuiteFile, named
 
 MOST_RUNS = 1000
-T = TypeVar("T")
+Asking = TypeVar("Asking", bound=ModelSettings)
 
 
 @dataclass(eq=False)
@@ -103,7 +103,7 @@ class RunTable:
         }
         values = {name: listed(self.keys[name]) for name in axes}
         if not 0 < (size := math.prod(map(len, values.values()))) <= MOST_RUNS:
-            raise InputError(f"Its lists make {size:,} runs, and a study may have 1 to {MOST_RUNS:,}.")
+            raise InputError(f"Its lists make {size:,} runs, and a study may have from 1 to {MOST_RUNS:,}.")
         for combination in product(*values.values()):
             chosen = dict(zip(axes, combination, strict=True))
             options = group.from_table(
@@ -111,13 +111,15 @@ class RunTable:
             )
             yield options, {name: value for name, value in chosen.items() if value != axes[name].default}
 
-    def model_runs(self, kind: Kind[Any, Any], **given: Any) -> Iterator[PlannedRun]:
+    def model_runs(
+        self, group: type[Asking], plan: Callable[[Asking], Plan[Any]], **given: Any
+    ) -> Iterator[PlannedRun]:
         """A run for each combination and each of the table's models. Its `max_tokens` replaces a model's."""
         models, of_model = self.models(), dict.fromkeys(("model", *fields_of(ModelSettings)))
         del of_model["max_tokens"]
-        for options, settings in self.grid(kind.options, **of_model, **given):
+        for options, settings in self.grid(group, **of_model, **given):
             for model in models:
                 own = vars(model.settings) | {"name": model.name}
                 own["max_tokens"] = options.max_tokens or model.settings.max_tokens
-                plan = partial(kind.plan, replace(options, **own))
-                yield PlannedRun(model, plan, self.folder / model.key, model.name, settings)
+                make_plan = partial(plan, replace(options, **own))
+                yield PlannedRun(model, make_plan, self.folder / model.key, model.name, settings)

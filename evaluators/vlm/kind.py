@@ -55,7 +55,7 @@ class Eval(Kind[EvalOptions, "Run"]):
             plan.check({f"data.{each.name}": each.tasks for each in data})
             return plan
 
-        for run in table.model_runs(self, files=[each.path for each in data]):
+        for run in table.model_runs(self.options, self.plan, files=[each.path for each in data]):
             yield replace(run, make_plan=partial(checked, run.make_plan))
 
 

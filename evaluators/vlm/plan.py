@@ -11,8 +11,8 @@ from ...core.options import keywords, listed
 from ..backends.dry_run import METHOD, DryRun, DryRuns, Forecast
 from ..backends.loading import baseline_of, is_person
 from ..runs.folder import RUN_FILE, SUMMARY_FILE
-from ..runs.kinds import Plan
 from ..runs.options import Destination, Progress
+from ..runs.plan import Plan
 from ..runs.usage import Budget
 from .checks import checked_questions
 from .description import Description, describe_questions

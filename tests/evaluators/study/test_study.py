@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -152,7 +153,7 @@ def test_a_cut_is_shown_and_a_higher_limit_pays_only_for_it(write, tmp_path, cli
             return cli("study", file, "-o", tmp_path / "out", *flags)
 
         outcome, first = start("max_tokens = 50"), list(reported)
-        assert "1 truncated of 3" in outcome.out and "cut 1 replies short" in outcome.err
+        assert "2 ok, 1 truncated" in outcome.out and "cut 1 replies short" in outcome.err
         assert json.loads(start("max_tokens = 99", "--dry-run", "--json").out)["uncached"] == 1
         (run,) = json.loads(start("max_tokens = 99", "--json").out)["runs"]
         assert (reported, len(server.calls), run["counts"]["ok"]) == (first, 4, 3)
@@ -224,24 +225,25 @@ def test_each_server_gets_its_own_key(write, tmp_path, monkeypatch, reported):
     ("ending", "message"),
     [
         ("shot = 2", "evals.main: Unknown key 'shot'. Did you mean 'shots'?"),
-        ('shots = "two"', "evals.main.shots: It should be a valid integer, not 'two'"),
-        ("cot = 1\nseeds = []", "(?s)main.cot: It should be a valid boolean.*main.seeds: "),
+        ('shots = "two"', "evals.main: `shots` should be a valid integer, not 'two'"),
+        ("cot = 1", "main: `cot` should be a valid boolean"),
+        ("seeds = []", "main: The list of `seeds` is empty"),
         ('protocol = ["paper", "strcit"]', "evals.main: Unknown protocol 'strcit'"),
         ('models = ["orcale"]', "Did you mean 'oracle'"),
         ('scoring = "likelihood"', "models.oracle: baseline:oracle gives no likelihoods"),
         ('templates = "absent"', "absent does not exist"),
         ('[models.b]\nmodel = "opnai:x"', "models.b: Unknown kind of model 'opnai'"),
-        ("[models.b]\nname = 'B'", "models.b.model: This key is missing"),
-        ('[models.b]\nmodel = "human"\nprice = [1]', "models.b.price: `price` must be two numbers"),
-        ('[models.b]\nmodel = "human"\noptions.retry = 1', "models.b.options: Unknown key 'retry'"),
+        ("[models.b]\nname = 'B'", "models.b: The key model is missing"),
+        ('[models.b]\nmodel = "human"\nprice = [1]', "models.b: `price` must be two numbers"),
+        ('[models.b]\nmodel = "human"\noptions.retry = 1', "models.b: Unknown key 'retry'"),
         ('[models."../b"]\nmodel = "human"', "A folder is named after it"),
         ("[data.pendlum]", "data.pendlum: Unknown scene"),
-        ("[data.flow]\nn = 0", "data.flow: The number of pairs must be"),
+        ("[data.flow]\nn = 0", "data.flow: `n` should be greater"),
         ("[data.mirrors]", "data.mirrors does not support target"),
-        ('[horizons.h]\nscenes = "flow"', "horizons.h: The scene flow has no steps"),
+        ('[horizons.h]\nscenes = "flow"', "horizons.h with models.oracle: The scene flow has no steps"),
         (f"seeds = {list(range(101))}", "`seeds` has more than 100"),
-        (f"temperature = {list(range(400))}\ntrials = {list(range(400))}", "160,000 runs.*may have 1,000"),
-        (f"temperature = {list(range(501))}\n[models.b]\nmodel = 'human'", "1,002 runs"),
+        (f"temperature = {list(range(400))}\ntrials = {list(range(400))}", "160,000 runs.*from 1 to 1,000"),
+        (f"temperature = {list(range(501))}\n[models.b]\nmodel = 'human'", "over 1,000 runs"),
         ("[models.oracle]", "is not valid TOML"),
     ],
 )
@@ -252,7 +254,7 @@ def test_a_fault_anywhere_is_named_before_any_work(write, tmp_path, ending, mess
 
 
 def test_what_only_the_data_shows_is_found_before_any_model_is_asked(write, tmp_path):
-    with pytest.raises(dolab.InputError, match=r"evals\.late: `shots=99` needs 99 support rows"):
+    with pytest.raises(dolab.InputError, match=r"evals\.late.*: `shots=99` needs 99 support rows"):
         dolab.study(write(START, EVAL, "[evals.late]\nshots = 99"), tmp_path / "out")
     assert not (tmp_path / "out/runs").exists()
 
@@ -320,11 +322,13 @@ def test_a_rewriter_is_estimated_and_paid_for_once(write, tmp_path, reported):
     assert (len(server.calls), len(reported)) == (3, 2)
 
 
-def test_a_study_in_the_first_format_finds_its_runs_in_the_same_folders(tmp_path):
-    found = dolab.study(Path(__file__).parents[2] / "released/study-1.toml", tmp_path, dry_run=True)
-    folders = [Path(run["folder"]).relative_to(tmp_path).as_posix() for run in found["runs"]]
-    assert folders[:2] == ["runs/main/oracle-80a89e8b", "runs/main/oracle-10fc9480"]
-    assert (len(folders), found["images_to_draw"]) == (5, 3)
+def test_a_released_study_goes_on_in_its_folders(tmp_path):
+    released = Path(__file__).parents[2] / "released"
+    out = shutil.copytree(released / "study-results-1", tmp_path / "out")
+    found = dolab.study(released / "study-1.toml", out, dry_run=True)
+    folders = {Path(run["folder"]) for run in found["runs"] if run["table"] != "cf.main"}
+    assert folders == set(out.glob("runs/*/oracle-*")) and len(folders) == 3
+    assert (len(found["runs"]), found["images_to_draw"]) == (5, 3)
 
 
 @pytest.mark.parametrize(("name", "runs"), [("causalvlbench", 10), ("cf-world", 4)])

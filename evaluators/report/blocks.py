@@ -93,7 +93,7 @@ def visible_lines(cell: Value) -> list[str]:
 
 def counted(count: int, noun: str) -> str:
     """As "1 row" or "1,000 rows"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

@@ -108,7 +108,7 @@ def _widened(table: Table, widths: Sequence[float]) -> list[float]:
 def _environment(table: Table, widths: Sequence[float], caption: str) -> list[str]:
     layout = "@{}" + "".join("l" if textual else "r" for textual in table.textual) + "@{}"
     small = rf"\footnotesize\setlength{{\tabcolsep}}{{{GAP / 2:g}pt}}"
-    label = rf"\caption{{{_escaped(caption)}}}\label{{tab:{table.name}}}"
+    label = rf"\caption{{{_words(caption, LABEL_WIDTH)}}}\label{{tab:{table.name}}}"
     head, body = list(_head(table, widths)), [*_body(table, widths), r"\bottomrule"]
     if sum(max(map(_height, row, widths)) for row in table.all_rows) <= PAGE_LINES:
         start = [r"\begin{table}[htbp]", r"\centering", label, r"\smallskip", small]
@@ -176,8 +176,12 @@ def _boxed(cell: Value, width: float, side: str, baseline: str) -> str:
     text = " ".join(visible_lines(cell))
     if _width(text) <= width + 0.01:
         return _escaped(text)
-    words = " ".join(_escaped(word, breakable=_width(word) > width + 0.01) for word in text.split(" "))
-    return rf"\parbox[{baseline}]{{{width:.1f}pt}}{{\{side}\strut {words}\strut}}"
+    return rf"\parbox[{baseline}]{{{width:.1f}pt}}{{\{side}\strut {_words(text, width)}\strut}}"
+
+
+def _words(text: str, width: float) -> str:
+    """The text, in which a line may end inside any word that is wider than `width`."""
+    return " ".join(_escaped(word, breakable=_width(word) > width + 0.01) for word in text.split(" "))
 
 
 def _escaped(text: str, *, breakable: bool = False) -> str:

@@ -93,7 +93,7 @@ def _replies(runs: Runs) -> Table:
         "a second turn. A shrunk picture reached the model too small to be read."
     )
     alerts = [spaced(key) for key in keys if key not in HARMLESS]
-    return Table("runs", "Runs", header, rows, caption, alerts=alerts)
+    return Table("runs", "Runs", header, rows, caption, keys=2, alerts=alerts)
 
 
 def _usage(runs: Runs) -> Table:

@@ -7,7 +7,20 @@ from typing import TypeVar
 from ..runs.formatting import PERCENT
 from ..runs.ranking import TO_BEAT, Standing, rank
 from ..runs.results import Result
-from .blocks import Block, Figure, Figures, Glossary, Heading, Score, Section, Table, When, grouped, slug
+from .blocks import (
+    Block,
+    Figure,
+    Figures,
+    Glossary,
+    Heading,
+    Score,
+    Section,
+    Table,
+    When,
+    columns,
+    grouped,
+    slug,
+)
 from .cards import card, describe
 from .figures import INTERVAL_LINES, dot_plot
 from .parts import Details
@@ -49,7 +62,7 @@ def shown(result: Result, blocks: Sequence[Block], shots: Iterable[int] | None =
 def comparable(results: Iterable[Scored]) -> list[list[Scored]]:
     """The results that share a table of scores. A scene's files come together, in order of their steps."""
     by_scene = grouped(results, lambda result: result.scene).values()
-    in_order = (x for own in by_scene for x in sorted(own, key=lambda x: (x.steps, shots_of(x))))
+    in_order = (x for own in by_scene for x in sorted(own, key=lambda x: x.steps))
     return list(grouped(in_order, lambda x: (x.task, *_view(x).values(), x.pools or x.data)).values())
 
 
@@ -69,14 +82,14 @@ def task_sections(results: Sequence[Result], details: Sequence[Details]) -> Iter
     ranked = [result for result in results if not result.headline.by_ratio]
     for task, own in grouped(ranked, lambda result: result.task).items():
         anchor, asked, blocks, findings = f"task-{slug(task)}", set(map(shots_of, own)), [], []
-        for group in sorted(comparable(own), key=lambda group: stem(group[0])):
+        for group in sorted(comparable(own), key=lambda group: list(_view(group[0]).values())):
             first, more = group[0], [each for each in details if each.result in group]
             heading = [] if first.pools else [Heading(first.data_name)]
             blocks.append(shown(first, [*heading, *(block for each in more for block in each.above)]))
             for choices, found in by_shots(group, ranked):
                 rankings = list(filter(None, map(rank, _pools(found))))
                 findings.append(shown(first, [card(each, anchor, more) for each in rankings], choices))
-                tables = list(map(_ranking_table, rankings))
+                tables = [_ranking_table(each) for each in rankings if len(each) > 1 or each[0].gains]
                 blocks.append(shown(first, tables, [shots for shots in choices if shots in asked]))
             blocks.append(shown(first, [*_scores(group), *(block for each in more for block in each.below)]))
         yield Section(anchor, own[0].title, own[0].description, blocks, findings, tab=task.capitalize())
@@ -97,12 +110,14 @@ def _ranking_table(ranking: Sequence[Standing]) -> Table:
 
 
 def _scores(results: Sequence[Result]) -> Iterator[Block]:
-    first = results[0]
+    first, table = results[0], scores_table(results)
     if first.pools:
         scenes = grouped((result for result in results if result.n), lambda x: (x.scene, x.headline.name))
         caption = f"{INTERVAL_LINES} A baseline is left out where it differs between the largest runs."
         yield Figures("Scores by scene", caption, list(map(_scores_figure, scenes.values())))
-    yield replace(scores_table(results), name=stem(first), title=titled(first, "Scores"), folded=first.pools)
+    else:  # its title names its data
+        table = replace(table, columns=columns(*(column.name for column in table.columns)))
+    yield replace(table, name=stem(first), title=titled(first, "Scores"), folded=first.pools)
     yield Glossary({x.label: x.description for result in results for x in result.measures if x.description})
 
 

@@ -44,11 +44,6 @@ def write(tmp_path):
     return report
 
 
-def columns_of(rows, *measures):
-    """The names of their columns in a table of scores on one file or suite."""
-    return [next(name for name in rows[0] if name.endswith(f": {measure}")) for measure in measures]
-
-
 def test_tables_hold_the_summarys_numbers_and_baselines(toy, tmp_path, write):
     run = dolab.evaluate(toy, "baseline:random", tmp_path / "run", shots=[0, 2], seeds=[0, 1])
     _, table = write(run)
@@ -356,14 +351,8 @@ def test_cf_runs_compare_only_under_one_judge(tmp_path, write):
     (tmp_path / "b" / runs[1].images[0].drawing.path).write_bytes(b"something else")
     page, table = write(*runs)
     one, other = (stem_of(run) for run in runs[1:])
-    assert [
-        [float(row[name]) for row in table(one)] for name in columns_of(table(one), "L1", "L2", "L3", "PRR")
-    ] == [
-        [1, 0.25],
-        [0.5, 0],
-        [0.25, 0],
-        [0.5, 0],
-    ]
+    scores = [[float(row[name]) for name in ("L1", "L2", "L3", "PRR")] for row in table(one)]
+    assert scores == [[1, 0.5, 0.25, 0.5], [0.25, 0, 0, 0]]
     gate = [(float(row["gated out: share"]), float(row["ungated: L2"])) for row in table(f"{one}-gate")]
     assert gate == [(0, 0.5), (1, 0.25)]
     paired = table(f"{one}-differences")[0]
@@ -372,7 +361,7 @@ def test_cf_runs_compare_only_under_one_judge(tmp_path, write):
         "L1",
         -0.75,
     )
-    assert (table(one)[1][columns_of(table(one), "RRR")[0]], len(table(other))) == ("", 1)
+    assert (table(one)[1]["RRR"], len(table(other))) == ("", 1)
     assert [(row["discipline"], row["n"]) for row in table(f"{one}-by-discipline")[:2]] == [
         ("Biology", "2"),
         ("Optics", "1"),
@@ -392,7 +381,7 @@ def test_cf_runs_compare_only_under_one_judge(tmp_path, write):
     assert [(x["caption"], x["notes"][2]["text"]) for x in cards[0]["images"]] == [
         (caption, "Reason 2.") for caption in ("L1 · 1.00", "L2 · 0.50", "L3 · 0.25")
     ]
-    assert "it has changed since the run" in page.read_text("utf-8")
+    assert "has changed since the run" in page.read_text("utf-8")
 
 
 def test_runs_whose_judge_was_served_as_other_versions_share_no_table(tmp_path, write):
@@ -415,7 +404,7 @@ def test_a_calibration_stands_beside_its_own_judge_only(tmp_path, write):
     ]
     calibration = dolab.calibrate_judge(suite, "baseline:oracle", out=tmp_path / "calibration")
     page, table = write(*runs, calibration)
-    (row,) = table(f"{stem_of(calibration)}-ranking")
+    (row,) = table(stem_of(calibration))
     assert list(row.values())[:2] == ["baseline:oracle", "1.0"]
     oracle, other = (
         page.read_text("utf-8").partition('<section id="task-text-to-image">')[2].split("<h3>")[1:3]

@@ -372,7 +372,8 @@ def test_a_score_is_one_figure_wherever_it_stands_and_has_its_spread_over_seeds(
 
 def test_81_of_144_is_one_figure_and_its_model_has_its_name_and_cost(page):
     go(page, "glance", protocol="strict")
-    assert finding(page, "Structure").first.locator(".answer").inner_text().split() == ["Priced", "56.3"]
+    card = finding(page, "Structure").filter(has_text="flow")
+    assert card.locator(".answer").inner_text().split() == ["Priced", "56.3"]
     cells = page.locator("#task-structure tbody tr", has_text="Priced").locator(".score:not(.minor)")
     assert cells.all_text_contents() == ["56.3"] * 2
     usage = go(page, "runs").locator("#table-usage tbody td").all_inner_texts()

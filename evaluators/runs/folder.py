@@ -89,9 +89,9 @@ def read_run_file(folder: StrPath, expected: RunFormat | None = None) -> dict[st
     folder = Path(folder).expanduser()
     path = folder / RUN_FILE
     if not os.path.exists(path):
-        problem = f"has no {RUN_FILE}" if folder.is_dir() else "is not a folder"
+        problem = f"has no {RUN_FILE}" if os.path.isdir(folder) else "is not a folder"
         raise InputError(
-            f"{folder} {problem if folder.exists() else 'does not exist'}. Give the folder of a dolab run."
+            f"{folder} {problem if os.path.exists(folder) else 'does not exist'}. Give the folder of a dolab run."
         )
     stored = read_json(path)
     name = str(stored.get("format", "")) if isinstance(stored, dict) else ""

@@ -15,7 +15,7 @@ from ..tasks.records import FileFacts
 from ..tasks.task import TaskSpec
 from .options import QuestionOptions
 from .prompts import own_templates
-from .rows import Cell
+from .rows import Cell, InCell
 
 _LAST_INDEX = 10**8  # no file has a row beyond it
 # The start of the SHA-256 of the first release's templates that give the same prompts as today's.
@@ -64,19 +64,11 @@ class StoredDecoding(BaseModel):
         return self.model_dump(exclude_unset=True)
 
 
-class StoredCell(BaseModel):
-    file: str
-    task: str
-    protocol: str
-    shots: int
+class StoredCell(InCell):
     seeded: bool
     """Whether seeds change its requests."""
     rows: int | None = None
     """How many rows it is to score. None is all that the run takes from its file."""
-
-    @property
-    def cell(self) -> Cell:
-        return Cell(self.file, self.task, self.protocol, self.shots)
 
 
 class FileExtent(BaseModel):

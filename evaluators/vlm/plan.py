@@ -1,7 +1,7 @@
 """Starting a run of `eval`, or finding out what it would ask."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,7 @@ from .description import Description, describe_questions
 from .forecast import first_prompt, forecast_cell
 from .options import EvalOptions, Model
 from .prompts import load_templates
-from .questions import supported_tasks
+from .questions import QuestionSet, supported_tasks
 from .rows import Cell
 from .run import Run
 from .runner import Runner, describe_model, finish
@@ -29,18 +29,21 @@ from .summary import Summarizer
 class EvalPlan(Plan[Run]):
     def __init__(self, options: EvalOptions) -> None:
         self.options, self.price = options.for_model(options.model), options.prices
-        self._files, self._is_person = listed(options.files), is_person(options.model)
-        load_templates(options.templates, options.asked)
+
+    def _questions(self) -> AbstractContextManager[list[QuestionSet]]:
+        options = self.options
+        return checked_questions(listed(options.files), options, person=is_person(options.model))
 
     def check(self, supported: Mapping[str, Sequence[str] | None]) -> None:
-        """Open the model, and match the tasks with those of each file that a study is still to make."""
+        """Open the model and the templates, and match the tasks with those that each file will support."""
+        load_templates(self.options.templates, self.options.asked)
         for name, tasks in supported.items():
             supported_tasks(self.options, tasks, name)
         describe_model(self.options.model, self.options)
 
     @cached_property
     def _description(self) -> Description:
-        with checked_questions(self._files, self.options, person=self._is_person) as sets:
+        with self._questions() as sets:
             return describe_model(self.options.model, self.options) | describe_questions(sets)
 
     def identity(self) -> dict[str, Any]:
@@ -56,7 +59,7 @@ class EvalPlan(Plan[Run]):
     def start(self, folder: Path, progress: Progress | None = None, budget: Budget | None = None) -> Run:
         options = self.options
         with (
-            checked_questions(self._files, options, person=self._is_person) as sets,
+            self._questions() as sets,
             Runner(options.model, options, progress, budget) as runner,
             (runner.description | describe_questions(sets, sampled=runner.sampled)).writing(folder),
         ):
@@ -75,7 +78,7 @@ class EvalPlan(Plan[Run]):
             return total
         left = self._shares_left(folder) if folder and (folder / RUN_FILE).exists() else {}
         dry_run = dry_runs(options.model, options.options)
-        with checked_questions(self._files, options, person=self._is_person) as sets:
+        with self._questions() as sets:
             for questions in sets:
                 for cell in questions.cells():
                     if share := left.get(cell, 1):
@@ -94,10 +97,7 @@ class EvalPlan(Plan[Run]):
 
     def preview(self, folder: Path | None = None) -> dict[str, Any]:
         total, cells, options = Forecast(), [], self.options
-        with (
-            checked_questions(self._files, options, person=self._is_person) as sets,
-            closing(DryRuns(options.cache)) as dry_runs,
-        ):
+        with self._questions() as sets, closing(DryRuns(options.cache)) as dry_runs:
             dry_run = dry_runs(options.model, options.options)
             for questions in sets:
                 for cell in questions.cells():

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from pydantic import BaseModel
+
 from ...core.errors import InputError
 from ...datasets.store.pairs import Pair
 from ..tasks.metrics import Metric, combined, mean_scores
@@ -47,6 +49,19 @@ class Cell(NamedTuple):
             "scores": {},
             "baselines": {},
         }
+
+
+class InCell(BaseModel):
+    """Something stored that belongs to a cell."""
+
+    file: str
+    task: str
+    protocol: str
+    shots: int
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.file, self.task, self.protocol, self.shots)
 
 
 def scorable_record(

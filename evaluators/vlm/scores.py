@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from ..runs.folder import RunScores
 from ..runs.statistics import Estimate
 from ..tasks.records import MARKS
-from .rows import Cell
+from .rows import InCell
 
 
 class Part(BaseModel):
@@ -35,13 +35,9 @@ class Confusion(BaseModel):
     unread: list[int | float]
 
 
-class CellScores(BaseModel, extra="allow"):
+class CellScores(InCell, extra="allow"):
     """One entry of `results`. A key that does not apply is not stored. The count of each mark is extra."""
 
-    file: str
-    task: str
-    protocol: str
-    shots: int
     scene: str
     steps: int = 0
     state: str = "image"
@@ -56,19 +52,15 @@ class CellScores(BaseModel, extra="allow"):
     headline: str
     metrics: dict[str, Estimate]
     baselines: dict[str, dict[str, Estimate]]
-    by_target: dict[str, Part] = {}
-    by_changes: dict[str, Part] = {}
+    by_target: dict[str, Part] = Field(default_factory=dict)
+    by_changes: dict[str, Part] = Field(default_factory=dict)
     """By how many variables changed their labels."""
     max_trials: int | None = None
     recallable: bool = False
     """Whether every row has the same graph, which is what the task asks for."""
     note: str = ""
-    edges: list[EdgeAnswers] = []
+    edges: list[EdgeAnswers] = Field(default_factory=list)
     confusion: Confusion | None = None
-
-    @property
-    def cell(self) -> Cell:
-        return Cell(self.file, self.task, self.protocol, self.shots)
 
     @property
     def marks(self) -> dict[str, int]:

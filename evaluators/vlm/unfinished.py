@@ -7,13 +7,13 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import Field
 
 from ..backends.messages import Tokens
 from ..runs.folder import read_journal, rewrite_journal, validated
 from ..runs.usage import NO_TOKENS, Spent, add_usage
 from ..tasks.records import Record, Turn
-from .rows import Cell, Gatherer
+from .rows import Cell, Gatherer, InCell
 
 TURNS_FILE = "turns.jsonl"
 _FILES = ("reasoning.jsonl", TURNS_FILE)  # a release kept the first stage of chain of thought in the first
@@ -86,19 +86,15 @@ def _before_last_reply(stage: Mapping[str, Any], should_repeat: ShouldRepeat) ->
     return {**earlier, **stage.get("earlier_usage", {})}
 
 
-class _Entry(BaseModel):
+class _Entry(InCell):
     """A line of the journal. It adds moves to a question, and replaces its `stage`."""
 
-    file: str
-    task: str
-    protocol: str
-    shots: int
     seed: int
     index: int
     question: tuple[str, ...] | None = None
     turn: Turn | None = None
-    turns: list[Turn] = []
-    stage: dict[str, Any] = {}
+    turns: list[Turn] = Field(default_factory=list)
+    stage: dict[str, Any] = Field(default_factory=dict)
     dropped_usage: Tokens | None = None
 
 
@@ -113,7 +109,7 @@ def read_unfinished(folder: Path, done: Gatherer) -> dict[Key, Unfinished]:
     for path in (folder / name for name in _FILES):
         for line in read_journal(path):
             entry = validated(path, _Entry.model_validate, line)
-            cell, subject = Cell.of(line), entry.question or ()
+            cell, subject = entry.cell, entry.question or ()
             if not done.has(cell, entry.index, entry.seed, subject):
                 question = found[cell, entry.seed, entry.index, subject]
                 question.turns += [entry.turn] if entry.turn else entry.turns

@@ -219,15 +219,15 @@ def test_someone_elses_folder_is_left_as_it_is(toy, tmp_path, cli, name):
     ("flags", "message"),
     [
         (["--task", "targt"], "Did you mean 'target'"),
-        (["--task", ","], "list of tasks is empty"),
+        (["--task", ","], "list of --task is empty"),
         (["--protocol", "strikt"], "Did you mean 'strict'"),
         (["--shots", "two"], "--shots cannot be 'two'"),
-        (["--shots", "-1"], "--shots cannot be -1"),
+        (["--shots", "-1"], "--shots should be greater than or equal to 0"),
         (["--shots", "13"], "has 12"),
-        (["--limit", "0"], "--limit cannot be 0"),
+        (["--limit", "0"], "--limit should be greater than or equal to 1"),
         (["--seeds", ",".join(map(str, range(101)))], "--seeds has more than 100"),
         (["--budget", "1"], "Add --price"),
-        (["--budget", "nan", "--price", "1,1"], "--budget cannot be nan"),
+        (["--budget", "nan", "--price", "1,1"], "--budget should be"),
         (["--temperature", "own"], "0 or more, or model"),
         (["--temperature", "nan"], "--temperature"),
         (["--scoring", "likelihood"], "gives no likelihoods"),
@@ -254,6 +254,8 @@ def test_bad_input_gets_one_message_and_makes_no_folder(toy, tmp_path, cli, monk
         ("run.json", lambda text: text[:50], "cannot be read"),
         ("records.jsonl", lambda text: "oops\n" + text, "Line 1 of"),
         ("records.jsonl", lambda text: text + text, "recorded twice"),
+        ("records.jsonl", lambda text: text.replace('"seed": 0', '"seed": 7'), "is damaged"),
+        ("records.jsonl", lambda text: text.replace('"index": ', '"index": 0.5, "was": '), "is damaged"),
         ("records.jsonl", lambda text: json.dumps({"file": "other"}) + "\n", "is damaged"),
     ],
 )
@@ -263,6 +265,28 @@ def test_a_damaged_run_gets_a_message(toy, tmp_path, cli, name, damage, message)
     for arguments in (["score"], ["eval", toy, "--model", "baseline:oracle", "--limit", 1, "-o"]):
         outcome = cli(*arguments, tmp_path / "run")
         assert (outcome.code, message in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "key"), [("run.json", "cot"), ("run.json", "files"), ("summary.json", "results")]
+)
+def test_a_damaged_key_is_named(toy, tmp_path, name, key):
+    path = dolab.evaluate(toy, "baseline:oracle", tmp_path / "run", limit=1).folder / name
+    path.write_text(json.dumps(json.loads(path.read_text()) | {key: [{}]}))
+    with pytest.raises(dolab.InputError, match=f"{name} is damaged .*{key}"):
+        dolab.Run(path.parent).summary  # noqa: B018
+
+
+def test_a_fault_in_our_own_code_is_not_called_damage(toy, tmp_path, monkeypatch):
+    run = dolab.evaluate(toy, "baseline:oracle", tmp_path / "run", limit=1)
+    monkeypatch.setattr("dolab.evaluators.vlm.summary.over_seeds", None)
+    with pytest.raises(TypeError):
+        dolab.score(run.folder)
+
+
+def test_half_a_character_in_a_reply_is_stored_and_read(toy, tmp_path):
+    run = dolab.evaluate(toy, lambda messages: "\ud83d", tmp_path / "run", tasks="target", limit=1)
+    assert [record["reply"] for record in run.records()] == ["\ud83d"]
 
 
 def test_memory_does_not_grow_with_the_number_of_records(tmp_path, monkeypatch):
@@ -286,7 +310,7 @@ def test_a_path_that_the_system_refuses_is_bad_input(toy, tmp_path):
         dolab.score(endless)
 
 
-@pytest.mark.parametrize("index", [10**15, 10**400, 31, -1, 1.5])
+@pytest.mark.parametrize("index", [10**15, 10**400, 31, -1])
 def test_a_record_of_a_row_that_was_not_asked_is_refused(toy, tmp_path, cli, index):
     run = dolab.evaluate(toy, "baseline:oracle", tmp_path / "run", tasks="target")
     first, *rest = records_of(run.folder)

@@ -99,8 +99,8 @@ def test_an_unreadable_reply_is_asked_once_more_in_the_same_conversation(run, cl
     assert (record["parsed"], record["status"], record["restated"]) == ("dial", "ok", True)
     assert (result["restated"], result["output_tokens"], record["usage"]["input"]) == (1, 10, 20)
     assert dolab.score(done) == done.summary
-    assert "1 restated of 1" in cli("score", done.folder).out
-    assert "1 restated of 1" in cli("compare", run("baseline:oracle", "oracle").folder, done.folder).out
+    assert "1 of 1 restated" in cli("score", done.folder).out
+    assert "1 of 1 restated" in cli("compare", run("baseline:oracle", "oracle").folder, done.folder).out
 
 
 def test_there_is_no_third_turn_and_none_for_a_person_or_a_baseline(run):
@@ -229,7 +229,7 @@ def test_reused_replies_are_marked_and_no_cache_asks_them_again(toy, tmp_path, c
         command += ["--task", "target", "--limit", 2]
         assert "Nothing was asked" not in cli(*command, "-o", tmp_path / "first").err
         outcome = cli(*command, "-o", tmp_path / "run")
-        assert "Nothing was asked" in outcome.err and "2 cached of 2" in outcome.out
+        assert "Nothing was asked" in outcome.err and "2 cached" in outcome.out
         assert [(x["cached"], x["system_fingerprint"]) for x in records_of(tmp_path / "run")] == [
             (True, "fp_mock")
         ] * 2

@@ -83,7 +83,8 @@ def parse_json(text: str, path: StrPath, first_line: int = 1) -> Any:
         if not (syntax := re.search(r"offset (\d+): (.*)", str(error))):
             raise
         data, offset = text.encode(), int(syntax[1])
-        line, rest = first_line + data[:offset].count(b"\n"), data[offset:][:30].decode(errors="ignore")
+        line = first_line + data[:offset].count(b"\n")
+        rest = (data[offset:] or data[-30:])[:30].decode(errors="ignore")
         raise InputError(
             f"{path}, line {line}: not valid JSON at {rest!r}. {syntax[2]} Correct it."
         ) from None

@@ -27,8 +27,7 @@ def generate(
     In place of a scene, it takes a recipe's .toml file, or the recipe `paper`.
     """
     from ..datasets.generation import generate as api
-    from ..datasets.generation.recipe import generate_recipe
-    from ..datasets.generation.recipe_file import is_recipe
+    from ..datasets.generation.recipe import generate_recipe, is_recipe
 
     chosen = filled(GenerateOptions, given).given(GenerateOptions)
     extra = [f"`{name}`" for name in chosen if name not in fields_of(RegenerateOptions)]

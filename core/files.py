@@ -4,10 +4,13 @@ import errno
 import logging
 import os
 import secrets
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from rich.filesize import decimal
 
 from .errors import CheckFailed, InputError
 
@@ -48,6 +51,17 @@ def output_file(path: StrPath, *, force: bool = False) -> Path:
         raise InputError(f"{path} already exists. Choose another name, or replace it with `force=True`.")
     writable_folder(path.parent)
     return path
+
+
+def check_room(path: Path, final: int, parts: int = 0, reclaimed: int = 0) -> None:
+    """Refuse unless there is room for the finished bytes, and for the parts that they come from."""
+    free = shutil.disk_usage(path.parent).free + reclaimed
+    if final + parts > free:
+        working = f", and {decimal(parts)} more while it is written" if parts else ""
+        raise InputError(
+            f"There is no room on the disk for {path}: it needs about {decimal(final)}{working}, but "
+            f"{decimal(free)} is free. Free some space, or choose another disk."
+        )
 
 
 class NoRoom(CheckFailed):

@@ -41,7 +41,7 @@ class ExistingFile:
             try:
                 config = Config.from_json(pairs.config)
                 stated = (config.scene, config.seed, config.size, len(config.rows), config.design)
-            except (TypeError, ValueError, ZeroDivisionError):
+            except (TypeError, InputError):
                 raise damaged(path, "its config is incomplete") from None
             found = (pairs.scene, pairs.seed, pairs.size, len(pairs), pairs.design)
             if stated != found or pairs.read("index", 0) != config.rows.start:

@@ -7,18 +7,16 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from ...core.errors import CheckFailed, DolabError, InputError
-from ...core.files import NoRoom, output_file
+from ...core.errors import CheckFailed, DolabError
+from ...core.files import NoRoom, check_room, output_file
 from ...core.options import keywords
 from ...simulators.camera import READABLE_SIZE
 from ..store.layout import Block
 from ..store.pairs import PairsFile
 from ..store.writer import read_blocks
-from .disk_space import check_room
 from .executor import make_spans, worker_spec
 from .options import FileOptions, GenerateOptions, Progress, RegenerateOptions, Work
 from .parts import CutShort
-from .recipe_file import is_recipe
 from .request import FileRequest
 from .scene_code import as_workers_see
 from .schedule import Schedule, SpanResult
@@ -42,8 +40,6 @@ def generate(options: GenerateOptions) -> PairsFile:
         InputError: An argument is wrong, `out` exists, or the disk is too small. Nothing has been changed.
         CheckFailed: The scene broke a rule for pairs, or the work was cut short.
     """
-    if is_recipe(options.scene):
-        raise InputError(f"{options.scene} is a recipe for a folder of files. Call dolab.generate_recipe.")
     path, chosen = Path(options.out).expanduser(), options.given(FileOptions)
     if options.scene is not None and options.has_workers:
         chosen["scene"], own = as_workers_see(options.scene)

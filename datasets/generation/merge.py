@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import InputError
-from ...core.files import StrPath, output_file
+from ...core.files import StrPath, check_room, output_file
 from ...core.options import listed
 from ..store.hdf5 import damaged
 from ..store.layout import FORMAT_VERSION, Block
 from ..store.pairs import PairsFile
 from ..store.writer import read_blocks
 from .config import other_settings
-from .disk_space import check_room
 from .existing import ExistingFile
 from .options import Progress
 from .parts import Parts

@@ -1,6 +1,5 @@
 """The options of generating. Keywords, flags, a recipe's keys and a study's [data] all come from these."""
 
-import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -20,15 +19,6 @@ if TYPE_CHECKING:
 MAX_SEED = 2**63 - 1
 
 Progress = Callable[[int, int], None]
-
-
-def whole_number(what: str, value: Any, low: int, high: int) -> int:
-    try:
-        if not isinstance(value, bool) and low <= operator.index(value) <= high:
-            return operator.index(value)
-    except TypeError:
-        pass
-    raise InputError(f"{what} must be a whole number from {low:,} to {high:,}, not {value!r}.")
 
 
 def parse_assignments(assignments: Sequence[str]) -> dict[str, str]:
@@ -119,7 +109,9 @@ class Pictures(_Overrides):
             metavar="30,-30:45",
         ),
     ] = ()
-    frames: Annotated[Whole, Option("Store 2 to 100 frames of each state's motion.", metavar="F")] = 0
+    frames: Annotated[
+        Whole, Le(100), Option("Store 2 to 100 frames of each state's motion.", metavar="F")
+    ] = 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -229,7 +229,7 @@ def test_options_at_their_defaults_change_nothing(made, data):
         ("flow|--views|30:100", "an elevation from 0 to 90"),
         ("flow|--views|left", "AZIMUTH:ELEVATION"),
         ("flow|--frames|8", "has no motion"),
-        ("ramp|--frames|1", "--frames must be a whole number from 2 to 100"),
+        ("ramp|--frames|1", "--frames from 2 to 100"),
         ("mirrors|--size|0|--layers|mask", "no pictures"),
         ("--from|old.h5|--where|ball size=small", "leave out --where"),
     ],

@@ -2,7 +2,7 @@ import pytest
 from generating import FLAGS, Stop, names, scene_file, stop_at, stored
 
 import dolab
-from dolab.datasets.generation.recipe_file import read_recipe
+from dolab.datasets.generation.recipe import read_recipe
 
 RECIPE = """\
 n = 40  # größe

@@ -108,7 +108,7 @@ def values(log):
     [
         ("flow", "structure", 2, {}),
         ("rewired", "structure-paired", 1, {"shots": 1}),
-        ("flow", "target", 12, {"protocol": "strict", "shots": 2, "selection": "balanced", "seed": 3}),
+        ("flow", "target", 24, {"protocol": "strict", "shots": 2, "selection": "balanced", "seed": 3}),
         ("flow", "counterfactual", 8, {"cot": True, "graph": False}),
         ("rewired", "counterfactual", 6, {"images": False}),
     ],

@@ -306,7 +306,7 @@ def test_a_path_that_the_system_refuses_is_bad_input(toy, tmp_path):
     endless = tmp_path / ("x" * 300)
     with pytest.raises(dolab.InputError, match="Cannot write in the folder"):
         dolab.evaluate(toy, "baseline:oracle", endless)
-    with pytest.raises(dolab.InputError, match="cannot be read"):
+    with pytest.raises(dolab.InputError, match="does not exist"):
         dolab.score(endless)
 
 

@@ -12,9 +12,9 @@ import statistics
 from collections import Counter
 
 from dolab.evaluators.backends.baselines.slip import Slip
-from dolab.evaluators.horizon.data import query_index
 from dolab.evaluators.horizon.estimate import Outcome, estimate_horizon
 from dolab.evaluators.horizon.rounds import next_round
+from dolab.evaluators.horizon.search import query_index
 from dolab.evaluators.tasks.answers import Labels
 from dolab.scm import stream
 

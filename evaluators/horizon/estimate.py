@@ -120,7 +120,7 @@ class Horizon(Fit):
 
     @staticmethod
     def of(
-        outcomes: Sequence[Outcome], scene: str, state: str, scale: list[int], *, asked: int, questions: int
+        outcomes: Sequence[Outcome], scene: str, state: str, scale: list[int], asked: int, questions: int
     ) -> "Horizon":
         """The run has chosen `asked` of its `questions`. Once a limit decides, the rest are not due."""
         answered = sum(not each.failed for each in outcomes)

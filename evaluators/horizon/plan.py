@@ -1,6 +1,5 @@
 """Starting the search for a model's horizon, with its questions put as `evaluate` puts them."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
@@ -30,7 +29,7 @@ from .estimate import Outcome
 from .options import HorizonOptions
 from .rounds import most_left
 from .run import HEADLINE, HorizonRun
-from .search import Rows, Search
+from .search import Ask, Rows, Search
 
 LONGER_ROWS = 1.15  # times the input of the row that is measured, which rows with its steps stay under
 
@@ -46,6 +45,7 @@ class HorizonPlan(Plan[HorizonRun]):
             options.part(QuestionOptions), tasks=[*self._tasks.values()], temperature=temperature
         )
         self._asking = asking.for_model(options.model)
+        self._settings = describe_options(self._asking) | Description({}, {"questions": options.questions})
 
     @cached_property
     def _model(self) -> Description:
@@ -54,10 +54,8 @@ class HorizonPlan(Plan[HorizonRun]):
     def _description(self, earlier: HorizonRun | None) -> Description:
         """Apart from the model."""
         search = self._search.stored(earlier.config.horizon if earlier else None)
-        own = Description(
-            {"horizon": search.model_dump(exclude_none=True)}, {"questions": self.options.questions}
-        )
-        return own | describe_options(self._asking)
+        identity = {"horizon": search.model_dump(exclude_none=True)}
+        return self._settings | Description(identity, {} if earlier else describe_files([]))
 
     def identity(self) -> dict[str, Any]:
         return (self._model | self._description(None)).identity
@@ -68,7 +66,7 @@ class HorizonPlan(Plan[HorizonRun]):
         return fits and (self._model | self._description(earlier)).continues(folder)
 
     def is_finished(self, folder: Path) -> bool:
-        if not (folder / SUMMARY_FILE).exists() or self._description(None).raises_limit(folder):
+        if not (folder / SUMMARY_FILE).exists() or self._settings.raises_limit(folder):
             return False
         run = HorizonRun(folder)
         return run.config.questions == self.options.questions and run.scores.complete
@@ -82,20 +80,40 @@ class HorizonPlan(Plan[HorizonRun]):
                 f"{folder} holds a run that has come to {most:,} questions, and `questions` is only "
                 f"{questions:,}. Ask for as many or more, or choose another folder."
             )
-        description = self._description(earlier) | Description({}, {} if earlier else describe_files([]))
         with (
             Runner(self.options.model, self._asking, progress, budget) as runner,
-            (runner.description | description).writing(folder),
+            (runner.description | self._description(earlier)).writing(folder),
         ):
             if not earlier:
                 (folder / RECORDS_FILE).unlink(missing_ok=True)  # it holds only failed requests
             run = HorizonRun(folder)
-            rounds = _ModelRounds(self, run, runner)
-            self._search.run(run.folder, run.config.horizon, run.config.asked, rounds.ask)
+            self._search.run(run.folder, run.config.horizon, run.config.asked, self._asker(run, runner))
             rewrite_journal(folder / RECORDS_FILE, run.records())  # with the files' last fingerprints
             return finish(run, run.summarize(run.records()))
 
-    def open_questions(self, scene: str, path: Path, rows: int) -> AbstractContextManager[list[QuestionSet]]:
+    def _asker(self, run: HorizonRun, runner: Runner) -> Ask:
+        """Only its first round reads the records, and each round opens only its own files."""
+        scenes = list(run.config.horizon.scenes)
+        files: dict[tuple[int, int], dict[str, Any]] = {}
+
+        def ask(batch: Sequence[Rows], score: str) -> Iterator[Outcome]:
+            sets, is_first = [], not files
+            with ExitStack() as stack:
+                for scene, steps, path, places in batch:
+                    (questions,) = stack.enter_context(self._questions(scene, path, places.stop))
+                    files[scenes.index(scene), steps] = describe_files([questions], sampled=runner.sampled)
+                    questions.skip = places.start
+                    sets.append(questions)
+                in_order = [files[key] for key in sorted(files)]
+                run.update(**{key: [x for file in in_order for x in file[key]] for key in ("files", "cells")})
+                if is_first:
+                    yield from map(run.outcome, runner.resume(run))
+                total = self.options.questions * len(scenes)
+                yield from map(run.outcome, runner.ask(run, sets, total=total, status=lambda: score))
+
+        return ask
+
+    def _questions(self, scene: str, path: Path, rows: int) -> AbstractContextManager[list[QuestionSet]]:
         return checked_questions([path], replace(self._asking, tasks=self._tasks[scene], limit=rows))
 
     def forecast(self, folder: Path | None, dry_runs: DryRuns) -> Forecast:
@@ -104,47 +122,20 @@ class HorizonPlan(Plan[HorizonRun]):
         if baseline_of(self.options.model) is not None:
             return total
         outcomes = [earlier.outcome(record) for record in earlier.records()] if earlier else []
-        is_raised = earlier is not None and self._description(None).raises_limit(earlier.folder)
+        is_raised = earlier is not None and self._settings.raises_limit(earlier.folder)
         for name, scene in self._search.stored(earlier.config.horizon if earlier else None).scenes.items():
             own = [each for each in outcomes if each.scene == name]
-            for steps, count in most_left(
-                own, scene.scale, self.options.questions, retry_cut=is_raised
-            ).items():
+            left = most_left(own, scene.scale, self.options.questions, retry_cut=is_raised)
+            for steps, count in left.items():
                 total += self._forecast_one(name, steps) * count
         return total
 
     def _forecast_one(self, scene: str, steps: int) -> Forecast:
         with TemporaryDirectory() as scratch:
             path = self._search.scenes[scene].file(Path(scratch), steps, 1, keep=False)
-            with self.open_questions(scene, path, 1) as (questions,):
+            with self._questions(scene, path, 1) as (questions,):
                 one, _ = forecast_cell(questions, next(questions.cells()), DryRun(None))
         return replace(one, input=round(LONGER_ROWS * one.input))
-
-
-class _ModelRounds:
-    """Asks a model the rounds of one start. Only the first reads records, and each opens only its files."""
-
-    def __init__(self, plan: HorizonPlan, run: HorizonRun, runner: Runner) -> None:
-        self._plan, self._run, self._runner = plan, run, runner
-        self._files: dict[tuple[int, int], dict[str, Any]] = {}
-        """By the scene's place and the steps, what run.json says of each file."""
-
-    def ask(self, batch: Sequence[Rows], score: str) -> Iterator[Outcome]:
-        run, runner, is_first = self._run, self._runner, not self._files
-        scenes = list(run.config.horizon.scenes)
-        with ExitStack() as stack:
-            sets = []
-            for scene, steps, path, places in batch:
-                (questions,) = stack.enter_context(self._plan.open_questions(scene, path, places.stop))
-                self._files[scenes.index(scene), steps] = describe_files([questions], sampled=runner.sampled)
-                questions.skip = places.start
-                sets.append(questions)
-            files = [self._files[key] for key in sorted(self._files)]
-            run.update(**{key: [each for file in files for each in file[key]] for key in files[0]})
-            if is_first:
-                yield from map(run.outcome, runner.resume(run))
-            total = run.config.questions * len(scenes)
-            yield from map(run.outcome, runner.ask(run, sets, total=total, status=lambda: score))
 
 
 def _task_of(scene: Scene) -> str:
@@ -153,9 +144,7 @@ def _task_of(scene: Scene) -> str:
     for name in known if scene.tasks is None else scene.tasks:
         if name in known:
             return name
-    raise InputError(
-        f"With these parameters, the scene {scene.name} has no {' or '.join(known)} question to ask."
-    )
+    raise InputError(f"With these parameters, {scene.name} has no {' or '.join(known)} question to ask.")
 
 
 def _answered_run(folder: Path) -> HorizonRun | None:
@@ -166,10 +155,7 @@ def _answered_run(folder: Path) -> HorizonRun | None:
 
 def _most_asked(run: HorizonRun | None) -> int:
     """About any one scene."""
-    asked: Counter[str] = Counter()
-    for file in run.config.files if run else ():
-        asked[file.scene] += file.rows
-    return max(asked.values(), default=0)
+    return max(map(run.config.asked_about, run.config.horizon.scenes)) if run else 0
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,9 @@ class HorizonConfig(RunConfig):
     def asked(self) -> RowCounts:
         return Counter({(file.scene, file.steps): file.rows for file in self.files})
 
+    def asked_about(self, scene: str) -> int:
+        return sum(file.rows for file in self.files if file.scene == scene)
+
     @cached_property
     def growing_files(self) -> dict[tuple[str, int], str]:
         """By scene and steps, each file's fingerprint as it is now."""
@@ -73,7 +76,7 @@ class HorizonRun(Run):
         return record
 
     def summarize(self, records: Iterable[Record]) -> HorizonSummary:
-        config, outcomes = self.config, defaultdict(list)
+        config, state, outcomes = self.config, self.config.options.state, defaultdict(list)
 
         def noted() -> Iterator[Record]:
             for record in records:
@@ -82,11 +85,7 @@ class HorizonRun(Run):
 
         summary = super().summarize(noted()).model_dump(exclude_unset=True)
         horizons = [
-            Horizon.of(
-                *(outcomes[name], name, config.options.state, scene.scale),
-                asked=sum(file.rows for file in config.files if file.scene == name),
-                questions=config.questions,
-            )
+            Horizon.of(outcomes[name], name, state, scene.scale, config.asked_about(name), config.questions)
             for name, scene in config.horizon.scenes.items()
         ]
         complete = not any(each.left_out for each in horizons)

@@ -13,8 +13,7 @@ from ..backends.generators.images import Drawing
 from ..backends.generators.options import MAX_SAMPLES
 from ..backends.messages import Reply, Tokens
 from ..runs.drawing import ImageKey, read_drawings
-from ..runs.folder import RECORDS_FILE
-from ..runs.records import read_records
+from ..runs.folder import RECORDS_FILE, read_records
 from ..runs.usage import USAGE_KEYS, add_usage
 from .metrics import Mark, ScoredGroup, image_score
 

@@ -10,8 +10,7 @@ from ..backends.early_stop import EarlyStop
 from ..backends.generators.folder import ExistingImages
 from ..backends.generators.images import IMAGES_FOLDER, Drawing, store_image
 from ..backends.generators.protocol import Generator, ImageRequest
-from .folder import Journal, add_notes, rewrite_journal
-from .records import read_records
+from .folder import Journal, add_notes, read_records, rewrite_journal
 
 IMAGES_FILE = "images.jsonl"
 GENERATOR_NOTES = "generator_notes"

@@ -12,7 +12,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
-from pydantic import BaseModel, Field, GetPydanticSchema, ValidationError
+from pydantic import BaseModel, Field, GetPydanticSchema, TypeAdapter, ValidationError
 from pydantic_core import core_schema
 
 from ...core.errors import InputError
@@ -90,9 +90,8 @@ def read_run_file(folder: StrPath, expected: RunFormat | None = None) -> dict[st
     path = folder / RUN_FILE
     if not os.path.exists(path):
         problem = f"has no {RUN_FILE}" if os.path.isdir(folder) else "is not a folder"
-        raise InputError(
-            f"{folder} {problem if os.path.exists(folder) else 'does not exist'}. Give the folder of a dolab run."
-        )
+        problem = problem if os.path.exists(folder) else "does not exist"
+        raise InputError(f"{folder} {problem}. Give the folder of a dolab run.")
     stored = read_json(path)
     name = str(stored.get("format", "")) if isinstance(stored, dict) else ""
     if not name.startswith("dolab-") or not isinstance(stored.get("format_version"), int):
@@ -291,6 +290,12 @@ def read_journal(path: Path) -> Iterator[dict[str, Any]]:
                     f"Line {number} of {path} is not a JSON object in UTF-8, or is nested too deeply. Mend "
                     "or delete that line; the command that made the run will then ask that question again."
                 )
+
+
+def read_records(path: Path, kind: type[T]) -> Iterator[T]:
+    """Each line of a journal as a dataclass. Keys that it has no field for are left out."""
+    adapter = TypeAdapter(kind)
+    return (validated(path, adapter.validate_python, line) for line in read_journal(path))
 
 
 def rewrite_journal(path: Path, entries: Iterable[Mapping[str, Any]]) -> None:

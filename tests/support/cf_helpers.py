@@ -57,7 +57,7 @@ def shown(messages):
 
 
 def asked(text):
-    return re.findall(r"^JudgeQuestion \d+: (.*)$", text, re.M)
+    return re.findall(r"^Question \d+: (.*)$", text, re.M)
 
 
 def reply(scores):

@@ -61,7 +61,7 @@ class View:
     read_image: Callable[[], Array] = field(repr=False, compare=False)
     text: str = field(default="", repr=False)
     """What the picture shows, in words and numbers, if the row words its own question."""
-    extras: Mapping[str, Callable[[], Array]] = field(default_factory=dict, repr=False, compare=False)
+    extras: Mapping[str, Callable[..., Array]] = field(default_factory=dict, repr=False, compare=False)
     """What reads each of its further pictures, by a path such as "mask" or "frames/image"."""
     frame_times: tuple[float, ...] = field(default=(), repr=False)
     """The simulated seconds at each frame of its motion."""
@@ -73,18 +73,19 @@ class View:
         """(H, W, 3) uint8, read from the file each time. Raises InputError if the file has no pictures."""
         return self.read_image()
 
-    def read(self, name: str) -> Array:
+    def read(self, name: str, slot: int | None = None) -> Array:
         """One of its further pictures, or a stack of them.
 
         Args:
             name: "mask" or "depth", which are (H, W), or a stack such as "views/image" or "frames/mask".
+            slot: Read only this one of a stack, counted from 0.
 
         Raises:
             InputError: The file was generated without it.
         """
         if name not in self.extras:
             raise unknown("picture", name, self.extras)
-        return self.extras[name]()
+        return self.extras[name](slot)
 
 
 @dataclass(frozen=True)
@@ -133,13 +134,21 @@ class Pair:
     group: int = field(default=0, repr=False)
     """Rows with the same number share their before state."""
     clear: bool = field(default=True, repr=False)
-    """False if it is too near a label boundary, or changes too little, to be asked about."""
+    """False if a value is too near a label boundary, or the target does not plainly change its label."""
     shifts: dict[str, float] = field(default_factory=dict, repr=False)
     """Under a shift, what is added to each target's mechanism."""
     after_noise: dict[str, float] = field(default_factory=dict, repr=False)
     """The after state's noise, which is `noise` unless the intervention draws it again."""
     unlabelled: tuple[VariableSpec, ...] = field(default=(), repr=False)
     """This row's visible variables that have no labels. Views hold their values."""
+    confounded: tuple[tuple[str, ...], ...] = field(default=(), repr=False)
+    """For each hidden cause of two or more of `variables`, those that it causes directly."""
+
+    @property
+    def legible(self) -> bool:
+        """Whether its labels can be read: no visible value is near a boundary, before or after."""
+        sides = product(self.variables, (self.before, self.after))
+        return self.clear or all(each.clear_of_boundaries(side.values[each.name]) for each, side in sides)
 
     @property
     def askable(self) -> bool:
@@ -300,7 +309,7 @@ class PairsFile:
 
         Args:
             split: "support" or "query".
-            clear: Leave out the rows that unbiased sampling has marked as unfit to ask about.
+            clear: Leave out the rows that unbiased sampling has marked as not `clear`.
         """
         if split not in SPLITS:
             raise unknown("split", split, SPLITS)
@@ -308,6 +317,13 @@ class PairsFile:
         if clear and "clear" in self.layout.columns:
             wanted &= self.read("clear") > 0
         return np.flatnonzero(wanted)
+
+    def legible_positions(self, split: str) -> Array:
+        """Those of a split's `positions` whose rows are `legible`."""
+        positions = self.positions(split)
+        if self.design.sampling == "clear":
+            return positions
+        return positions[[self[position].legible for position in positions]]
 
     def read(self, name: str, selection: Any = slice(None)) -> Array:
         """Part of a stored dataset, such as `read("before/labels", slice(0, 100))`.
@@ -386,8 +402,10 @@ class PairsFile:
         name, slot = key
         return self.read_unverified(name, (position, *slot))
 
-    def _extra(self, position: int, name: str) -> Array:
+    def _extra(self, position: int, name: str, slot: int | None = None) -> Array:
         column = self.layout.image_columns[name]
+        if column.stacked and slot is not None:
+            return self._image(position, (name, (range(column.shape[0])[slot],)))
         if column.stacked:
             images = (self._image(position, (name, (slot,))) for slot in range(column.shape[0]))
             return np.fromiter(images, (column.dtype, column.image_shape), column.shape[0])
@@ -432,6 +450,8 @@ class PairsFile:
             graph[cause][effect] |= graph[cause][middle] & graph[middle][effect]
         targets = [place for place, targeted in enumerate(row["targets"]) if targeted]
         names = tuple(self.names[place] for place in visible)
+        hidden = (place for place in present if self.variables[place].hidden)
+        effects = (tuple(self.names[j] for j in visible if graph[i][j]) for i in hidden)
         try:
             before, after = (self._view(row, side, position, present) for side in SIDES)
             pair = Pair(
@@ -455,6 +475,7 @@ class PairsFile:
                 shifts={self.names[place]: row["shift"][place] for place in targets if row["shift"][place]},
                 after_noise=dict(zip(self.noise_names, row["after/noise"], strict=True)),
                 unlabelled=tuple(self.variables[place] for place in unlabelled),
+                confounded=tuple(dict.fromkeys(each for each in effects if len(each) > 1)),
             )
         except IndexError:
             raise damaged(

@@ -1,6 +1,7 @@
 """Structural causal models: variables, mechanisms, noise, interventions and counterfactuals."""
 
 from ..core.errors import CheckFailed, DolabError, InputError
+from .inference import probability
 from .model import SCM, Sample
 from .noise import Choice, Distribution, Normal, Spans, Uniform, stream
 from .variable import Variable, VariableSpec
@@ -18,5 +19,6 @@ __all__ = [
     "Uniform",
     "Variable",
     "VariableSpec",
+    "probability",
     "stream",
 ]

@@ -72,6 +72,8 @@ class SCM:
             self._steps = {name: steps[name] for name in order.static_order()}
         except graphlib.CycleError as error:
             raise InputError(f"The causal graph has a cycle: {' -> '.join(error.args[1])}.") from None
+        self.order = tuple(self._steps)
+        """The names, with each cause before its effects."""
         self.edges: tuple[Edge, ...] = tuple(
             (parent, name) for name in self.names for parent in steps[name].parents
         )
@@ -124,6 +126,10 @@ class SCM:
     def draw_noise(self, rng: random.Random) -> Values:
         """One value for each variable that has noise, under the variable's name."""
         return {v.name: v.noise.quantile(rng.random()) for v in self.variables if v.noise is not None}
+
+    def evaluate(self, name: str, values: Mapping[str, float], noise: float) -> float:
+        """One variable's value, from its parents' among `values` and from its own noise."""
+        return self._steps[name].evaluate(values, {name: noise})
 
     def solve(self, noise: Mapping[str, float]) -> Sample:
         """The state that this noise leads to."""

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..core.errors import CheckFailed, InputError
 from ..scm import SCM, Sample, VariableSpec
+from ..scm.inference import Ladder
 from .camera import MAX_SIZE, READABLE_SIZE
 from .scene import STEPS, Observation, Scene, State
 from .words import Reading
@@ -39,6 +40,8 @@ class Puzzle:
     """A few facts that the picture shows and that the answer depends on."""
     layout: Any = None
     """Whatever `stage` and `describe` need. They find it as `state.layout`. It is not stored."""
+    outcome: str = ""
+    """For the `ladder` task, a label of the one asked variable. The answers are then its probabilities."""
 
     @cached_property
     def factual(self) -> Sample:
@@ -47,6 +50,14 @@ class Puzzle:
     @cached_property
     def counterfactual(self) -> Sample:
         return self.model.counterfactual(self.factual, {self.target: self.value})
+
+    @cached_property
+    def ladder(self) -> Ladder | None:
+        """The probabilities of its `outcome`, if it has one and they can be told apart."""
+        if not self.outcome:
+            return None
+        label, state = self.model[self.target].label(self.value), self.model.labels(self.factual.values)
+        return Ladder.of(self.model, self.target, label, self.asked[0], self.outcome, state)
 
     @property
     def drawn(self) -> tuple[str, ...]:
@@ -73,6 +84,13 @@ class PuzzleRow:
 def count_answers(asked: Iterable[VariableSpec]) -> int:
     """How many answers a question about these variables has. Chance is one in so many."""
     return math.prod(len(variable.labels) for variable in asked)
+
+
+def answer_to_guess(
+    asked: Iterable[VariableSpec], labels: tuple[str, ...], ladder: Ladder | None
+) -> tuple[tuple[str, ...], int]:
+    """What a row's picture must settle and no shortcut may tell, and how many answers there are like it."""
+    return ((f"{ladder.imagining:.1f}",), MIN_ANSWERS) if ladder else (labels, count_answers(asked))
 
 
 class PuzzleScene(Scene):
@@ -183,6 +201,8 @@ class PuzzleScene(Scene):
             return "the intervention left the target's label as it was"
         if target.name in puzzle.asked:
             return "the target was among the asked variables"
+        if puzzle.outcome:
+            return None if puzzle.ladder else "the three probabilities were not 20 points apart"
         if count_answers(model[name] for name in puzzle.asked) < MIN_ANSWERS:
             return f"the question had fewer than {MIN_ANSWERS} possible answers"
         return "the answer was the drawn outcome" if puzzle.answer == puzzle.drawn else None

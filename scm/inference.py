@@ -18,9 +18,6 @@ GAP, MOST_ERROR = 0.2, 0.015
 MOST_STATES = 50_000  # that exact inference holds at once
 MOST_KEPT = 10_000  # samples that meet the evidence, which give a standard error of 0.005 or less
 
-Settings = Mapping[str, str | float]
-"""By variable, a label or a value."""
-
 
 class Impossible(InputError):
     """No state fits the evidence."""
@@ -34,10 +31,10 @@ class Estimate(NamedTuple):
 
 def probability(
     model: SCM,
-    event: Settings,
+    event: Mapping[str, str | float],
     *,
-    given: Settings = {},
-    do: Settings = {},
+    given: Mapping[str, str | float] = {},
+    do: Mapping[str, str | float] = {},
     samples: int = 40_000,
     seed: int = 0,
 ) -> Estimate:

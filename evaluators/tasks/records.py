@@ -48,6 +48,8 @@ class Turn(Spent):
     status: str
     picture: NotRequired[str]
     """The name of its picture in the run's folder, which keeps those of the first episodes."""
+    pictures: NotRequired[dict[str, str]]
+    """Of a task with pictures of its own, all that are shown. Each has its name in the folder, or ""."""
     reasoning: NotRequired[str]
     """With chain of thought, the reply that came before `follow_up` asked for the answer."""
     reasoning_status: NotRequired[str]
@@ -183,7 +185,7 @@ class FileFacts:
     group_size: int = 1
     """How many consecutive rows share a before state. Intervals count so many as one observation."""
     unclear: int = 0
-    """How many query rows are marked as not clear, and so are never asked."""
+    """How many query rows are too near a label boundary, and so are never asked."""
     unlabelled: int = 0
     """How many of its `rows` have a target with no labels, and so are never asked."""
 
@@ -199,7 +201,7 @@ class FileFacts:
             pairs.words,
             pairs.steps,
             pairs.design.counterfactuals,
-            len(pairs.positions("query")) - len(pairs.positions("query", clear=True)),
+            len(pairs.positions("query")) - len(pairs.legible_positions("query")),
         )
 
     @property
@@ -208,7 +210,7 @@ class FileFacts:
         said = []
         if self.unclear:
             said.append(
-                f"{self.unclear:,} query rows are marked as not clear enough to ask about, and are skipped."
+                f"{self.unclear:,} query rows are too near a label boundary to ask about, and are skipped."
             )
         if self.unlabelled:
             said.append(f"{self.unlabelled:,} query rows have a target with no labels, and are skipped.")

@@ -173,6 +173,8 @@ class Task(TaskSpec):
             `row.move(...)` with the move that the oracle makes, or the question that is scored.
         interventions: What a row may have for the task to have a meaning on it, among "hard", "soft",
             "several" targets and "none". It is not asked about a file with other rows.
+        needs_change: Whether it is asked only about rows whose target plainly changes its label, which
+            unbiased sampling does not ensure. By default it is if the task `shows_after`.
 
     Raises:
         InputError: If the name, kind, metrics, headlines or interventions are not valid.
@@ -186,6 +188,7 @@ class Task(TaskSpec):
     template_name: str = ""
     default_trials: Callable[[PairsFile, Framing], int] | None = None
     interventions: Sequence[str] = ("hard",)
+    needs_change: bool | None = None
     own_scores: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
@@ -277,12 +280,13 @@ class Task(TaskSpec):
     ) -> list[tuple[Question, Answer]]:
         """A row's questions, each with its right answer. Of several turns, it is the one after `moves`.
 
-        A row that is marked as not clear has none, nor has one whose target has no labels.
+        A row that is not legible has none, nor has one whose target has no labels.
 
         Raises:
             InputError: If `pose` fails, or yields what the task does not declare.
         """
-        if not pair.askable:
+        needs_change = self.shows_after if self.needs_change is None else self.needs_change
+        if not pair.askable or (needs_change and not pair.clear):
             return []
         with self._users_errors():
             row = TaskRow(pairs, pair, framing, seed, self.shows_after, moves, self.trials(pairs, framing))

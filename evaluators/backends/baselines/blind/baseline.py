@@ -82,7 +82,7 @@ class Blind:
         most = MOST_GRAPHS if task.asks_graph else MOST_PAIRS
         if not self.pairs.fixed_graph:
             most = MOST_EPISODES
-        return (self.pairs[int(position)] for position in self.pairs.positions("support", clear=True)[:most])
+        return (self.pairs[int(position)] for position in self.pairs.legible_positions("support")[:most])
 
     def _all_questions(self, task: Task) -> Iterator[Solved]:
         for pair in self._support(task):

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ..report.runs import ReportedRun
     from ..study.tables import PlannedRun, RunTable
     from .folder import StoredRun
+    from .results import Result
 
 Asked = TypeVar("Asked", bound=Options)
 
@@ -59,6 +60,12 @@ class Kind(ABC, Generic[Asked, Stored]):
 
     def report(self, runs: Sequence["ReportedRun[Stored]"], data: "DataFiles") -> Iterator["Part"]:
         """What a report shows of these runs besides their scores: sections, samples and records."""
+        return iter(())
+
+    def report_beside(
+        self, runs: Sequence["ReportedRun[Stored]"], others: Sequence["Result"]
+    ) -> Iterator["Part"]:
+        """What a report shows of these runs beside the results of other kinds."""
         return iter(())
 
 

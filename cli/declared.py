@@ -88,7 +88,7 @@ def _parameter(field: Field) -> inspect.Parameter:
         field.name,
         inspect.Parameter.KEYWORD_ONLY,
         default=inspect.Parameter.empty if required else None,
-        annotation=Annotated[takes, how],
+        annotation=Annotated[takes, how, field],  # the reference reads the field
     )
 
 

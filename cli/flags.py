@@ -11,7 +11,7 @@ running: dict[str, str] = {}
 """The running command's flags, by the name of the argument that each one sets."""
 
 _ARGUMENT = re.compile(r"`([a-z_]+)(?:=([^`]+))?`")
-_RENAMED = {"tasks": "task", "scenes": "scene", "parameters": "assignments"}
+RENAMED = {"tasks": "task", "scenes": "scene", "parameters": "assignments"}
 
 
 def spelled(message: str) -> str:
@@ -21,7 +21,7 @@ def spelled(message: str) -> str:
 
 def _flag(argument: re.Match[str]) -> str:
     name, value = argument.groups()
-    flag = running.get(name) or running.get(f"no_{name}") or running.get(_RENAMED.get(name, ""))
+    flag = running.get(name) or running.get(f"no_{name}") or running.get(RENAMED.get(name, ""))
     if flag is None:
         return argument[0]
     if value in (None, "True", "False"):

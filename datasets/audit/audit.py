@@ -39,6 +39,7 @@ class FileChecks(TypedDict):
     checks: list[CheckResult]
     warnings: list[CheckResult]
     unclear: int
+    """How many rows are marked as not clear."""
     variables: dict[str, VariableCounts]
     rejection_rates: dict[str, float] | None
 

@@ -53,7 +53,9 @@ class CheckResult(TypedDict):
     problem: str | None
     count: int
     rows: list[int]
+    """The first 1,000 of the `count` that fail it."""
     details: list[str]
+    """Faults that are no one row's."""
 
 
 class Findings:

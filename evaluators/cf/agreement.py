@@ -43,8 +43,11 @@ class Agreement(TypedDict):
     images: int
     questions: int
     weighted_kappa: Estimate
+    """Cohen's, with quadratic weights, over single questions."""
     rank_correlation: Estimate
+    """Spearman's, of the images' scores."""
     mean_difference: Estimate
+    """How much higher the second judge scores an image."""
     gate: GateAgreement | None
     differ_most: list[Disagreement]
 

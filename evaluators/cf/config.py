@@ -34,6 +34,8 @@ class GeneratorNotes(BaseModel, extra="allow"):
 
 
 class CFConfig(BaseModel):
+    """It also keeps what back ends learned while answering, as `judge_notes` and `rewriter_notes`."""
+
     prompts: PromptOptions
     """Its options are at the top level of run.json."""
     suite: str

@@ -20,7 +20,7 @@ _Reached = Annotated[ModelOptions | None, Option("How it is reached or run.", st
 _Server = Annotated[
     str | None, Option("Its server, if not the judge's.", stored=False, metavar="URL", secret=True)
 ]
-_Key = Annotated[str | None, Option("The variable with its key.", stored=False, metavar="NAME", secret=True)]
+_Key = Annotated[str | None, Option("The variable with its key.", decides=False, metavar="NAME", secret=True)]
 _Revision = Annotated[str | None, Option("The revision of its weights.", stored=False, metavar="LABEL")]
 
 

@@ -94,7 +94,10 @@ class Verdict(_Replied):
 
 @dataclass(frozen=True, kw_only=True)
 class _RecordedVerdict(Verdict):
-    """A line of records.jsonl."""
+    """A line of records.jsonl. `question` is a place among the prompt's questions, from 0.
+
+    It repeats their `group`, `discipline`, `level`, `diagnostic`, `dimension` and `weight`.
+    """
 
     name: str
     sample: int

@@ -31,7 +31,7 @@ class TargetGuess(Estimate):
 
 
 class BlindScores(TypedDict):
-    """A task's metrics for chance, and for those of `AUDITED_BASELINES` that it has."""
+    """A task's metrics for chance, and for the baselines that it has, on the first 5,000 query rows."""
 
     protocol: str
     task: str
@@ -50,6 +50,7 @@ class AuditReport(FileChecks):
     fingerprint: str
     n: int
     target_from: dict[str, TargetGuess] | None
+    """For "before" and "after"."""
     baselines: list[BlindScores] | None
     """Like `target_from`, it is None if rows are too broken to be posed as questions."""
     other: NotRequired["AuditReport"]

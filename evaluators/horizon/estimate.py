@@ -61,12 +61,14 @@ class Fit:
     """A horizon's `value`, or the `bound` of the answered steps that it lies beyond, or its `at_least`."""
 
     value: float | None = None
+    """In steps. None if it lies beyond the answered steps, as `bound` says, or is `limited_by` something."""
     ci: list[float | None] | None = None
     """None stands for an open end."""
     bound: Bound | None = None
     curve: Curve | None = None
     limited_by: Limit | None = None
     at_least: float | None = None
+    """The lower bound of one that is limited."""
     points: list[Point] = field(default_factory=list)
     limited_points: list[Point] = field(default_factory=list)
 
@@ -112,10 +114,14 @@ class Horizon(Fit):
     state: str
     n: int
     left_out: int
+    """Questions that failed or were not reached."""
     unread: int
+    """Replies that were unparsed or refused."""
     limited: dict[Limit, int]
     scale: list[int]
+    """The fewest and the most steps that the scene allows."""
     tokens_per_step: float | None
+    """The median over right answers."""
     by_tokens: list[WithinBudget]
 
     @staticmethod

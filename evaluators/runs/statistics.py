@@ -31,7 +31,7 @@ class Difference(Estimate):
     p: float | None
     """Two-sided."""
     p_adjusted: NotRequired[float | None]
-    """`holm` adds it."""
+    """Corrected by `holm` for all the tests of its comparison."""
 
 
 def mean_of_counts(counts: Mapping[float, int]) -> float | None:

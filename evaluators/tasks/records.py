@@ -43,9 +43,12 @@ class Turn(Spent):
     """
 
     prompt: str
+    """The introduction and this turn, without the demonstrations."""
     reply: str
     parsed: Answer | None
+    """The answer that was read, if one could be."""
     status: str
+    """It is "ok", "unparsed", "truncated", "refused" or "failed"."""
     picture: NotRequired[str]
     """The name of its picture in the run's folder, which keeps those of the first episodes."""
     pictures: NotRequired[dict[str, str]]
@@ -122,6 +125,7 @@ class Record(Turn):
     labels: NotRequired[Mapping[str, Sequence[str]]]
     """The labels that were offered, where they are not those of the file's variables."""
     factual: NotRequired[Mapping[str, str]]
+    """The labels that the prompt stated."""
     kind: NotRequired[Mapping[str, Any]]
     """The fields of its kind of answer, unless other keys give them."""
     shown: NotRequired[list[AnswerLine]]
@@ -132,8 +136,10 @@ class Record(Turn):
     baseline_scores: NotRequired[dict[str, Scores]]
     """The scores of each baseline and of "chance", where it takes the task's code to work them out."""
     variables: NotRequired[Sequence[str]]
+    """Like `edges`, those of a row that has its own graph."""
     edges: NotRequired[Sequence[Edge]]
     demonstrations: NotRequired[list[int]]
+    """The support rows that were shown."""
     turns: NotRequired[Sequence[Turn]]
     """The moves that came before this question. The record's `usage` includes theirs."""
     max_trials: NotRequired[int]

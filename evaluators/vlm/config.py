@@ -92,7 +92,7 @@ def _stored_options(stored: Mapping[str, Any]) -> QuestionOptions:
 
 
 class RunConfig(BaseModel):
-    """What run.json holds."""
+    """What run.json holds, besides the version of `dolab` and, from `eval`, the files' `fingerprints`."""
 
     options: Annotated[QuestionOptions, parsed_by(_stored_options)]
     """Those that are stored under their own names. Other fields hold the tasks, templates and decoding."""
@@ -111,11 +111,13 @@ class RunConfig(BaseModel):
     """By the name of a user's task, and by a file's fingerprint."""
     templates: dict[str, str]
     own_templates: dict[str, str]
+    """Those that the user replaced."""
     files: list[Annotated[FileFacts, parsed_by(FileFacts.from_json)]]
     extents: list[FileExtent] = Field(validation_alias="files")
     cells: list[StoredCell]
     versions: dict[str, str]
     parser: int
+    """The version of the parser that read the replies."""
 
     @model_validator(mode="before")
     @classmethod

@@ -55,6 +55,7 @@ class InCell(BaseModel):
     """Something stored that belongs to a cell."""
 
     file: str
+    """The data file's fingerprint."""
     task: str
     protocol: str
     shots: int

@@ -36,7 +36,7 @@ class Confusion(BaseModel):
 
 
 class CellScores(InCell, extra="allow"):
-    """One entry of `results`. A key that does not apply is not stored. The count of each mark is extra."""
+    """One entry of `results`. It also counts the records with each mark, such as `restated` or `cached`."""
 
     scene: str
     steps: int = 0
@@ -44,14 +44,17 @@ class CellScores(InCell, extra="allow"):
     model: str
     n: int
     left_out: int
+    """Rows with a failed or missing reply. They are not among the `n` that are scored."""
     counts: dict[str, int]
     """Its records, by status."""
     output_tokens: int = 0
     first_error: str = ""
     permanent_failures: int = 0
     headline: str
+    """The metric to quote."""
     metrics: dict[str, Estimate]
     baselines: dict[str, dict[str, Estimate]]
+    """By baseline and metric, on the same rows."""
     by_target: dict[str, Part] = Field(default_factory=dict)
     by_changes: dict[str, Part] = Field(default_factory=dict)
     """By how many variables changed their labels."""

@@ -23,7 +23,7 @@ BLACK = 2  # the brightest value, of 255, that lossy compression leaves in a bla
 
 @dataclass(frozen=True)
 class Drawing:
-    """The record of asking a generator for one image."""
+    """The record of asking a generator for one image. A line of images.jsonl."""
 
     name: str
     sample: int

@@ -1,7 +1,7 @@
 """A scene's words for prompts. They are plain data, so a file carries them without the scene's code."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass, field, fields
+from dataclasses import KW_ONLY, asdict, dataclass, field, fields, replace
 from typing import Any
 
 from ..core.errors import InputError, unknown
@@ -42,6 +42,12 @@ class Words:
                 raise InputError(
                     f"The scene's words do not describe {variable.name!r}. Add it to `variables`."
                 )
+
+    def without(self, name: str) -> "Words":
+        """The same words, less all that they have for one variable, as when a parameter hides it."""
+        own = {key: getattr(self, key) for key in ("variables", "aliases", "label_aliases", "phrases")}
+        kept: dict[str, Any] = {key: {n: x for n, x in own[key].items() if n != name} for key in own}
+        return replace(self, **kept)
 
     def describe(self, variable: VariableSpec) -> str:
         """The variable's phrase, then its labels with the boundaries that it really has."""

@@ -62,7 +62,7 @@ def write_causalvlbench(pairs: PairsFile, rows: Iterable[Pair], folder: Path) ->
             for task, name in wanted
         }
         for pair in rows:
-            if not pair.askable:
+            if not (pair.clear and pair.askable):
                 unclear += 1
                 continue
             images = save_images(pair, folder, f"images/{scene}/{pair.split}")

@@ -1,8 +1,10 @@
 """Reading pairs, episodes and puzzles files. This needs neither the scene's code nor PyBullet."""
 
+import hashlib
 import json
 import operator
 import os
+from array import array
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -47,6 +49,7 @@ CACHED_ROWS, CACHED_BLOCKS = 256, 32
 """Rows are fetched in blocks of so many, and so many blocks are kept."""
 VERIFIED_ROWS = 8192
 """How many rows are in memory at once while a file is verified."""
+STATE_DIGITS = 13  # hexadecimal; a float holds so many exactly
 SPARE_BYTES = 64 << 20
 """The pictures that were read to verify a row are kept for use, unless they take more than this."""
 
@@ -152,8 +155,8 @@ class Pair:
 
     @property
     def askable(self) -> bool:
-        """Whether it can be asked about: it is clear, and each of its targets has labels."""
-        return self.clear and not any(each.name in self.targets for each in self.unlabelled)
+        """Whether it can be asked about: it is legible, and each of its targets has labels."""
+        return self.legible and not any(each.name in self.targets for each in self.unlabelled)
 
     @property
     def asked_variables(self) -> tuple[VariableSpec, ...]:
@@ -324,6 +327,15 @@ class PairsFile:
         if self.design.sampling == "clear":
             return positions
         return positions[[self[position].legible for position in positions]]
+
+    def state_digest(self, pair: Pair) -> str:
+        """A digest of the row's state, the same in any style and size."""
+        numbers = [*pair.before.values.values(), *pair.after.values.values()]
+        about = self.scene, self.seed, pair.index, pair.target, pair.edges, pair.after.labels
+        told = pair.before.text + pair.intervention  # a layout is in no variable
+        # Single precision, since machines can differ in the last bits of a double.
+        whole = (repr(about) + told).encode() + array("f", numbers).tobytes()
+        return hashlib.sha256(whole).hexdigest()[:STATE_DIGITS]
 
     def read(self, name: str, selection: Any = slice(None)) -> Array:
         """Part of a stored dataset, such as `read("before/labels", slice(0, 100))`.

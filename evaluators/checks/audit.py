@@ -112,7 +112,7 @@ def _share(guess: Guess) -> TargetGuess:
 
 def _blind_scores(pairs: PairsFile) -> list[BlindScores]:
     """What `dolab eval` would report for the baselines that see no pixel. No prompt is written."""
-    positions = pairs.positions("query", clear=True)[:MOST_QUERIES].tolist()
+    positions = pairs.legible_positions("query")[:MOST_QUERIES].tolist()
     if not positions:
         return []
     facts = FileFacts.of(pairs, len(positions))

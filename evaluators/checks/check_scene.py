@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal, NamedTuple
 
 from ...core.errors import CheckFailed
-from ...simulators.loading import SceneSource, users_errors
+from ...simulators.loading import SceneSource, instantiate, users_errors
 from ...simulators.puzzles import PuzzleScene
 from . import ambiguity, laws, model, puzzles, repeats, staging, words
 from .trial import Finding, Trial
@@ -14,12 +14,13 @@ from .trial import Finding, Trial
 
 class _Check(NamedTuple):
     about: str
-    run: Callable[[Trial], Iterator[Finding]]
+    run: Callable[[Any], Iterator[Finding]]
+    """It takes the kind of `Trial` that its scene has."""
     needs: tuple[str, ...] = ()
     """Checks whose failure would only be reported again by this one."""
 
 
-_SLOW = ("answers", "laws", "shortcuts")
+_SLOW = ("answers", "blind", "laws", "shortcuts")
 _STAGEABLE = ("determinism", "order", "labels", "agreement", "frame")
 _WORD_CHECKS = {
     "words": _Check("the words are complete", words.complete),
@@ -37,7 +38,8 @@ _PAIR_CHECKS = {
     "frame": _Check("everything is in frame", staging.frame),
     "visibility": _Check("every intervention shows at 96 px", staging.visibility),
     "pairs": _Check("rows can meet the rules for pairs", model.pairs, (*_STAGEABLE, "visibility")),
-    "answers": _Check("hidden variables leave one right answer", ambiguity.ambiguity, _STAGEABLE),
+    "answers": _Check("the picture determines each counterfactual", ambiguity.ambiguity, _STAGEABLE),
+    "blind": _Check("counterfactuals need the picture", ambiguity.blind, (*_STAGEABLE, "pairs")),
     "laws": _Check(
         "every altered law shows plainly", laws.laws, (*_STAGEABLE, "words", "visibility", "pairs")
     ),
@@ -95,7 +97,7 @@ def check_scene(
         parameters: Values for its parameters, by name. A scene with steps is tried at its lowest, its
             default and its highest pictured steps, unless `steps` is among them.
         quick: Stage a sixth of the states, at one number of steps and in one process, and skip the checks
-            `answers`, `laws` and `shortcuts`.
+            `answers`, `blind`, `laws` and `shortcuts`.
         progress: Called with the number of checks that are done, and the total.
 
     Returns:
@@ -104,9 +106,15 @@ def check_scene(
     Raises:
         InputError: The scene cannot be loaded, or its code raises.
     """
-    trial = Trial(scene, parameters, quick)
-    checks = _PUZZLE_CHECKS if isinstance(trial.scene, PuzzleScene) else _PAIR_CHECKS
-    names = [name for name in checks if name != "evidence" or not trial.scene.fixed_graph]
+    loaded = instantiate(scene, parameters)
+    kind, checks = (
+        (puzzles.PuzzleTrial, _PUZZLE_CHECKS) if isinstance(loaded, PuzzleScene) else (Trial, _PAIR_CHECKS)
+    )
+    trial = kind(loaded, scene, quick)
+    idle = {"evidence"} if trial.scene.fixed_graph else set()
+    if "counterfactual" not in (trial.scene.tasks or ["counterfactual"]):
+        idle |= {"answers", "blind"}
+    names = [name for name in checks if name not in idle]
     done: dict[str, Check] = {}
     for name in names:
         about, run, needs = checks[name]

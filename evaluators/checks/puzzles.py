@@ -2,19 +2,24 @@
 
 import time
 from collections.abc import Iterator
+from functools import cached_property
+from typing import cast
 
 import numpy as np
 
 from ...core.errors import InputError
 from ...datasets.audit.puzzles import Guessers
+from ...datasets.generation.sampling import Draw, draw
 from ...scm import VariableSpec
-from ...simulators.puzzles import Puzzle, PuzzleScene, count_answers
-from ...simulators.scene import State
+from ...simulators.loading import instantiate
+from ...simulators.puzzles import Puzzle, PuzzleScene, answer_to_guess
+from ...simulators.scene import Scene, State
 from ...simulators.shapes import CAPSULE, HALF, KIND, STYLES
 from ..parsing import Vocabulary, confusions
-from .repeats import REPEATED_ROWS, STATELESS, in_another_process, row_digest
+from .repeats import STATELESS, Digests, digest_of, in_another_process
 from .trial import Finding, Trial
 
+ROWS, REPEATED_ROWS = 6, 3
 NUDGES = 4  # for each row
 GUESSED_ROWS, LEAST_GUESSED_ROWS, GUESSING_SECONDS = 300, 30, 4.0
 """At each number of steps. A slow scene is judged on fewer rows, so only a larger fault is found in it."""
@@ -23,15 +28,32 @@ VISIBLE_PIXELS, VISIBLE_LEVELS = 30, 24
 THINNEST = 1.0  # pixels
 
 
-def _puzzles(trial: Trial) -> Iterator[tuple[PuzzleScene, Puzzle]]:
-    return ((scene, row.puzzle) for scene, rows in trial.puzzle_rows for row in rows if row.puzzle)
+class PuzzleTrial(Trial):
+    scene: PuzzleScene
+
+    @cached_property
+    def rows(self) -> list[tuple[PuzzleScene, list[Draw]]]:
+        """The scene at each number of steps that is tried, with some of its rows."""
+        scene = self.scene
+        counts = {scene.parameters.steps: self.fewer(ROWS)}
+        if "steps" not in scene.parameters.model_fields_set and not self.quick:
+            pictured = scene.steps_range()
+            counts = {pictured[-1]: 1, pictured[0]: ROWS} | counts
+        scenes = {steps: cast(PuzzleScene, instantiate(scene, {"steps": steps})) for steps in sorted(counts)}
+        return [
+            (each, [draw(each, 0, index) for index in range(counts[steps])]) for steps, each in scenes.items()
+        ]
+
+
+def _puzzles(trial: PuzzleTrial) -> Iterator[tuple[PuzzleScene, Puzzle]]:
+    return ((scene, row.puzzle) for scene, rows in trial.rows for row in rows if row.puzzle)
 
 
 def _at(scene: PuzzleScene) -> str:
     return f"At steps={scene.parameters.steps}"
 
 
-def rows(trial: Trial) -> Iterator[Finding]:
+def rows(trial: PuzzleTrial) -> Iterator[Finding]:
     """Rows obey the rules, or drawing them raises. Prompts need the intervention in words."""
     for scene, puzzle in _puzzles(trial):
         if not puzzle.intervention.strip():
@@ -40,19 +62,33 @@ def rows(trial: Trial) -> Iterator[Finding]:
             return
 
 
-def determinism(trial: Trial) -> Iterator[Finding]:
+def determinism(trial: PuzzleTrial) -> Iterator[Finding]:
     """Another instance makes the same rows in the opposite order, and so does another process."""
     first, second, indices = trial.reload(), trial.reload(), range(max(trial.fewer(REPEATED_ROWS), 2))
-    if {k: row_digest(first, k) for k in indices} != {k: row_digest(second, k) for k in reversed(indices)}:
+    if {k: _row_digest(first, k) for k in indices} != {k: _row_digest(second, k) for k in reversed(indices)}:
         remedy = f"Take all chance from the `rng` that `draw_puzzle()` is given. {STATELESS}"
         yield Finding(None, "A row differs when it is made again, after other rows.", remedy)
     else:
-        yield from in_another_process(trial)
+        yield from in_another_process(trial, _digests)
 
 
-def legibility(trial: Trial) -> Iterator[Finding]:
+def _digests(trial: Trial) -> Digests:
+    return [(None, "A row differs", _row_digest(trial.reload(), index)) for index in range(REPEATED_ROWS)]
+
+
+def _row_digest(scene: Scene, index: int) -> str:
+    """A hash of all that a row stores."""
+    row = draw(scene, 0, index)
+    puzzle = row.puzzle
+    assert puzzle
+    states = [(seen.state.values, seen.measured, seen.shapes.tolist()) for seen in (row.before, row.after)]
+    question = puzzle.intervention, puzzle.asked, puzzle.readings, puzzle.ladder
+    return digest_of((row.target, question, row.texts, states, row.model.edges))
+
+
+def legibility(trial: PuzzleTrial) -> Iterator[Finding]:
     """At the scene's own size nothing is thinner than a pixel, and picture and text show the intervention."""
-    for scene, (row, *_) in trial.puzzle_rows:
+    for scene, (row, *_) in trial.rows:
         if row.texts["before"] == row.texts["after"]:
             problem = f"{_at(scene)}, the text is the same before and after the intervention."
             yield Finding(row.target, problem, "In `describe()`, tell all that the picture shows.")
@@ -72,7 +108,7 @@ def legibility(trial: Trial) -> Iterator[Finding]:
                 yield Finding(row.target, problem, "Draw it larger, where nothing covers it.")
 
 
-def readings(trial: Trial) -> Iterator[Finding]:
+def readings(trial: PuzzleTrial) -> Iterator[Finding]:
     """A scene that supports `perceive` gives facts to read, under names that a reply can repeat."""
     for scene, puzzle in _puzzles(trial):
         names = [reading.name for reading in puzzle.readings]
@@ -90,7 +126,7 @@ def readings(trial: Trial) -> Iterator[Finding]:
             return
 
 
-def robustness(trial: Trial) -> Iterator[Finding]:
+def robustness(trial: PuzzleTrial) -> Iterator[Finding]:
     """The answer survives every move that a pixel hides."""
     for number, (scene, puzzle) in enumerate(_puzzles(trial)):
         rng = trial.rng("nudges", number)
@@ -101,9 +137,9 @@ def robustness(trial: Trial) -> Iterator[Finding]:
                 return
 
 
-def shortcuts(trial: Trial) -> Iterator[Finding]:
+def shortcuts(trial: PuzzleTrial) -> Iterator[Finding]:
     """The text settles the answer, and no simple guesser comes near it."""
-    for scene, _ in trial.puzzle_rows[:2]:
+    for scene, _ in trial.rows[:2]:
         guessers, started = Guessers(), time.process_time()
         for number in range(GUESSED_ROWS):
             if number >= LEAST_GUESSED_ROWS and time.process_time() - started > GUESSING_SECONDS:
@@ -114,11 +150,12 @@ def shortcuts(trial: Trial) -> Iterator[Finding]:
             state = State(
                 puzzle.factual.values, {**puzzle.noise, **appearance}, (), model.edges, puzzle.layout
             )
-            if guessers.contradicted(scene.describe(state), question, puzzle.answer):
+            answer, answers = answer_to_guess((model[n] for n in puzzle.asked), puzzle.answer, puzzle.ladder)
+            if guessers.contradicted(scene.describe(state), question, answer):
                 problem = f"{_at(scene)}, two puzzles have the same text and question, and different answers."
                 yield Finding(None, problem, "In `describe()`, tell all that the answer depends on.")
                 break
-            guessers.add(question, puzzle.drawn, puzzle.answer, count_answers(model[n] for n in puzzle.asked))
+            guessers.add(question, puzzle.drawn, answer, answers)
         for shortcut in guessers.shortcuts():
             remedy = "Draw the answer first, each as likely as any other, and build the layout to give it."
             yield Finding(None, f"{_at(scene)}, {shortcut}.", remedy)

@@ -5,18 +5,19 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
+from pkgutil import resolve_name
 
 import numpy as np
 
-from ...datasets.generation.sampling import draw
 from ...scm.noise import permutation
-from ...simulators.puzzles import PuzzleScene
-from ...simulators.scene import Observation, Scene
+from ...simulators.loading import instantiate
+from ...simulators.scene import Observation
 from .trial import Case, Finding, Trial, differing
 
-REPEATED_ROWS = 3
+Digests = list[tuple[str | None, str, str]]
+"""(variable, what differs, digest) for each thing that a file stores."""
 SEEDED = (
     "Take all chance from a variable's `noise` or the scene's `appearance`, never from `random`, "
     "`numpy.random` or the clock."
@@ -34,18 +35,18 @@ def determinism(trial: Trial) -> Iterator[Finding]:
     elif trial.reload().words() != trial.scene.words():
         yield Finding(None, "The words differ from one run to the next.", "Make them from parameters alone.")
     else:
-        yield from in_another_process(trial)
+        yield from in_another_process(trial, _digests)
 
 
-def in_another_process(trial: Trial) -> Iterator[Finding]:
+def in_another_process(trial: Trial, digests: Callable[[Trial], Digests]) -> Iterator[Finding]:
     """Python hashes text differently in each process, and so in each worker."""
     if trial.quick or not isinstance(trial.source, str | os.PathLike):
         return
-    source = os.fspath(trial.source)
+    source, parameters = os.fspath(trial.source), trial.scene.parameters.model_dump(mode="json")
     seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
     child = subprocess.run(
         [sys.executable, "-P", "-m", __name__],
-        input=json.dumps([source, trial.scene.parameters.model_dump(mode="json")]).encode(),
+        input=json.dumps([f"{digests.__module__}:{digests.__name__}", source, parameters]).encode(),
         env={**os.environ, "PYTHONHASHSEED": seed, "PYTHONPATH": os.pathsep.join(sys.path)},
         capture_output=True,
         check=False,
@@ -55,18 +56,14 @@ def in_another_process(trial: Trial) -> Iterator[Finding]:
         yield Finding(None, f"It does not run in a new process: {reason}", "Make its file self-contained.")
         return
     theirs = json.loads(child.stdout.splitlines()[-1])
-    for (name, what, digest), (*_, other) in zip(_digests(trial), theirs, strict=False):
+    for (name, what, digest), (*_, other) in zip(digests(trial), theirs, strict=False):
         if digest != other:
             remedy = "Do not use `hash`, or the order of a `set`, or anything else that a process chooses."
             yield trial.cases[0].finding(name, f"{what} from one process to the next.", remedy)
             return
 
 
-def _digests(trial: Trial) -> list[tuple[str | None, str, str]]:
-    """(variable, what differs, digest) for each thing that a file stores."""
-    if isinstance(trial.scene, PuzzleScene):
-        rows = [row_digest(trial.reload(), index) for index in range(REPEATED_ROWS)]
-        return [(None, "A row differs", digest) for digest in rows]
+def _digests(trial: Trial) -> Digests:
     staged = [each for results in _run(trial, list(range(trial.staged_states))).values() for each in results]
     scene, shapes = trial.scene, [seen.shapes.tolist() for _, seen in staged if seen]
     parts: list[tuple[str | None, str, object]] = [
@@ -75,16 +72,11 @@ def _digests(trial: Trial) -> list[tuple[str | None, str, str]]:
         (None, "The words differ", scene.words().to_json()),
         (None, "What is drawn differs", [scene.fresh_world().scenery.tolist(), shapes]),
     ]
-    return [(name, what, hashlib.sha256(repr(part).encode()).hexdigest()) for name, what, part in parts]
+    return [(name, what, digest_of(part)) for name, what, part in parts]
 
 
-def row_digest(scene: Scene, index: int) -> str:
-    """A hash of all that a puzzle's row stores."""
-    row = draw(scene, 0, index)
-    assert row.puzzle
-    states = [(seen.state.values, seen.measured, seen.shapes.tolist()) for seen in (row.before, row.after)]
-    stored = row.target, row.puzzle.intervention, row.puzzle.asked, row.puzzle.readings, row.texts, states
-    return hashlib.sha256(repr((stored, row.model.edges)).encode()).hexdigest()
+def digest_of(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()
 
 
 def order(trial: Trial) -> Iterator[Finding]:
@@ -135,5 +127,6 @@ def _compare(trial: Trial, numbers: list[int], when: str, remedy: str) -> Iterat
 
 if __name__ == "__main__":
     with redirect_stdout(sys.stderr):
-        _found = _digests(Trial(*json.loads(sys.stdin.buffer.read())))
+        _function, _source, _parameters = json.loads(sys.stdin.buffer.read())
+        _found = resolve_name(_function)(Trial(instantiate(_source, _parameters), _source))
     print(f"\n{json.dumps(_found)}")

@@ -5,17 +5,15 @@ import random
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, cast
+from typing import Literal
 
-from ...datasets.generation.sampling import Draw, draw, draw_new_value, fault
+from ...datasets.generation.sampling import draw_new_value, fault
 from ...scm import SCM, Sample, Variable, stream
 from ...simulators.loading import SceneSource, instantiate
-from ...simulators.puzzles import PuzzleScene
 from ...simulators.scene import Observation, Scene, State
 
 SOLVED_STATES = 600
 STAGED_STATES = 24
-PUZZLE_ROWS = 6
 QUICK_SHARE = 1 / 6  # of the staged states and the rows
 VALUE_TRIES = 24
 EXTREME_SHARES = (0.02, 0.35, 0.65, 0.98)
@@ -69,11 +67,8 @@ class Case:
 class Trial:
     """A scene with seeded states to try it on."""
 
-    def __init__(
-        self, source: SceneSource, parameters: Mapping[str, Any] | None, quick: bool = False
-    ) -> None:
-        self.source, self.parameters, self.quick = source, parameters, quick
-        self.scene = instantiate(source, parameters)
+    def __init__(self, scene: Scene, source: SceneSource, quick: bool = False) -> None:
+        self.scene, self.source, self.quick = scene, source, quick
         self.staged_states = self.fewer(STAGED_STATES)
 
     def fewer(self, count: int) -> int:
@@ -82,7 +77,9 @@ class Trial:
 
     def reload(self) -> Scene:
         """Another instance, which has staged nothing yet."""
-        return instantiate(self.source, self.parameters, fitted=self.scene.scm)
+        return instantiate(
+            self.source, self.scene.parameters.model_dump(exclude_unset=True), fitted=self.scene.scm
+        )
 
     def rng(self, *purpose: object) -> random.Random:
         return stream("check", *purpose)
@@ -94,20 +91,6 @@ class Trial:
 
     def fault(self, case: Case) -> str | None:
         return fault(self.scene, case.model, case.values)
-
-    @cached_property
-    def puzzle_rows(self) -> list[tuple[PuzzleScene, list[Draw]]]:
-        """A scene with steps at each number of steps that is tried, with some of its rows."""
-        scene = self.scene
-        assert isinstance(scene, PuzzleScene)
-        counts = {scene.parameters.steps: self.fewer(PUZZLE_ROWS)}
-        if "steps" not in scene.parameters.model_fields_set and not self.quick:
-            pictured = scene.steps_range()
-            counts = {pictured[-1]: 1, pictured[0]: PUZZLE_ROWS} | counts
-        scenes = {steps: cast(PuzzleScene, instantiate(scene, {"steps": steps})) for steps in sorted(counts)}
-        return [
-            (each, [draw(each, 0, index) for index in range(counts[steps])]) for steps, each in scenes.items()
-        ]
 
     @cached_property
     def cases(self) -> list[Case]:

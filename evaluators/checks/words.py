@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from ...core.errors import InputError
 from ...simulators.hidden import hidden_in_words
-from ...simulators.puzzles import PuzzleScene
 from ..parsing import Vocabulary, confusions
 from .trial import Finding, Trial
 
@@ -28,7 +27,7 @@ def complete(trial: Trial) -> Iterator[Finding]:
     if scene.has_evidence and _fields(words.evidence) != {"name"}:
         remedy = 'Give it as a sentence with one field, such as "Only the {name} is tried."'
         yield Finding(None, "The words' `evidence` does not say what a picture tries.", remedy)
-    if (scene.scm.edges or isinstance(scene, PuzzleScene)) and not words.laws.strip():
+    if (scene.scm.edges or not scene.fixed_graph) and not words.laws.strip():
         problem = "The words have no `laws`, so a strict counterfactual cannot be worked out from a prompt."
         yield Finding(None, problem, "State each mechanism in words and numbers.", severity="warning")
 

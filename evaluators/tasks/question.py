@@ -1,9 +1,11 @@
 """A question before it is put into words: all that its prompt says, and nothing that the prompt withholds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Literal
 
+from ...core.errors import InputError
 from ...core.files import StrPath
 from ...datasets.store.pairs import Evidence, Pair, PairsFile, View
 from ...scm import VariableSpec
@@ -16,6 +18,17 @@ PROTOCOLS = ("paper", "strict")
 
 Shown = Picture | str
 """A state as the model gets it: its picture, or the text that stands in its place."""
+MARK = "\ue000{}\ue001"
+"""Stands for the picture of this name in a prompt's text. It is made of private-use characters."""
+
+
+class StackedPicture(Picture):
+    """One of a row's frames or views. Its `source` says where the data file has it."""
+
+    def __init__(self, pair: Pair, source: str) -> None:
+        side, stack, slot = source.split("/")
+        super().__init__(partial(getattr(pair, side).read, f"{stack}/image", int(slot)))
+        self.source = source
 
 
 @dataclass(frozen=True)
@@ -74,13 +87,23 @@ class Question:
     laws: str
     intervention: Intervention | None
     context: Mapping[str, Any]
-    """The task's own template variables."""
+    """The task's own template variables, with a mark for each of its `pictures`."""
     details: Mapping[str, Any] | None
     """Kept in the record for the task's scoring. It is not part of the prompt."""
     supposition: str = ""
     """An intervention in the scene's own words, which complete "Suppose that ..."."""
     is_move: bool = False
     """Whether its answer decides the next turn, and is not scored."""
+    pictures: Mapping[str, Picture] = field(default_factory=dict)
+    """The task's own, each named for its place among the template variables, such as "frames 2"."""
+    confounded: tuple[tuple[str, ...], ...] = ()
+    """The groups of variables that have a hidden cause in common. It is stated with the `edges`."""
+
+    @property
+    def shown(self) -> dict[str, Shown | None]:
+        """All that a template can place, by name."""
+        evidence = {f"evidence: {name}": state for name, state in self.evidence}
+        return {"before": self.before, "after": self.after, **evidence, **self.pictures}
 
     @property
     def options(self) -> tuple[str, ...]:
@@ -169,6 +192,20 @@ class TaskRow:
             return Intervention(target, value=pair.after.values[pair.target])
         return Intervention(target, label=pair.after.labels[pair.target])
 
+    def pictures(
+        self, stack: Literal["frames", "views"], side: Literal["before", "after"] = "before"
+    ) -> list[Picture]:
+        """The frames of one side's motion, or its other views, to give to `question`.
+
+        Raises:
+            InputError: If the file was generated without them.
+        """
+        if not (column := self.pairs.layout.image_columns.get(f"{side}/{stack}/image")):
+            raise InputError(
+                f"{self.pairs.path} has no {side} {stack}. Generate it with `frames` or `views`."
+            )
+        return [StackedPicture(self.pair, f"{side}/{stack}/{slot}") for slot in range(column.shape[0])]
+
     def question(
         self,
         kind: AnswerKind,
@@ -189,8 +226,11 @@ class TaskRow:
                 is a clause, `supposition`.
             laws: Whether to state the scene's laws. They are withheld whenever the graph is.
             details: JSON for the task's `score`, which finds it in `record["details"]`.
-            **context: Further variables for the task's template.
+            **context: Further variables for the task's template. A `Picture` among them, or in a list or
+                dictionary, is sent where the template writes it. `before=None` leaves that picture out.
         """
+        pictures: dict[str, Picture] = {}
+        context = {name: self._marked(value, name, pictures) for name, value in context.items()}
         if self.strict:
             kind = kind.shuffled(self._key)
         tell_graph = self.framing.graph and self.pairs.fixed_graph and not kind.asks_graph
@@ -210,12 +250,32 @@ class TaskRow:
             supposition=intervention if isinstance(intervention, str) else "",
             context=context,
             details=details,
+            pictures=pictures,
+            confounded=self.pair.confounded if tell_graph else (),
         )
         question.subject = question.edge or question.subject
         if self.pairs.own_questions and question.labels:  # such a row may have hundreds of variables
             by_name = {variable.name: variable for variable in self.pair.variables}
             question.variables = tuple(by_name[name] for name in question.labels if name in by_name)
         return question
+
+    def _marked(self, value: Any, name: str, pictures: dict[str, Picture]) -> Any:
+        """The value with a mark in place of each picture, which is added to `pictures`."""
+        if type(value) is dict:
+            return {key: self._marked(each, f"{name} {key}", pictures) for key, each in value.items()}
+        if type(value) in (list, tuple):
+            return type(value)(self._marked(each, f"{name} {k}", pictures) for k, each in enumerate(value, 1))
+        if not isinstance(value, Picture):
+            return value
+        if not self.framing.images:
+            return ""
+        if self.framing.state == "text":
+            raise InputError(
+                f'The task shows the picture {name!r}, so it cannot be asked with `state="text"`. Let it '
+                'give a text in its place if row.framing.state is "text".'
+            )
+        pictures[name] = value
+        return MARK.format(name)
 
     def move(self, kind: AnswerKind, **context: Any) -> Question:
         """Like `question`, for a turn whose answer is added to `moves` before `pose` is called again."""

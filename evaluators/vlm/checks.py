@@ -11,7 +11,7 @@ from ..parsing import confusions
 from ..tasks.loading import BUILT_IN
 from ..tasks.task import is_right
 from .options import QuestionOptions
-from .prompts import places_pictures
+from .prompts import placed_pictures
 from .questions import Item, QuestionSet
 from .rows import Cell
 
@@ -51,8 +51,8 @@ def checked_questions(
 
 def _warn_about_file(questions: QuestionSet) -> None:
     pairs, split = questions.pairs, questions.split
-    if skipped := len(pairs.positions(split)) - len(pairs.positions(split, clear=True)):
-        _log.info(f"{pairs.path}: skipping {skipped:,} {split} rows that are marked as not clear.")
+    if skipped := len(pairs.positions(split)) - len(pairs.legible_positions(split)):
+        _log.info(f"{pairs.path}: skipping {skipped:,} {split} rows that are too near a label boundary.")
     names = pairs[0].asked if pairs.own_questions else questions.facts.names
     for _, problem in confusions(questions.facts.vocabulary(names)):
         _log.warning("Replies about %s may be misread. %s", pairs.path, problem)
@@ -103,7 +103,7 @@ def _check_prompts(items: Iterable[Item]) -> None:
     asked: dict[object, object] = {}
     for item in items:
         question, change = item.question, item.question.intervention
-        if question.before and not places_pictures(item.wording.body + item.wording.direct):
+        if question.before and not placed_pictures(item.wording.body + item.wording.direct):
             raise InputError(
                 f"The templates place no picture in the {item.task.name} task, so different questions have "
                 "the same prompt. Write {{ before }} in images.jinja, or use `images=False`."
@@ -111,7 +111,7 @@ def _check_prompts(items: Iterable[Item]) -> None:
         # A variable with two labels can only be set to the other one, which a prompt need not spell out.
         stated = change and (change.variable.name, len(change.variable.labels) > 2 and change.new_label)
         setting = stated or question.supposition
-        text = (item.wording.body, item.wording.direct)
+        text = (item.wording.body, item.wording.direct, *(each.digest for each in question.pictures.values()))
         if asked.setdefault(text, (question.subject, setting)) != (question.subject, setting):
             names = [*question.kind.template_variables(), *question.context]
             if change:

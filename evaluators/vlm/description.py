@@ -24,6 +24,7 @@ from .questions import QuestionSet
 from .rows import Cell, scorable_record
 
 DIGESTED_ROWS = 200
+DIGESTED_PICTURES = 8  # questions whose own pictures go into a task's digest
 SCORED_GUESSES = 8  # of each question, whose scores go into a task's digest
 _DECODING = "requested_decoding"
 
@@ -101,6 +102,10 @@ def describe_questions(sets: Sequence[QuestionSet], *, sampled: bool = False) ->
     identity: dict[str, Any] = {"fingerprints": sorted(by_file)}
     if any(questions.one_task_per_row and len(questions.tasks) > 1 for questions in sets):
         identity["one_task_for_each_row"] = True
+    if any(questions.pairs.design.sampling == "unbiased" for questions in sets):
+        identity["unbiased_rows"] = True
+    if any(questions.pairs[0].confounded for questions in sets):
+        identity["common_causes"] = True
     identity["task_digests"] = {
         task.name: {file: _task_digests(task, questions).model_dump() for file, questions in by_file.items()}
         for task in tasks
@@ -128,8 +133,10 @@ def _task_digests(task: Task, questions: QuestionSet) -> TaskDigests:
                 said += [task.scores(record | {"parsed": given}, facts) for given in tried]
                 said.append(task.scores(record, facts, CHANCE))
             behaviour.update(_as_json(task, said))
-    for question, record in _posed(task, questions, questions.positions.tolist(), questions.framing):
-        asked.update(_as_json(task, [record, question.context]))
+    posed = _posed(task, questions, questions.positions.tolist(), questions.framing)
+    for number, (question, record) in enumerate(posed):
+        pictures = question.pictures.values() if number < DIGESTED_PICTURES else ()
+        asked.update(_as_json(task, [record, question.context, *(each.digest for each in pictures)]))
     return TaskDigests(behaviour=behaviour.hexdigest(), asked=asked.hexdigest())
 
 
@@ -150,5 +157,5 @@ def _as_json(task: Task, said: object) -> bytes:
     except (TypeError, ValueError) as error:
         raise InputError(
             f"A question of the {task.name} task holds something that is not JSON ({error}). "
-            "Give row.question() only text, finite numbers, lists and dictionaries."
+            "Give row.question() only text, finite numbers, dolab.Picture, lists and dictionaries."
         ) from error

@@ -17,7 +17,7 @@ from ...core.text import read_text
 from ...scm.graph import Edge
 from ..backends.messages import Picture
 from ..tasks.loading import BUILT_IN, load_task
-from ..tasks.question import Question
+from ..tasks.question import MARK, Question
 from ..tasks.records import FileFacts
 from ..tasks.task import Task
 from .options import PromptOptions
@@ -26,8 +26,7 @@ SHARED = ("intro", "images", "answer", "reason")
 """The templates that every task uses. Each task has one more, for its question."""
 SUFFIXES = (".jinja", ".jinja2", ".j2")
 REMEMBERED = 512  # renderings; a fixed scene asks the same few things of every row
-# Templates place a picture with a mark made of private-use characters.
-_MARK = re.compile("\ue000([0-9]+)\ue001\n?")
+_MARK = re.compile(MARK.format("(.+?)") + "\n?")
 
 
 def load_templates(overrides: StrPath | None = None, tasks: Iterable[Task] = ()) -> dict[str, str]:
@@ -121,7 +120,7 @@ class Prompter:
     def __init__(self, facts: FileFacts, sources: Mapping[str, str], options: PromptOptions) -> None:
         self._facts, self._options = facts, options
         self._wordings: dict[object, Wording] = {}
-        self._intro = lru_cache(REMEMBERED)(self._render_intro)
+        self._intro = lru_cache(REMEMBERED)(lambda *about: self._render("intro", self._shared(*about)))
         self._variables = {
             each.name: {
                 "name": each.name,
@@ -157,37 +156,43 @@ class Prompter:
             self._wordings[key] = self._word(task, question, own)
         return self._wordings[key]
 
-    def _shared(self, task: Task, laws: str, edges: tuple[Edge, ...] | None) -> dict[str, Any]:
+    def _shared(
+        self, task: Task, laws: str, edges: tuple[Edge, ...] | None, confounded: object
+    ) -> dict[str, Any]:
         """The variables that every template gets."""
         return {
             "task": task.name,
             "goal": task.goal,
             "protocol": self._options.protocol,
             "state": self._options.state,
+            "images": self._options.images,
             "episodic": not self._facts.fixed_graph,
             "setting": self._facts.words.setting,
             "laws": laws,
             "edges": edges,
+            "confounded": confounded,
             "variables": list(self._variables.values()) if self._facts.fixed_graph else [],
         }
 
-    def _render_intro(self, task: Task, laws: str, edges: tuple[Edge, ...] | None) -> str:
-        return self._render("intro", self._shared(task, laws, edges))
-
     def _word(self, task: Task, question: Question, own: Mapping[str, Any]) -> Wording:
         caption = self._facts.words.evidence
-        context = self._shared(task, question.laws, question.edges) | {
+        about = task, question.laws, question.edges, question.confounded
+        context = self._shared(*about) | {
             "variables": [self._variables[each.name] for each in question.variables],
-            "before": _mark(0) if question.before else None,
-            "after": _mark(1) if question.after else None,
+            "before": MARK.format("before") if question.before else None,
+            "after": MARK.format("after") if question.after else None,
             "evidence": [
-                {"name": name, "caption": caption.replace("{name}", name), "image": _mark(slot)}
-                for slot, (name, _) in enumerate(question.evidence, 2)
+                {
+                    "name": name,
+                    "caption": caption.replace("{name}", name),
+                    "image": MARK.format(f"evidence: {name}"),
+                }
+                for name, _ in question.evidence
             ],
             **own,
         }
         return Wording(
-            self._intro(task, question.laws, question.edges),
+            self._intro(*about),
             f"{self._render('images', context)}\n{self._render(_template_name(task), context)}",
             self._render("answer", context | {"concluding": False}),
             self._render("reason", context) if self._options.cot else "",
@@ -204,12 +209,9 @@ class Prompter:
             ) from None
 
 
-def _mark(slot: int) -> str:
-    return f"\ue000{slot}\ue001"
-
-
-def places_pictures(text: str) -> bool:
-    return bool(_MARK.search(text))
+def placed_pictures(text: str) -> list[str]:
+    """The names of the pictures that a text places, in order."""
+    return _MARK.findall(text)
 
 
 def without_pictures(text: str, question: Question) -> str:
@@ -219,8 +221,8 @@ def without_pictures(text: str, question: Question) -> str:
 
 def with_pictures(text: str, question: Question) -> tuple[str | Picture, ...]:
     """The parts of a message: the text, with the question's pictures or their texts at the marks."""
-    shown = [question.before, question.after, *(state for _, state in question.evidence)]
+    shown = question.shown
     if isinstance(question.before, str):
-        return (_MARK.sub(lambda mark: f"{shown[int(mark[1])]}\n\n", text),)
-    parts = (shown[int(piece)] if place % 2 else piece for place, piece in enumerate(_MARK.split(text)))
+        return (_MARK.sub(lambda mark: f"{shown[mark[1]]}\n\n", text),)
+    parts = (shown[piece] if place % 2 else piece for place, piece in enumerate(_MARK.split(text)))
     return tuple(part for part in parts if part)

@@ -1,8 +1,6 @@
 """One file under one run's options: each row's questions, the requests that ask them, and their records."""
 
-import hashlib
 import logging
-from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
@@ -20,15 +18,14 @@ from ..backends.messages import Decoding, Message, Request
 from ..parsing import split_thought
 from ..tasks.answers import MOST_ANSWERS
 from ..tasks.loading import BUILT_IN
-from ..tasks.question import Question
+from ..tasks.question import Question, StackedPicture
 from ..tasks.records import Answer, FileFacts, Moves, Record
 from ..tasks.task import Task
 from .options import PromptOptions, QuestionOptions
-from .prompts import Prompter, Wording, load_templates, with_pictures, without_pictures
+from .prompts import Prompter, Wording, load_templates, placed_pictures, with_pictures, without_pictures
 from .rows import Cell, scorable_record
 from .support import Support
 
-STATE_DIGITS = 13  # hexadecimal; a float holds so many exactly
 _log = logging.getLogger(__name__)
 
 
@@ -71,7 +68,7 @@ class QuestionSet:
         self._drop_meaningless_tasks()
         if not self.pairs.size and self.options.images and self.options.state == "image":
             raise InputError(f'{self.pairs.path} has no pictures. Ask about it with `state="text"`.')
-        self.positions = self.pairs.positions(split, clear=True)[: self.options.limit]
+        self.positions = self.pairs.legible_positions(split)[: self.options.limit]
         if not len(self.positions):
             raise InputError(f"{self.pairs.path} has no {split} row to ask about. Generate more rows.")
         self.indices = self.pairs.read("index")
@@ -241,8 +238,17 @@ class QuestionSet:
         question = item.question
         cell = Cell(self.facts.fingerprint, item.task.name, self.options.protocol, len(item.demonstrations))
         record = scorable_record(cell, question, item.answer, item.pair, self.facts, item.seed)
-        record["state_digest"], record["changed"] = self._state_digest(item.pair), _count_changed(item.pair)
-        record["prompt"] = without_pictures(self._turn(item, first=not item.moves, query=True), question)
+        record["state_digest"], record["changed"] = (
+            self.pairs.state_digest(item.pair),
+            _count_changed(item.pair),
+        )
+        text = self._turn(item, first=not item.moves, query=True)
+        record["prompt"] = without_pictures(text, question)
+        if question.pictures:
+            placed = {name: question.pictures.get(name) for name in placed_pictures(text)}
+            record["pictures"] = {
+                n: x.source if isinstance(x, StackedPicture) else "" for n, x in placed.items()
+            }
         if self.options.state == "text":
             record["state"] = "text"
         if question.subject:
@@ -250,14 +256,6 @@ class QuestionSet:
         if item.demonstrations:
             record["demonstrations"] = self.indices[list(item.demonstrations)].tolist()
         return record
-
-    def _state_digest(self, pair: Pair) -> str:
-        numbers = [*pair.before.values.values(), *pair.after.values.values()]
-        about = self.pairs.scene, self.pairs.seed, pair.index, pair.target, pair.edges, pair.after.labels
-        told = pair.before.text + pair.intervention  # a layout is in no variable
-        # Single precision, since machines can differ in the last bits of a double.
-        whole = (repr(about) + told).encode() + array("f", numbers).tobytes()
-        return hashlib.sha256(whole).hexdigest()[:STATE_DIGITS]
 
 
 def said(reply: str, thought: str) -> Message:

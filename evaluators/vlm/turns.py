@@ -23,7 +23,7 @@ from .job import Job
 from .unfinished import TURNS_FILE, Key, Unfinished, journal_entry
 
 PICTURES_FOLDER = "pictures"
-PICTURED_ROWS = 10  # of each file; a run keeps the pictures of their turns, since no data file has them
+PICTURED_ROWS = 10  # of each file; a run keeps those of their pictures that no data file has
 
 Ask = Callable[[Iterable[Job]], Iterator[tuple[Job, bool]]]
 """Gets each job one more reply, and yields it with whether its turn needs another."""
@@ -47,6 +47,9 @@ def ask_in_turns(
     def drawn(job: Job) -> Job:
         if job.item.task.multi_turn:
             _fix_picture(job, folder, by_model)
+        names, own = job.record.get("pictures", {}), job.item.question.pictures
+        if names and _is_pictured(job):
+            names |= {name: _keep(own[name], folder) for name in names if name in own and not names[name]}
         return job
 
     def started(job: Job) -> Job:
@@ -137,8 +140,7 @@ class ModelTurns:
 
 def _fix_picture(job: Job, folder: Path, by_model: bool) -> None:
     """Draw a turn's picture now, since later turns send it again and from other threads."""
-    question, positions = job.item.question, job.questions.positions
-    pictured = job.item.position <= positions[:PICTURED_ROWS][-1]
+    question, pictured = job.item.question, _is_pictured(job)
     if not (isinstance(question.before, Picture) and (by_model or pictured)):
         return
     pixels = question.before.read()
@@ -147,10 +149,20 @@ def _fix_picture(job: Job, folder: Path, by_model: bool) -> None:
         lambda: np.frombuffer(zlib.decompress(packed), np.uint8).reshape(shape), question.before.least_size
     )
     if pictured:
-        job.record["picture"] = question.before.digest[:16]
-        (folder / PICTURES_FOLDER).mkdir(exist_ok=True)
-        with atomic(picture_path(folder, job.record["picture"])) as temporary:
-            temporary.write_bytes(question.before.png())
+        job.record["picture"] = _keep(question.before, folder)
+
+
+def _is_pictured(job: Job) -> bool:
+    return bool(job.item.position <= job.questions.positions[:PICTURED_ROWS][-1])
+
+
+def _keep(picture: Picture, folder: Path) -> str:
+    """Save it in a run's folder, and give its name there."""
+    name = picture.digest[:16]
+    (folder / PICTURES_FOLDER).mkdir(exist_ok=True)
+    with atomic(picture_path(folder, name)) as temporary:
+        temporary.write_bytes(picture.png())
+    return name
 
 
 def picture_path(folder: Path, name: str) -> Path:

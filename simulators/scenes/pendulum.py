@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Literal
 
 from .. import kit as dl
 
@@ -15,14 +16,16 @@ ROD_RADIUS = 0.1
 BOB_RADIUS = 0.55
 SUN_DISTANCE = 4.9
 FLOOR_END = 7.0
+LEAST_TAIL = 0.25
+"""With the lamp hidden, the shadow of the rod must reach so far past the bob's, since its end is the clue."""
 BISECTIONS = 12
 BOB_COLOURS = (("red", "#d62839"), ("blue", "#1d6fd6"), ("purple", "#7b3fc4"), ("teal", "#0f8b8d"))
 SHADOW_COLOUR = "#262a36"
 STEEL = "#4a5263"
 NUMBERS = (
-    " The numbers on the dials are degrees, and those before the floor are tiles from the point under the "
-    "pivot. The orange line joins the pivot to the sun, and shows the direction of the light."
+    " The numbers on the {} are degrees, and those before the floor are tiles from the point under the pivot."
 )
+RAY = " The orange line joins the pivot to the sun, and shows the direction of the light."
 
 
 def shadow_ends(angle: float, light: float) -> tuple[float, float]:
@@ -43,12 +46,12 @@ def shadow_position(pendulum_angle: float, light_position: float) -> float:
     return sum(shadow_ends(pendulum_angle, light_position)) / 2
 
 
-def numbers() -> list[dl.Shape]:
-    """Degrees outside both dials, and tiles before the floor."""
+def numbers(sides: Sequence[int]) -> list[dl.Shape]:
+    """Degrees outside the dial below (-1) or above (1) the pivot, and tiles before the floor."""
     places = [(x, (0.97 * x, -3.2, -0.2)) for x in range(-6, 7, 2)]  # nearer things look further out
     for angle in range(-40, 41, 20):
         across, up = 4.6 * math.sin(math.radians(angle)), 4.25 * math.cos(math.radians(angle))
-        places += [(angle, (across, 0.16, PIVOT_HEIGHT + side * up)) for side in (-1, 1)]
+        places += [(angle, (across, 0.16, PIVOT_HEIGHT + side * up)) for side in sides]
     return [shape for value, place in places for shape in dl.text(str(value), place, 0.5, facing="front")]
 
 
@@ -64,6 +67,9 @@ class PendulumParameters(dl.Parameters):
         (-1, 1), "between the shadow's positions, in tiles"
     )
     numbered: bool = dl.parameter(True, "put numbers on the scales, and explain every mark")
+    lamp: Literal["visible", "hidden"] = dl.parameter(
+        "visible", "show the light, or screen it off so that only the shadow tells where it is", added=True
+    )
 
 
 class Pendulum(dl.Scene):
@@ -80,6 +86,10 @@ class Pendulum(dl.Scene):
     Parameters = PendulumParameters
     parameters: PendulumParameters
 
+    @property
+    def screened(self) -> bool:
+        return self.parameters.lamp == "hidden"
+
     def model(self) -> dl.SCM:
         p = self.parameters
         longest = math.ceil(10 * shadow_length(p.max_angle, p.max_light)) / 10
@@ -88,7 +98,12 @@ class Pendulum(dl.Scene):
         return dl.SCM(
             [
                 angle(ANGLE, range=(-p.max_angle, p.max_angle), boundaries=p.angle_boundaries),
-                angle(LIGHT, range=(-p.max_light, p.max_light), boundaries=p.light_boundaries),
+                angle(
+                    LIGHT,
+                    range=(-p.max_light, p.max_light),
+                    boundaries=p.light_boundaries,
+                    hidden=self.screened,
+                ),
                 dl.Variable(
                     LENGTH,
                     ("short", "medium", "long"),
@@ -110,19 +125,30 @@ class Pendulum(dl.Scene):
         )
 
     def admits(self, values: Mapping[str, float]) -> bool:
+        tail = shadow_length(values[ANGLE], values[LIGHT]) - 2 * BOB_RADIUS / math.cos(
+            math.radians(values[LIGHT])
+        )
+        if self.screened and tail < LEAST_TAIL:
+            return False
         return abs(values[POSITION]) + values[LENGTH] / 2 <= FLOOR_END - 0.1
 
     def build(self, world: dl.World) -> None:
         floor = dl.tiles(-FLOOR_END, FLOOR_END, zones=self.scm[POSITION].boundaries, depth=3.2)
         world.mark(dl.named("floor", floor))
-        for name, zero in ((ANGLE, -90), (LIGHT, 90)):
+        dials = {ANGLE: -1} if self.screened else {ANGLE: -1, LIGHT: 1}
+        for name, side in dials.items():
             (low, high), zones = self.scm[name].range, self.scm[name].boundaries
             centre = (0, 0.16, PIVOT_HEIGHT)
-            world.mark(dl.dial(centre, 3.5, low - 5, high + 5, zones=zones, zero=zero, clockwise=zero > 0))
+            world.mark(
+                dl.dial(centre, 3.5, low - 5, high + 5, zones=zones, zero=90 * side, clockwise=side > 0)
+            )
         hub = dl.cylinder((0, 0.12, PIVOT_HEIGHT), (0, 0.2, PIVOT_HEIGHT), 0.42, "#aab2c0", finish="metal")
         world.mark(hub)
         if self.parameters.numbered:
-            world.mark(numbers())
+            world.mark(numbers(list(dials.values())))
+        if self.screened:
+            world.mark(dl.box((0, -0.8, 9.8), (10.4, 0.1, 4.6), STEEL, finish="paint"))
+            world.mark(dl.text("?", (0, -0.9, 9.8), 2, "white", facing="front"))
         arm = [
             dl.rod((0, 0, 0), (0, 0, -ROD_LENGTH), ROD_RADIUS, STEEL, finish="metal"),
             dl.sphere((0, 0, 0), 0.22, STEEL, finish="metal", solid=False),
@@ -140,7 +166,8 @@ class Pendulum(dl.Scene):
         across, up = math.sin(math.radians(state[LIGHT])), math.cos(math.radians(state[LIGHT]))
         sun = (SUN_DISTANCE * across, 0, PIVOT_HEIGHT + SUN_DISTANCE * up)
         ray = dl.rod((0.5 * across, 0, PIVOT_HEIGHT + 0.5 * up), sun, 0.06, "#f08c00", finish="paint")
-        world.mark(dl.named("light", ray, dl.sphere(sun, 0.6, "#ffa600", finish="glow")))
+        if not self.screened:
+            world.mark(dl.named("light", ray, dl.sphere(sun, 0.6, "#ffa600", finish="glow")))
 
         def shadow_end(shaded: float, lit: float) -> float:
             for _ in range(BISECTIONS):
@@ -171,16 +198,27 @@ class Pendulum(dl.Scene):
         world.mark(dl.named("shadow", of_rod, of_bob))
         return measured
 
-    def words(self) -> dl.Words:
-        return dl.Words(
+    def setting(self) -> str:
+        sides = " Left and right are the viewer's, and negative numbers are to the left."
+        zones = "a green zone on the left, a yellow zone in the center and a pink zone on the right."
+        if self.screened:
+            return (
+                "A pendulum hangs from a pivot above a tiled floor, with a dark shadow on the floor. A "
+                "light is somewhere above it, behind a screen that hides it from the viewer only. The dial "
+                f"has a tick every 10 degrees. The dial and the floor have {zones}{sides}"
+            ) + (NUMBERS.format("dial") if self.parameters.numbered else "")
+        return (
             "A pendulum hangs from a pivot above a tiled floor, with a light, drawn as a sun, above it and "
             "a dark shadow on the floor. The two dials have a tick every 10 degrees. The dials and the "
-            "floor have a green zone on the left, a yellow zone in the center and a pink zone on the "
-            "right. Left and right are the viewer's, and negative numbers are to the left."
-            + (NUMBERS if self.parameters.numbered else ""),
+            f"floor have {zones}{sides}"
+        ) + (NUMBERS.format("dials") + RAY if self.parameters.numbered else "")
+
+    def words(self) -> dl.Words:
+        words = dl.Words(
+            self.setting(),
             {
-                ANGLE: "the angle of the rod from straight down, named for the zone of the lower dial that "
-                "it crosses",
+                ANGLE: "the angle of the rod from straight down, named for the zone of the "
+                f"{'dial' if self.screened else 'lower dial'} that it crosses",
                 LIGHT: "the angle of the sun from straight above the pivot, named for the zone of the "
                 "upper dial that its ray crosses",
                 LENGTH: "the length of the shadow from end to end, counted in floor tiles",
@@ -229,6 +267,7 @@ class Pendulum(dl.Scene):
                 },
             },
         )
+        return words.without(LIGHT) if self.screened else words
 
     def laws(self) -> list[dl.Law]:
         return dl.built_in_laws("pendulum")

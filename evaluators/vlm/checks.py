@@ -53,6 +53,11 @@ def _warn_about_file(questions: QuestionSet) -> None:
     pairs, split = questions.pairs, questions.split
     if skipped := len(pairs.positions(split)) - len(pairs.legible_positions(split)):
         _log.info(f"{pairs.path}: skipping {skipped:,} {split} rows that are too near a label boundary.")
+    for name, asked in questions.queries.items() if pairs.design.sampling == "unbiased" else ():
+        if (count := len(asked.positions)) < len(questions.positions):
+            _log.warning(
+                f"In {pairs.path}, the {name} task asks about {count:,} of {len(questions.positions):,} rows."
+            )
     names = pairs[0].asked if pairs.own_questions else questions.facts.names
     for _, problem in confusions(questions.facts.vocabulary(names)):
         _log.warning("Replies about %s may be misread. %s", pairs.path, problem)

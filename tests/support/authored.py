@@ -48,6 +48,20 @@ class Bars(dl.Scene):
         return replace(words, **self.changes().get("words", {}))
 
 
+class Twins(Bars):
+    """A hidden heat makes both bars about as tall. Neither moves the other."""
+
+    name = "twins"
+
+    def variables(self):
+        warmed = {"mechanism": lambda heat, noise: heat + noise, "noise": dl.Uniform(-0.2, 0.2), **SCALE}
+        heat = dl.Variable("heat", range=(0.5, 7.5), hidden=True)
+        return [heat, *(dl.Variable(name, ["low", "high"], **warmed) for name in (PUSH, REACH))]
+
+    def measure(self, state):
+        return {name: state[name] for name in (PUSH, REACH)}
+
+
 def scaffold(folder, *edits, file="toss.py"):
     """Write the scaffold, with each (old, new) edit made."""
     path = dl.new_scene("toss", folder / file)

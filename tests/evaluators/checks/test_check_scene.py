@@ -7,7 +7,7 @@ import random
 from dataclasses import replace
 
 import pytest
-from authored import PUSH, REACH, SCALE, Bars, scaffold
+from authored import PUSH, REACH, SCALE, Bars, Twins, scaffold
 
 import dolab as dl
 from dolab.simulators.loading import BUILT_IN
@@ -18,17 +18,24 @@ def changed(changes, **members):
     return type("Changed", (Bars,), {"changes": lambda self: changes, **members})
 
 
+def troubled_checks(scene):
+    """Two bars that mirror each other can always be guessed blind, which has tests of its own."""
+    return {
+        check.name: check
+        for check in dl.check_scene(scene).checks
+        if check.findings and check.name != "blind"
+    }
+
+
 def only(scene, name, status="failed"):
     """The first finding of the one check that does not pass."""
-    report = dl.check_scene(scene)
-    troubled = {check.name: check for check in report.checks if check.findings}
+    troubled = troubled_checks(scene)
     assert {key: check.status for key, check in troubled.items()} == {name: status}, troubled
-    assert report.ok == (status == "warning")
     assert all(finding.problem and finding.remedy for finding in troubled[name].findings)
     return troubled[name].findings[0]
 
 
-@pytest.mark.parametrize("scene", [*BUILT_IN, Bars])
+@pytest.mark.parametrize("scene", BUILT_IN)
 def test_sound_scenes_pass_every_check(scene):
     report = dl.check_scene(scene)
     assert [check for check in report.checks if check.status != "passed"] == []
@@ -204,11 +211,11 @@ class Unrevealed(Confounded):
 
 
 def test_a_confounder_that_the_picture_reveals_is_no_trouble():
-    assert all(check.status == "passed" for check in dl.check_scene(Confounded).checks)
+    assert not troubled_checks(Confounded)
 
 
 def test_a_confounder_that_leaves_two_answers():
-    found = only(Unrevealed, "answers", "warning")
+    found = only(Unrevealed, "answers")
     assert found.variable == "wind" and found.sample[PUSH] < 4 < found.intervention[PUSH]
     assert repr(REACH) in found.problem
 
@@ -218,7 +225,65 @@ def test_a_hidden_variable_that_is_drawn_leaves_one_answer():
         def heights(self, state):
             return [state[PUSH], state[REACH], state["wind"]]
 
-    assert all(check.status == "passed" for check in dl.check_scene(Drawn).checks)
+    assert not troubled_checks(Drawn)
+
+
+class Capped(Bars):
+    """The reach follows the push up to a cap, which nothing shows while the push is below it."""
+
+    def changes(self):
+        return {REACH: {"mechanism": lambda push, noise: min(push, noise), "noise": dl.Uniform(1, 7)}}
+
+    def measure(self, state):
+        return {REACH: min(state[PUSH], state.noise[REACH])}
+
+
+def test_noise_that_the_picture_does_not_show_leaves_two_answers():
+    found = only(Capped, "answers")
+    assert found.variable == REACH and "noise" in found.problem
+    assert "'short'" in found.problem and "'long'" in found.problem
+    assert found.sample[REACH] == pytest.approx(found.sample[PUSH], abs=0.1)
+    assert found.sample[PUSH] < 4 < found.intervention[PUSH]
+
+
+def test_noise_that_is_drawn_leaves_one_answer():
+    class Drawn(Capped):
+        def heights(self, state):
+            return [state[PUSH], state[REACH], state.noise[REACH]]
+
+    assert not troubled_checks(Drawn)
+
+
+def test_a_scene_that_asks_no_counterfactual_may_leave_it_open():
+    assert dl.check_scene(type("Open", (Capped,), {"tasks": ("target",)})).ok
+
+
+def blind_check(scene):
+    report = dl.check_scene(scene)
+    (check,) = [check for check in report.checks if check.name == "blind"]
+    assert report.ok == (check.status != "failed")
+    return check
+
+
+def test_a_counterfactual_that_needs_no_picture_fails_with_the_reason():
+    (found,) = blind_check(Twins).findings
+    assert found.severity == "failure" and "100%" in found.problem and found.intervention
+    assert "must change the label" in found.problem and "which it does not cause" in found.problem
+
+
+def test_a_third_label_mends_it():
+    three = {"labels": ["low", "middling", "high"], "boundaries": [2.7, 5.3]}
+    mended = type("Mended", (Twins,), {"changes": lambda self: {PUSH: three, REACH: three}})
+    assert blind_check(mended).status == "passed"
+
+
+def test_an_independent_variable_does_not_hide_a_label_that_is_given_away():
+    class Padded(Twins):
+        def variables(self):
+            return [*super().variables(), dl.Variable("decoy", ["low", "high"], target=False, **SCALE)]
+
+    check = blind_check(Padded)
+    assert check.status == "warning" and {found.variable for found in check.findings} == {PUSH, REACH}
 
 
 @pytest.mark.parametrize("words", [{"setting": "Bars in the Wind."}, {"laws": "Winds lift both bars."}])
@@ -267,7 +332,11 @@ def test_a_quick_check_stages_fewer_states_says_what_it_skips_and_still_finds_a_
     staged = []
     counted = changed({}, measure=lambda self, state: staged.append(state) or Bars.measure(self, state))
     report = dl.check_scene(counted, quick=True)
-    assert report.ok and [c.name for c in report.checks if c.status != "passed"] == ["answers", "laws"]
+    assert report.ok and [c.name for c in report.checks if c.status != "passed"] == [
+        "answers",
+        "blind",
+        "laws",
+    ]
     quick = len(staged)
     dl.check_scene(counted)
     assert len(staged) - quick > 4 * quick

@@ -1,13 +1,15 @@
 """Asking about files whose rows are marked, share before states, or have other interventions."""
 
 from dataclasses import replace
+from statistics import fmean
 
 import pytest
 import vlm_toy
+from authored import PUSH, REACH, Twins
 
 import dolab
 from dolab.evaluators.runs.statistics import estimate
-from dolab.evaluators.tasks import target
+from dolab.evaluators.tasks import counterfactual, target
 from dolab.evaluators.vlm.options import QuestionOptions
 from dolab.evaluators.vlm.questions import QuestionSet
 
@@ -27,15 +29,47 @@ def test_marked_rows_are_neither_asked_nor_shown_and_the_run_says_so(mixed, cli,
     )
     records, queries = list(dolab.Run(tmp_path).records()), [pair for pair in mixed if pair.split == "query"]
     assert [record["index"] for record in records] == [pair.index for pair in queries if pair.clear]
-    assert f"{len(queries) - len(records)} query rows are marked" in outcome.out + outcome.err
+    assert f"asks about {len(records)} of {len(queries)} rows" in outcome.out + outcome.err
     for record in records:
         shown = [mixed[index] for index in record["demonstrations"]]
         assert all(pair.clear and pair.group != mixed[record["index"]].group for pair in shown)
 
 
+def test_a_task_that_needs_no_change_gets_the_unbiased_rows(tmp_path):
+    pairs = dolab.generate(Twins, 400, out=tmp_path / "a.h5", size=64, style="flat", sampling="unbiased")
+    changing = replace(counterfactual.task, name="changing", needs_change=True)
+    run = dolab.evaluate(
+        pairs, "baseline:oracle", tasks=["counterfactual", changing], protocol="strict", out=tmp_path / "run"
+    )
+
+    def share_alike(task):
+        return fmean(r["answer"][PUSH] == r["answer"][REACH] for r in run.records() if r["task"] == task)
+
+    assert share_alike("counterfactual") == pytest.approx(0.5, abs=0.1) and share_alike("changing") == 0
+    for record in run.records():
+        values = [
+            side.values[name]
+            for side in (pairs[record["index"]].before, pairs[record["index"]].after)
+            for name in (PUSH, REACH)
+        ]
+        assert min(abs(value - 4) for value in values) >= 0.24
+
+
+def test_a_hidden_common_cause_is_stated_with_the_graph_and_never_named(tmp_path):
+    pairs = dolab.generate(Twins, 4, out=tmp_path / "a.h5", size=64, style="flat")
+
+    def stated(task, **options):
+        text = dolab.preview(pairs, tasks=task, **options)["cells"][0]["messages"][0]["text"]
+        assert "heat" not in text
+        return "An unseen common cause affects each of these: push, reach." in text
+
+    assert stated("counterfactual") and stated("target")
+    assert not (stated("structure") or stated("perceive") or stated("counterfactual", graph=False))
+
+
 def test_a_support_row_is_not_demonstrated_by_its_own_group(mixed):
     questions = QuestionSet(mixed, QuestionOptions(tasks="target"), "support")
-    for position in questions.positions:
+    for position in questions.queries["target"].positions:
         (item,) = questions.items(position, "target", shots=8)
         assert item.pair.group not in {mixed[shown].group for shown in item.demonstrations}
 

@@ -18,6 +18,8 @@ from .evaluators.cf.score import score_suite
 from .evaluators.checks.audit import audit
 from .evaluators.checks.check_scene import SceneReport, check_scene
 from .evaluators.checks.demo import demo
+from .evaluators.editing.plan import edit
+from .evaluators.editing.run import EditRun
 from .evaluators.horizon.plan import horizon
 from .evaluators.questions.formats import export
 from .evaluators.questions.replies import score_replies
@@ -99,6 +101,7 @@ __all__ = [
     "Contact",
     "Decoding",
     "DolabError",
+    "EditRun",
     "EpisodeScene",
     "Hit",
     "InputError",
@@ -150,6 +153,7 @@ __all__ = [
     "cylinder",
     "demo",
     "dial",
+    "edit",
     "evaluate",
     "export",
     "generate",

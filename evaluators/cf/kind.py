@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..runs.kinds import Asked, Kind
 from ..runs.plan import Plan
@@ -17,11 +17,6 @@ if TYPE_CHECKING:
 
 
 class CFKind(Kind[Asked, "CFRun"]):
-    format: str
-
-    def holds(self, stored: dict[str, Any]) -> bool:
-        return bool(stored["format"] == self.format)
-
     def open(self, folder: Path) -> "CFRun":
         from .run import CFRun
 

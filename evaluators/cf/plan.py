@@ -16,6 +16,7 @@ from ..backends.dry_run import DryRuns, Forecast
 from ..backends.generators.folder import ExistingImages, source_folder
 from ..backends.generators.images import read_pixels
 from ..backends.generators.loading import load_generator, split_generator
+from ..backends.generators.protocol import USUAL_SIZE
 from ..backends.loading import baseline_of, load_model
 from ..backends.messages import Picture
 from ..runs import folder as runs
@@ -35,9 +36,7 @@ from .selection import select
 from .sources import Source, folder_source, run_at, run_source
 from .stages import Judge, Stages
 
-# What a forecast takes an image that is not drawn yet to measure, and replies of a usual length.
-USUAL_SIZE = (1024, 1024)
-_VERDICT, _DESCRIPTION = "." * 160, "." * 300
+_VERDICT, _DESCRIPTION = "." * 160, "." * 300  # replies of a usual length, for a forecast
 _PACKAGES = ("numpy", "pillow", "torch", "transformers", "diffusers")
 _log = logging.getLogger(__name__)
 
@@ -45,7 +44,7 @@ _log = logging.getLogger(__name__)
 class CFPlan(Plan[CFRun]):
     """Judging the images of some source. Weights are loaded only when their model's turn comes."""
 
-    format = CF_RUN
+    format, run_type = CF_RUN, CFRun
     addition = "diagnostics"
     """The option that adds prompts. A finished run can turn it on, but not off."""
     rewriter: Rewriter | None = None
@@ -98,8 +97,7 @@ class CFPlan(Plan[CFRun]):
         with suppress(InputError):
             run = CFRun(folder)
             judged = self.judge is None or run.config.judge is not None
-            ended = (folder / runs.SUMMARY_FILE).exists()
-            return ended and judged and run.entries == self.entries and run.scores.complete
+            return judged and run.entries == self.entries and super().is_finished(folder)
         return False
 
     def forecast(self, folder: Path | None, dry_runs: DryRuns) -> Forecast:

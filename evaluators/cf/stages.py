@@ -126,7 +126,8 @@ class Stages:
                 )
                 requests.append(ImageRequest(entry.name, prompt, seed, sample, entry.samples, bool(rewrite)))
         self._advance(len(undescribed))
-        return draw_missing(self.folder, self.source.generator, requests, self._advance, undescribed)
+        with closing(self.source.generator) as generator:
+            return draw_missing(self.folder, generator, requests, self._advance, undescribed)
 
     def _judge(self, judge: Judge) -> None:
         """Get a verdict on every question that lacks one."""

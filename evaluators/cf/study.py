@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, cast
@@ -22,7 +23,9 @@ def study_runs(table: RunTable) -> Iterator[PlannedRun]:
     ((asked, _),) = table.grid(PromptOptions)
     for each in generators:
         plan, stem = partial(_drawing_plan, suite, asked, each), table.folder / "images" / each.key
-        yield (images := PlannedRun(each, plan, stem, each.name, is_reported=False))
+        yield (
+            images := PlannedRun(replace(each, is_metered=False), plan, stem, each.name, is_reported=False)
+        )
         for judge in judges:
             judging, stem = (
                 partial(_JudgingPlan, suite, images, judge, table.cache),

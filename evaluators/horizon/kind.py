@@ -13,36 +13,46 @@ if TYPE_CHECKING:
     from ..report.parts import Part
     from ..report.runs import ReportedRun
     from ..study.tables import PlannedRun, RunTable
-    from .run import HorizonRun
 
 
-class FindHorizon(Kind[HorizonOptions, "HorizonRun"]):
+class FindHorizon(Kind[HorizonOptions, Any]):
     name = command = "horizon"
     about = "Find how many causal steps a model can follow. The same command goes on with a stopped run."
     activity, options, table = "Questions", HorizonOptions, "horizons"
 
-    def plan(self, options: HorizonOptions) -> Plan["HorizonRun"]:
-        from .plan import HorizonPlan
+    def plan(self, options: HorizonOptions) -> Plan[Any]:
+        from .plan import plan_for
 
-        return HorizonPlan(options)
+        return plan_for(options)
 
     def holds(self, stored: dict[str, Any]) -> bool:
-        return stored["format"] == "dolab-vlm-run" and "horizon" in stored
+        return stored["format"] in ("dolab-vlm-run", "dolab-edit-run") and "horizon" in stored
 
-    def open(self, folder: Path) -> "HorizonRun":
+    def open(self, folder: Path) -> Any:
+        from ..runs.folder import read_run_file
         from .run import HorizonRun
 
+        if "editor" in read_run_file(folder):
+            from .drawn import DrawnRun
+
+            return DrawnRun(folder)
         return HorizonRun(folder)
 
     def study_runs(self, table: "RunTable") -> Iterator["PlannedRun"]:
-        return table.model_runs(self.options, self.plan)
+        if "generators" in table.keys:
+            return table.editor_runs(self.options, self.plan, {"": {"model": None}})
+        return table.model_runs(self.options, self.plan, editor=None)
 
-    def report(self, runs: Sequence["ReportedRun[HorizonRun]"], data: "DataFiles") -> Iterator["Part"]:
+    def report(self, runs: Sequence["ReportedRun[Any]"], data: "DataFiles") -> Iterator["Part"]:
+        from ..editing.report import sample_parts as edited_pictures
         from ..vlm.report.samples import sample_parts
         from .report import horizon_section
 
         yield horizon_section([result for each in runs for result in each.results])
-        yield from sample_parts(runs, data)
+        if asked := [each for each in runs if "editor" not in each.run.settings]:
+            yield from sample_parts(asked, data)
+        if drawn := [each for each in runs if each not in asked]:
+            yield from edited_pictures(drawn, data)
 
 
 KINDS = (FindHorizon(),)

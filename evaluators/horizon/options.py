@@ -8,6 +8,7 @@ from annotated_types import Le
 
 from ...core.options import Count, Option, Options, Whole
 from ...datasets.generation.options import MAX_SEED, ParameterValues
+from ..editing.options import Editor, EditorOptions
 from ..runs.options import reference_beside
 from ..vlm.options import AskingOptions, Model
 
@@ -47,7 +48,9 @@ class SearchOptions(Options):
 
 
 @dataclass(frozen=True)
-class HorizonOptions(AskingOptions, SearchOptions):
-    """A model, and the scenes on which to find its horizon."""
+class HorizonOptions(AskingOptions, EditorOptions, SearchOptions):
+    """A model or an image editor, and the scenes on which to find its horizon."""
 
-    model: Model
+    model: Model = None
+    _: KW_ONLY
+    editor: Editor = None

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Annotated, Any
 
 from ...core.errors import InputError
-from ...core.options import keywords
+from ...core.files import StrPath
+from ...core.options import Option, keywords
 from ...simulators.scene import Scene
 from ..backends.dry_run import DryRun, DryRuns, Forecast
 from ..backends.loading import baseline_of
-from ..runs.folder import RECORDS_FILE, RUN_FILE, SUMMARY_FILE, Stage, has_answers, rewrite_journal
+from ..runs.folder import RECORDS_FILE, RUN_FILE, Stage, has_answers, rewrite_journal
 from ..runs.kinds import open_run
 from ..runs.options import Destination, Progress
 from ..runs.plan import Plan
@@ -35,6 +36,8 @@ LONGER_ROWS = 1.15  # times the input of the row that is measured, which rows wi
 
 
 class HorizonPlan(Plan[HorizonRun]):
+    run_type = HorizonRun
+
     def __init__(self, options: HorizonOptions) -> None:
         self.options, self.price = options, options.prices
         self._search = Search(options, pictures=options.state == "image")
@@ -62,24 +65,18 @@ class HorizonPlan(Plan[HorizonRun]):
 
     def continues(self, folder: Path) -> bool:
         earlier = _answered_run(folder)
-        fits = _most_asked(earlier) <= self.options.questions
+        fits = not (earlier and self._search.is_past(earlier.config.asked))
         return fits and (self._model | self._description(earlier)).continues(folder)
 
     def is_finished(self, folder: Path) -> bool:
-        if not (folder / SUMMARY_FILE).exists() or self._settings.raises_limit(folder):
-            return False
-        run = HorizonRun(folder)
-        return run.config.questions == self.options.questions and run.scores.complete
+        has_ended = super().is_finished(folder) and not self._settings.raises_limit(folder)
+        return has_ended and HorizonRun(folder).config.questions == self.options.questions
 
     def start(
         self, folder: Path, progress: Progress | None = None, budget: Budget | None = None
     ) -> HorizonRun:
-        folder, questions = folder.expanduser(), self.options.questions
-        if (most := _most_asked(earlier := _answered_run(folder))) > questions:
-            raise InputError(
-                f"{folder} holds a run that has come to {most:,} questions, and `questions` is only "
-                f"{questions:,}. Ask for as many or more, or choose another folder."
-            )
+        if earlier := _answered_run(folder):
+            self._search.check_not_past(folder, earlier.config.asked)
         with (
             Runner(self.options.model, self._asking, progress, budget) as runner,
             (runner.description | self._description(earlier)).writing(folder),
@@ -153,25 +150,33 @@ def _answered_run(folder: Path) -> HorizonRun | None:
     return run if isinstance(run, HorizonRun) else None
 
 
-def _most_asked(run: HorizonRun | None) -> int:
-    """About any one scene."""
-    return max(map(run.config.asked_about, run.config.horizon.scenes)) if run else 0
+def plan_for(options: HorizonOptions) -> Plan[Any]:
+    if (options.model is None) == (options.editor is None):
+        raise InputError("A horizon is that of a `model` or of an `editor`. Give one of the two.")
+    if options.editor is None:
+        options.refuse_unused("A `model`")
+        return HorizonPlan(options)
+    from .drawn import DrawnPlan
+
+    return DrawnPlan(options)
 
 
 @dataclass(frozen=True)
 class HorizonArguments(Destination, HorizonOptions):
-    pass
+    out: Annotated[StrPath, Option("The run's folder.", decides=False)] = ""  # it follows `model`
 
 
 @keywords(HorizonArguments)
-def horizon(arguments: HorizonArguments) -> HorizonRun:
+def horizon(arguments: HorizonArguments) -> Any:
     """Find how many causal steps a model follows before it is right only half the time, beyond chance.
 
     Rows are generated as they are needed, near the model's limit, and kept in `out`. The same call goes on
-    with a stopped run, and a higher `max_tokens` asks again only what was cut.
+    with a stopped run, and a higher `max_tokens` asks again only what was cut. An `editor` in place of
+    the model is right if it draws every variable rightly.
 
     Returns:
-        The run. Its `summary["horizons"]` has an entry for each scene, with the `value` and its 95% interval
+        The run: a `Run`, or an `EditRun` of an editor.
+        Its `summary["horizons"]` has an entry for each scene, with the `value` and its 95% interval
         `ci`, or the `bound` "above" or "below", or `at_least` if it is `limited_by` something other than the
         model. If a request failed, `summary["complete"]` is false.
 
@@ -179,4 +184,6 @@ def horizon(arguments: HorizonArguments) -> HorizonRun:
         InputError: If an argument is bad, a scene has no steps, or `out` holds a run with other settings.
         CheckFailed: If the budget is spent, the first requests all fail alike, or a scene cannot make a row.
     """
-    return HorizonPlan(arguments).start(Path(arguments.out), arguments.progress)
+    if not arguments.out:
+        raise InputError("No run folder was given. Add `out`.")
+    return plan_for(arguments).start(Path(arguments.out).expanduser(), arguments.progress)

@@ -1,14 +1,14 @@
 """A horizon as a result. Two are compared by their ratio, and have no units to be paired on."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Self
 
-from ..report.blocks import Score, Table, Value, columns
+from ..report.blocks import Notice, Score, Table, Value, columns
 from ..report.tables import score_among
 from ..runs.formatting import COUNT, PERCENT
-from ..runs.results import Change, Measure, Paired, Result
+from ..runs.results import Addition, Change, Measure, Paired, Result, ScoredRun
 from ..runs.statistics import Difference, Estimate, estimate
 from .curve import Posterior
 from .estimate import Horizon, write_number
@@ -86,6 +86,29 @@ class HorizonResult(Result):
             "horizons": horizons,
             "ratio": paired.changes[HORIZON.name]["difference"],
         }
+
+
+class SearchedRun(ScoredRun):
+    """How a horizon run is printed and compared, whoever was asked."""
+
+    family, pairs_key, pair_labels = "horizon", "horizons", ("run 1", "run 2")
+
+    def blocks(self, *, details: bool) -> Iterator[Table | Notice]:
+        yield horizons_table(results := horizon_results(self.results()))
+        yield points_table(results)
+
+    def comparison_json(self) -> dict[str, object]:
+        return {
+            "cautions": [x for result in horizon_results(self.results()) for x in result.horizon.cautions]
+        }
+
+    @classmethod
+    def add_to_comparison(cls, runs: Sequence[ScoredRun]) -> Addition:
+        results = [replace(x, model=f"run {k}") for k, run in enumerate(runs, 1) for x in run.results()]
+        return Addition(blocks=[horizons_table(horizon_results(results))])
+
+    def why_not_compared(self, other: ScoredRun) -> str:
+        return "Comparing horizons takes answers about one scene, with the same parameters."
 
 
 def horizon_results(results: Sequence[Result]) -> list[HorizonResult]:

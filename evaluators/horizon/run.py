@@ -1,22 +1,18 @@
 """Reading the folder of a model's horizon run. It is a VLM run whose files grew as it went."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Self
 
 from pydantic import OnErrorOmit
 
-from ..report.blocks import Notice, Table
-from ..runs.results import Addition
 from ..tasks.records import Record
 from ..tasks.task import CHANCE
 from ..vlm.config import RunConfig
 from ..vlm.run import Run
 from ..vlm.scores import Summary
 from .estimate import Horizon, Limit, Outcome
-from .results import HorizonResult, horizons_table, points_table
+from .results import HorizonResult, SearchedRun
 from .stored import RowCounts, StoredSearch
 
 HEADLINE = "steps"
@@ -45,13 +41,12 @@ class HorizonSummary(Summary):
     """An entry that lacks one of today's keys is dropped, and the summary is then worked out again."""
 
 
-class HorizonRun(Run):
+class HorizonRun(SearchedRun, Run):
     """A finished or unfinished run of `horizon`."""
 
     config_type, scores_type = HorizonConfig, HorizonSummary
     config: HorizonConfig
     scores: HorizonSummary
-    family, pairs_key, pair_labels = "horizon", "horizons", ("run 1", "run 2")
     samples_by_default = True
 
     def outcome(self, record: Record) -> Outcome:
@@ -99,21 +94,6 @@ class HorizonRun(Run):
         scenes = self.config.horizon.scenes
         return [HorizonResult.of(self.model, each, scenes[each.scene]) for each in self.scores.horizons]
 
-    def blocks(self, *, details: bool) -> Iterator[Table | Notice]:
-        yield horizons_table(self.results())
-        yield points_table(self.results())
-
     def conditions(self) -> Mapping[str, object]:
         files = {f"the file of the scene {name}": x.code for name, x in self.config.horizon.scenes.items()}
         return {**super().conditions(), **{name: code for name, code in files.items() if code}}
-
-    def comparison_json(self) -> dict[str, object]:
-        return {"cautions": [caution for each in self.scores.horizons for caution in each.cautions]}
-
-    @classmethod
-    def add_to_comparison(cls, runs: Sequence[Self]) -> Addition:
-        results = [replace(x, model=f"run {k}") for k, run in enumerate(runs, 1) for x in run.results()]
-        return Addition(blocks=[horizons_table(results)])
-
-    def why_not_compared(self, other: Run) -> str:
-        return "Comparing horizons takes answers about one scene, with the same parameters."

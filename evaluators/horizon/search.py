@@ -47,7 +47,7 @@ class SceneFiles:
         if not (scale := scene.steps_range(pictures=pictures)):
             raise InputError(f'The scene {scene.name} has no pictures. Use `state="text"`.')
         self.scene, self.stem = scene, re.sub(r"\W+", "-", scene.name).lower()
-        self._source, self._options, self._pictures = source, options, pictures
+        self.source, self._options, self._pictures = source, options, pictures
         self._written: set[Path] = set()
         parameters = scene.parameters.model_dump(mode="json", exclude={STEPS})
         self.stored = StoredScene(version=scene.version, parameters=parameters, scale=[scale[0], scale[-1]])
@@ -85,7 +85,7 @@ class SceneFiles:
         options, size = self._options, None if self._pictures else 0
         parameters = {**(options.parameters or {}), STEPS: steps}
         return FileOptions(
-            self._source, rows, seed=options.seed, style=options.style, size=size, parameters=parameters
+            self.source, rows, seed=options.seed, style=options.style, size=size, parameters=parameters
         )
 
 
@@ -105,6 +105,10 @@ Ask = Callable[[Sequence[Rows], str], Iterable[Outcome]]
 It stores the rows in the run before it asks about them. A run that goes on gets all of those as its first
 round, and asks only what it has no answer to.
 """
+
+
+def _most_asked(asked: RowCounts) -> int:
+    return max(Counter(scene for scene, _ in asked.elements()).values(), default=0)
 
 
 class Search:
@@ -130,6 +134,17 @@ class Search:
             if name in scenes:
                 scenes[name] = scenes[name].model_copy(update={"scale": began.scale})
         return StoredSearch(seed=self._options.seed, style=self._options.style, scenes=scenes)
+
+    def is_past(self, asked: RowCounts) -> bool:
+        """Whether a run has asked more about some scene than this search may."""
+        return _most_asked(asked) > self._options.questions
+
+    def check_not_past(self, folder: Path, asked: RowCounts) -> None:
+        if self.is_past(asked):
+            raise InputError(
+                f"{folder} holds a run that has come to {_most_asked(asked):,} questions, and `questions` is "
+                f"only {self._options.questions:,}. Ask for as many or more, or choose another folder."
+            )
 
     def run(self, folder: Path, stored: StoredSearch, earlier: RowCounts, ask: Ask) -> None:
         """A round is chosen only when the last one is over, so the order of replies changes nothing."""

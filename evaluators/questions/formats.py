@@ -12,6 +12,7 @@ from ...datasets.exports.png import write_png
 from ...datasets.exports.prompts import write_prompts
 from ...datasets.store.pairs import Pair, PairsFile, open_pairs
 from ...datasets.suites.suite import open_suite
+from ..editing.instructions import write_edits
 from ..runs.options import Progress
 from .options import ExportOptions
 
@@ -49,7 +50,7 @@ def _write_pairs(pairs: PairsFile, options: ExportOptions) -> None:
 
         export_questions(pairs, options)
         return
-    write = write_png if options.format == "png" else write_causalvlbench
+    write = {"png": write_png, "edits": write_edits}.get(options.format, write_causalvlbench)
     if options.format == "parquet":
         from ...datasets.exports.parquet import write_parquet as write
     with new_folder(options.out) as folder:

@@ -17,7 +17,7 @@ class ExportOptions(PromptOptions):
     file: Annotated["StrPath", Option("A data file or, for the format prompts, a suite.", flag="FILE.h5")]
     _: KW_ONLY
     format: Annotated[
-        Literal["parquet", "png", "causalvlbench", "questions", "prompts"], Option("What to write.")
+        Literal["parquet", "png", "causalvlbench", "questions", "prompts", "edits"], Option("What to write.")
     ]
     out: Annotated[StrPath, Option("A new or empty folder.", flag="-o --out", metavar="DIR")]
     split: Annotated[

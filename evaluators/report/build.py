@@ -74,6 +74,9 @@ def report(
         for done, (kind, own) in enumerate(by_kind):
             advance(done, steps)
             parts += kind.report(own, files)
+            parts += kind.report_beside(
+                own, [x for each in reported if each not in own for x in each.results]
+            )
         advance(steps - 2, steps)
         in_order = [each for _, own in by_kind for each in own]
         page = Page(title or TITLE, subtitle(reported), _sections(in_order, parts))

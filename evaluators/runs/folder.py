@@ -179,9 +179,9 @@ class StoredRun(ScoredRun, Generic[Config, Scores]):
     def reply_counts(self) -> dict[str, int]:
         """How many of its replies have each status and each mark."""
 
-    @abstractmethod
     def count_spent(self, budget: Budget, price: Sequence[float] | None = None) -> None:
         """Open its accounts in a budget: at this price, or else at its own, or else as free."""
+        budget.count(self.folder, self.scores.usage, price or self.settings.get("price") or (0, 0))
 
     @abstractmethod
     def why_incomplete(self) -> str:

@@ -31,6 +31,8 @@ Asked = TypeVar("Asked", bound=Options)
 class Kind(ABC, Generic[Asked, Stored]):
     name: str
     """Its `kind` in JSON."""
+    format: str
+    """Its `format` in run.json."""
     command: str
     """The words after `dolab` that start such a run."""
     about: str
@@ -46,9 +48,9 @@ class Kind(ABC, Generic[Asked, Stored]):
     @abstractmethod
     def plan(self, options: Asked) -> Plan[Stored]: ...
 
-    @abstractmethod
     def holds(self, stored: dict[str, Any]) -> bool:
         """Whether this is the run.json of a run of this kind."""
+        return bool(stored["format"] == self.format)
 
     @abstractmethod
     def open(self, folder: Path) -> Stored:

@@ -55,8 +55,8 @@ def checked_price(argument: str, price: Price | None) -> tuple[float, float] | N
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelSettings(Options):
-    """How a model is named, priced, limited and reached."""
+class ModelAccess(Options):
+    """How a model is named, priced and reached."""
 
     name: Annotated[
         str | None,
@@ -65,10 +65,6 @@ class ModelSettings(Options):
     price: Annotated[
         "Price | None",
         Option("The price of a million input and output tokens, as 2.5,10.", decides=False, metavar="IN,OUT"),
-    ] = None
-    max_tokens: Annotated[
-        Count | None,
-        Option("The longest reply. By default there is no limit. It may be raised later.", stored=False),
     ] = None
     options: Annotated[ModelOptions | None, Option("How the model is reached or run.", stored=False)] = None
 
@@ -80,6 +76,16 @@ class ModelSettings(Options):
     @property
     def prices(self) -> tuple[float, float] | None:
         return checked_price("price", self.price)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings(ModelAccess):
+    """Likewise for a model that writes."""
+
+    max_tokens: Annotated[
+        Count | None,
+        Option("The longest reply. By default there is no limit. It may be raised later.", stored=False),
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)

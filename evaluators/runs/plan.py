@@ -1,7 +1,7 @@
 """A run that has been asked for: what decides it, what it will take, and starting it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -23,6 +23,8 @@ class Plan(ABC, Generic[Stored]):
     It spends nothing, writes nothing, and holds nothing open.
     """
 
+    run_type: Callable[[Path], Stored]
+    """The class that reads its folder."""
     price: Sequence[float] | None = None
     """Of a million tokens in and out, where its forecast has one price."""
     cache = True
@@ -35,9 +37,11 @@ class Plan(ABC, Generic[Stored]):
     def continues(self, folder: Path) -> bool:
         """Whether the run in this folder has these settings, or ones that it may grow from."""
 
-    @abstractmethod
     def is_finished(self, folder: Path) -> bool:
-        """Whether a folder that it `continues` holds all that it asks."""
+        """Whether a folder that it `continues` holds all that it asks. By default, if its run ended whole."""
+        from .folder import SUMMARY_FILE
+
+        return (folder / SUMMARY_FILE).exists() and bool(self.run_type(folder).scores.complete)
 
     @abstractmethod
     def forecast(self, folder: Path | None, dry_runs: "DryRuns") -> "Forecast":

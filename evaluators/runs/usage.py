@@ -112,6 +112,20 @@ class Budget:
                 return
             yield request
 
+    def covers(self, count: int, dearest: float | None) -> int:
+        """How many of `count` requests may be in flight together, given the cost of the dearest so far.
+
+        One goes alone while no cost is known. Then they may take half of what is left, in case costs rise.
+        """
+        if self.amount is None or not count:
+            return count
+        if self._uncounted or self.spent >= self.amount or self.spent + (dearest or 0) > self.amount + 1e-9:
+            self._held_back = True
+            return 0
+        if dearest is None:
+            return 1
+        return max(1, int((self.amount - self.spent) / dearest / 2)) if dearest else count
+
     def check(self) -> None:
         """Raise `CheckFailed` if a request was held back."""
         if self._held_back and self._uncounted:

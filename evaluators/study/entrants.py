@@ -10,7 +10,7 @@ from ...core.errors import InputError, unknown
 from ...core.options import Option
 from ..backends.generators.options import ImageOptions
 from ..backends.options import ModelOptions
-from ..runs.options import ModelSettings, checked_name, reference_beside
+from ..runs.options import ModelAccess, ModelSettings, reference_beside
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,10 +24,8 @@ class Judge(Model):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Generator(ImageOptions):
-    generator: Annotated[str, Option("What draws, as for `dolab cf run`.", rebase=reference_beside)]
-    name: Annotated[str | None, Option("Its label in results.", decides=False)] = None
-    options: Annotated[ModelOptions | None, Option("How it is reached or run.")] = None
+class Generator(ModelAccess, ImageOptions):
+    generator: Annotated[str, Option("What draws, as for `cf run` or `edit`.", rebase=reference_beside)]
     rewriter: Annotated[Model | None, Option("A model that turns each prompt into a description.")] = None
 
 
@@ -42,13 +40,15 @@ class Entrant(Generic[Settings]):
     section: str
     key: str
     settings: Settings
+    is_metered: bool = True
+    """Whether its run counts what it costs."""
 
     def __str__(self) -> str:
         return f"{self.section}.{self.key}"
 
     @property
     def name(self) -> str:
-        return checked_name("name", self.settings.name) or self.key
+        return self.settings.name or self.key
 
     @property
     def reference(self) -> str:
@@ -70,17 +70,13 @@ AnyEntrant = Entrant[Model | Generator]
 
 def check_entrants(used: Iterable[AnyEntrant], only: Sequence[str], *, together: bool, priced: bool) -> None:
     """Check the names in `only` and, if asked, that those models can be asked `together` and are `priced`."""
-    every = list(_with_rewriters({str(each): each for each in used}.values()))
+    every = list(_with_rewriters({(str(each), each.is_metered): each for each in used}.values()))
     for key in only:
         if key not in (known := [each.key for each in every]):
             raise unknown("name for `only`:", key, known)
     asked = [each for each in every if not only or each.key in only]
     for each in asked if priced else ():
-        if (
-            each.reference.startswith("openai:")
-            and isinstance(each.settings, Model)
-            and not each.settings.price
-        ):
+        if each.reference.startswith("openai:") and each.is_metered and not each.settings.price:
             raise InputError(f"{each}: `budget` needs its price. Add one, as in price = [2.5, 10] or [0, 0].")
     unpinned = [each for each in asked if each.reference.startswith(("openai:", "python:"))]
     for first, second in combinations(unpinned if together else (), 2):
@@ -105,6 +101,8 @@ _REWRITER = "the rewriter of generators"
 
 def _two_checkpoints(first: AnyEntrant, second: AnyEntrant) -> bool:
     """One model may be asked in two ways, or rewrite for two generators. Nothing else explains two tables."""
+    if str(first) == str(second):
+        return False
     if first.options.revision != second.options.revision:
         return True
     return first.section == second.section != _REWRITER and _way_of_asking(first) == _way_of_asking(second)
@@ -112,5 +110,4 @@ def _two_checkpoints(first: AnyEntrant, second: AnyEntrant) -> bool:
 
 def _way_of_asking(entrant: AnyEntrant) -> object:
     settings, options = entrant.settings, entrant.options
-    unpriced = replace(settings, price=None) if isinstance(settings, Model) else settings
-    return replace(unpriced, name=None, options=None), options.extra_body, options.template_args
+    return replace(settings, price=None, name=None, options=None), options.extra_body, options.template_args

@@ -119,7 +119,26 @@ class RunTable:
         del of_model["max_tokens"]
         for options, settings in self.grid(group, **of_model, **given):
             for model in models:
-                own = vars(model.settings) | {"name": model.name}
+                own: dict[str, Any] = vars(model.settings) | {"name": model.name}
                 own["max_tokens"] = options.max_tokens or model.settings.max_tokens
                 make_plan = partial(plan, replace(options, **own))
                 yield PlannedRun(model, make_plan, self.folder / model.key, model.name, settings)
+
+    def editor_runs(
+        self,
+        group: type[Group],
+        plan: Callable[[Group], Plan[Any]],
+        variants: Mapping[str, Mapping[str, Any]],
+    ) -> Iterator[PlannedRun]:
+        """A run for each of the table's generators as an editor, with each variant's options, by its name."""
+        for each, (variant, given) in product(self.generators(), variants.items()):
+            own = vars(each.settings) | {"name": each.name, "editor": each.reference}
+            del own["generator"]
+            if own.pop("rewriter"):
+                raise InputError(
+                    f"{each} has a rewriter, which an editor cannot use. Add a table without one."
+                )
+            for options, settings in self.grid(group, **own, **given):
+                stem = self.folder / "-".join(filter(None, [each.key, variant]))
+                settings |= {"data": variant} if len(variants) > 1 else {}
+                yield PlannedRun(each, partial(plan, options), stem, each.name, settings)

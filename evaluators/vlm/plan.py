@@ -10,7 +10,7 @@ from typing import Any
 from ...core.options import keywords, listed
 from ..backends.dry_run import METHOD, DryRun, DryRuns, Forecast
 from ..backends.loading import baseline_of, is_person
-from ..runs.folder import RUN_FILE, SUMMARY_FILE
+from ..runs.folder import RUN_FILE
 from ..runs.options import Destination, Progress
 from ..runs.plan import Plan
 from ..runs.usage import Budget
@@ -27,6 +27,8 @@ from .summary import Summarizer
 
 
 class EvalPlan(Plan[Run]):
+    run_type = Run
+
     def __init__(self, options: EvalOptions) -> None:
         self.options, self.price = options.for_model(options.model), options.prices
 
@@ -53,8 +55,7 @@ class EvalPlan(Plan[Run]):
         return self._description.continues(folder)
 
     def is_finished(self, folder: Path) -> bool:
-        has_ended = (folder / SUMMARY_FILE).exists() and not self._description.raises_limit(folder)
-        return has_ended and Run(folder).scores.complete
+        return super().is_finished(folder) and not self._description.raises_limit(folder)
 
     def start(self, folder: Path, progress: Progress | None = None, budget: Budget | None = None) -> Run:
         options = self.options

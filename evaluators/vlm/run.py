@@ -25,7 +25,7 @@ from ..runs.folder import (
 )
 from ..runs.kinds import open_run
 from ..runs.results import Addition, Result
-from ..runs.usage import Budget, add_usage
+from ..runs.usage import add_usage
 from ..tasks.loading import BUILT_IN
 from ..tasks.records import STATUSES, FileFacts, Record, read_last_reply, with_cuts
 from ..tasks.task import TaskSpec
@@ -232,9 +232,6 @@ class Run(StoredRun[RunConfig, Summary]):
         for result in self.scores.results:
             counts.update(result.counts | result.marks)
         return dict(counts)
-
-    def count_spent(self, budget: Budget, price: Sequence[float] | None = None) -> None:
-        budget.count(self.folder, self.scores.usage, price or self.config.options.prices or (0, 0))
 
     def why_incomplete(self) -> str:
         results, counts = self.scores.results, self.reply_counts()

@@ -1,5 +1,6 @@
 """An OpenAI-compatible server on 127.0.0.1: a test scripts its responses, or has it act as a real server."""
 
+import email
 import json
 import re
 import threading
@@ -47,6 +48,15 @@ class Response:
     status: int = 200
     headers: dict = field(default_factory=dict)
     is_completion: bool = False
+
+
+def _parsed(sent, headers):
+    """A request's JSON, or the fields of its form, of which a file is bytes."""
+    if not headers["Content-Type"].startswith("multipart/form-data"):
+        return json.loads(sent)
+    form = email.message_from_bytes(f"Content-Type: {headers['Content-Type']}\r\n\r\n".encode() + sent)
+    parts = {part.get_param("name", header="content-disposition"): part for part in form.get_payload()}
+    return {name: part.get_payload(decode=bool(part.get_filename())) for name, part in parts.items()}
 
 
 def completion(content, finish_reason="stop", model="mock-1", usage=None, **fields):
@@ -253,7 +263,7 @@ class MockOpenAI:
 
     def _serve(self, handler):
         arrived = time.monotonic()
-        body = json.loads(handler.rfile.read(int(handler.headers["Content-Length"])))
+        body = _parsed(handler.rfile.read(int(handler.headers["Content-Length"])), handler.headers)
         headers = {name.lower(): value for name, value in handler.headers.items()}
         with self._lock:
             call = Call(len(self.calls) + 1, handler.path, headers, body, arrived)

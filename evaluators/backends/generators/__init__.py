@@ -1,1 +1,1 @@
-"""Generators: whatever turns a prompt into an image."""
+"""Generators: whatever turns a prompt, or a picture and an instruction, into an image."""

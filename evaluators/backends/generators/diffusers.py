@@ -1,4 +1,4 @@
-"""`diffusers:`: any text-to-image pipeline of the diffusers library."""
+"""`diffusers:`: any pipeline of the diffusers library that draws from a prompt, or edits by one."""
 
 import inspect
 import math
@@ -11,7 +11,7 @@ from ..hf.source import first_line, pick_device, resolve
 from ..options import ModelOptions
 from .images import encode
 from .options import ImageOptions
-from .protocol import Drawn, Generator, ImageReply, ImageRequest
+from .protocol import USUAL_SIZE, Drawn, Generator, ImageReply, ImageRequest
 from .python import release_memory
 
 _ARGUMENTS = {"num_inference_steps": "steps", "guidance_scale": "guidance", "width": "size", "height": "size"}
@@ -35,6 +35,7 @@ class DiffusersGenerator(Generator):
         values = (settings.steps, settings.guidance, *(settings.dimensions or (None, None)))
         given = {name: value for name, value in zip(_ARGUMENTS, values, strict=True) if value is not None}
         self._arguments = given | settings.arguments
+        self._size = settings.dimensions
         self._pipeline: Any = None
         self._notes: dict[str, Any] = {}
         self._cuts: list[str] = []
@@ -50,7 +51,7 @@ class DiffusersGenerator(Generator):
     def draw(self, requests: Iterable[ImageRequest]) -> Drawn:
         for request in requests:
             if self._pipeline is None:
-                self._load()
+                self._load(edits=request.picture is not None)
             yield request, self._draw_one(request)
 
     def close(self) -> None:
@@ -64,8 +65,9 @@ class DiffusersGenerator(Generator):
         self._cuts.clear()
         # Noise drawn on the CPU is the same whichever device denoises it.
         noise = torch.Generator("cpu").manual_seed(request.seed)
+        picture = {"image": request.resized(self._size)} if request.picture else {}
         try:
-            output = self._pipeline(prompt=request.prompt, generator=noise, **self._arguments)
+            output = self._pipeline(prompt=request.prompt, generator=noise, **picture, **self._arguments)
             data = encode(output.images[0])
         except torch.OutOfMemoryError as error:
             raise CheckFailed(
@@ -79,9 +81,10 @@ class DiffusersGenerator(Generator):
                 ) from error
             return ImageReply(status="failed", seed=request.seed, error=describe_error(error, None))
         self._has_drawn = True
-        return ImageReply(data, seed=request.seed, cut=max(self._cuts, key=len, default=""))
+        cut = max(self._cuts, key=len, default="")
+        return ImageReply(data, seed=request.seed, cut=cut, shrunk=request.shrinks(self._size))
 
-    def _load(self) -> None:
+    def _load(self, *, edits: bool) -> None:
         import diffusers
         import torch
 
@@ -100,6 +103,13 @@ class DiffusersGenerator(Generator):
             raise InputError(
                 f"{source.name} is a {kind}, which does not draw from a prompt. Give one that does."
             )
+        if edits:
+            if "image" not in parameters:
+                raise InputError(f"{source.name} is a {kind}, which takes no picture. Give one that edits.")
+            self._size = self._size or _trained_size(pipeline)
+            # One that takes no size draws at that of its picture.
+            unused = {"width", "height"} - parameters.keys()
+            self._arguments = {name: x for name, x in self._arguments.items() if name not in unused}
         # Many pipelines take **kwargs and ignore them.
         for name in self._arguments.keys() - parameters.keys():
             raise InputError(
@@ -125,6 +135,14 @@ class DiffusersGenerator(Generator):
                 _watch_for_cuts(component, kept, self._cuts.append)
         self._notes = {"pipeline": kind, "device": self._device, "arguments": used}
         self._pipeline = pipeline
+
+
+def _trained_size(pipeline: Any) -> tuple[int, int]:
+    """A UNet states it. FLUX Kontext and Qwen-Image-Edit have none, and scale pictures to the usual one."""
+    if not hasattr(pipeline, "unet"):
+        return USUAL_SIZE
+    side = pipeline.unet.config.sample_size * pipeline.vae_scale_factor
+    return side, side
 
 
 def _ignored_guidance(pipeline: Any, arguments: dict[str, Any]) -> list[str]:

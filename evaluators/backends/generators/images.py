@@ -43,6 +43,8 @@ class Drawing:
     error: str = ""
     rewritten_prompt: str = ""
     """What the generator was given in place of the prompt, if the run has a rewriter."""
+    shrunk: bool = False
+    """Whether an editor was given its picture too small to be read."""
 
     def __post_init__(self) -> None:
         # A report opens these paths, and a run may have come from anyone.
@@ -65,6 +67,7 @@ def store_image(folder: Path, request: ImageRequest, reply: ImageReply) -> Drawi
         cut=reply.cut,
         revised_prompt=reply.revised_prompt,
         error=reply.error,
+        shrunk=reply.shrunk,
         rewritten_prompt=request.prompt if request.is_rewritten else "",
     )
     if reply.status != "ok":

@@ -15,21 +15,19 @@ _FORMS = {
 }
 
 
-def split_generator(generator: object) -> tuple[str, str]:
+def split_generator(generator: object, role: str = "generator") -> tuple[str, str]:
     """Its kind and its name. A callable has no name."""
     if not isinstance(generator, str):
         return "python", ""
     kind, colon, name = generator.strip().partition(":")
     if not colon:
-        raise InputError(
-            f"The generator {generator!r} has no kind. Write one of: {', '.join(_FORMS.values())}."
-        )
+        raise InputError(f"The {role} {generator!r} has no kind. Write one of: {', '.join(_FORMS.values())}.")
     if kind == "hf":
         raise InputError(f"hf: models read images and do not draw them. Did you mean diffusers:{name}?")
     if kind not in _FORMS:
-        raise unknown("kind of generator", kind, _FORMS)
+        raise unknown(f"kind of {role}", kind, _FORMS)
     if not name:
-        raise InputError(f"The generator {generator!r} has no name. Write {_FORMS[kind]}.")
+        raise InputError(f"The {role} {generator!r} has no name. Write {_FORMS[kind]}.")
     return kind, name
 
 

@@ -2,10 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+import PIL.Image
+
+from ..messages import Picture, Usage
+
+USUAL_SIZE = (1024, 1024)  # of the images of large generators and editors
 DrawingStatus = Literal["ok", "missing", "refused", "failed"]
 
 
@@ -28,6 +33,20 @@ class ImageRequest:
     """How many images of this prompt the run has."""
     is_rewritten: bool = False
     """Whether a model wrote the prompt, which is then recorded with the image."""
+    picture: Picture | None = None
+    """The one to edit, if any."""
+    intervention: Mapping[str, float] | None = None
+    """What the prompt asks of the picture, as values by name."""
+
+    def resized(self, size: tuple[int, int] | None) -> PIL.Image.Image:
+        """Its picture at the size that an editor needs, if it needs one."""
+        assert self.picture
+        image = self.picture.pil()
+        return image.resize(size, PIL.Image.Resampling.LANCZOS) if size else image
+
+    def shrinks(self, size: tuple[int, int] | None) -> bool:
+        """Whether its picture cannot be read at this size."""
+        return bool(self.picture and size and min(size) < self.picture.least_size)
 
 
 @dataclass(frozen=True)
@@ -43,6 +62,8 @@ class ImageReply:
     error: str = ""
     permanent: bool = False
     """The request failed in a way that sending it again cannot change."""
+    shrunk: bool = False
+    usage: Usage | None = None
 
 
 Drawn = Iterator[tuple[ImageRequest, ImageReply]]

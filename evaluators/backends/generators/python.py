@@ -1,4 +1,4 @@
-"""`python:`: any text-to-image model that a Python callable can wrap."""
+"""`python:`: any generator or editor that a Python callable can wrap."""
 
 import gc
 import inspect
@@ -25,13 +25,13 @@ def release_memory() -> None:
 
 
 class PythonGenerator(Generator):
-    """Calls `generator(prompt, seed=...)`. A class is instantiated at the first request and dropped after."""
+    """Calls `generator(prompt)` or `editor(image, prompt)`. A class is instantiated only while it draws."""
 
     def __init__(self, generator: Any, settings: ImageOptions, revision: str | None = None) -> None:
-        self._generator = UserCallable(generator, "takes a prompt and returns an image", revision)
+        self._generator = UserCallable(generator, "returns an image", revision)
         named = {"steps": settings.steps, "guidance": settings.guidance, "size": settings.dimensions}
         given = {name: value for name, value in named.items() if value is not None}
-        self._arguments = given | settings.arguments
+        self._arguments, self._size = given | settings.arguments, settings.dimensions
 
     def identity(self) -> dict[str, Any]:
         return self._generator.identity | {"arguments": self._arguments}
@@ -50,18 +50,23 @@ class PythonGenerator(Generator):
             release_memory()
 
     def _draw_one(self, request: ImageRequest, generator: Any) -> ImageReply:
-        seed = {"seed": request.seed} if accepts(generator, "seed") else {}
+        inputs: dict[str, object] = {"the prompt": request.prompt}
+        offered, arguments = {"seed": request.seed, "intervention": request.intervention}, {**self._arguments}
+        if request.picture:
+            inputs = {"the picture": request.resized(self._size)} | inputs
+            arguments.pop("size", None)
+        taken = {name: x for name, x in offered.items() if x is not None and accepts(generator, name)}
         try:
-            inspect.signature(generator).bind(request.prompt, **seed, **self._arguments)
+            inspect.signature(generator).bind(*inputs.values(), **taken, **arguments)
         except TypeError as error:
-            given = ", ".join(["the prompt", *self._arguments])
+            given = ", ".join([*inputs, *arguments])
             raise InputError(
                 f"{self._generator.name} cannot be called with {given}: {error}. "
                 "Change its parameters or the settings."
             ) from None
         try:
-            return ImageReply(
-                encode(generator(request.prompt, **seed, **self._arguments)), seed=seed.get("seed")
-            )
+            data = encode(generator(*inputs.values(), **taken, **arguments))
         except NotAnImage as error:
             return ImageReply(status="failed", error=f"What the generator returned is unusable: {error}.")
+        seed = request.seed if "seed" in taken else None
+        return ImageReply(data, seed=seed, shrunk=request.shrinks(self._size))

@@ -124,8 +124,10 @@ class Server:
         revision = {"revision": self._options.revision} if self._options.revision else {}
         return {"model": f"openai:{model}", "server": self.access.address} | revision
 
-    def post(self, path: str, body: Mapping[str, Any], read: Callable[[Iterable[Any]], Result]) -> Result:
-        """Send JSON, and return `read(the response's chunks of JSON)`.
+    def post(
+        self, path: str, body: Mapping[str, Any], read: Callable[[Iterable[Any]], Result], files: Any = None
+    ) -> Result:
+        """Send JSON, or a form if there are `files`, and return `read(the response's chunks of JSON)`.
 
         Temporary errors are retried, and so is a response that `read` raises on. A reply that had begun is
         paid for, so it is asked for only once more.
@@ -134,12 +136,15 @@ class Server:
             RequestFailed: This request cannot be answered.
             DolabError: No request can be answered.
         """
-        url, content = self.access.endpoint(path), json.dumps(body).encode()
+        url, form = self.access.endpoint(path), {"headers": {"Content-Type": "multipart/form-data"}}
+        sent: dict[str, Any] = {"content": json.dumps(body).encode()}
+        if files:
+            sent = {"body": body, "files": files, "options": form}
         begun: set[int] = set()
 
         def chunks(attempt: int) -> Generator[Any, None, None]:
             with self._client.post(
-                url, content=content, cast_to=object, stream=True, stream_cls=openai.Stream[object]
+                url, **sent, cast_to=object, stream=True, stream_cls=openai.Stream[object]
             ) as stream:
                 response = stream.response
                 arriving = stream if _is_stream(response) else [json.loads(response.read())]

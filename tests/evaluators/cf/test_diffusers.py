@@ -10,6 +10,10 @@ from cf_helpers import QUESTIONS, lines, small_suite, values
 
 import dolab
 from dolab.datasets.suites.groups import Group, Prompt
+from dolab.evaluators.backends.generators.images import decode
+from dolab.evaluators.backends.generators.loading import load_generator
+from dolab.evaluators.backends.generators.options import ImageOptions
+from dolab.evaluators.backends.generators.protocol import ImageRequest
 
 ROOM = 22  # letters, which are this tokenizer's tokens
 
@@ -168,3 +172,26 @@ def test_from_the_pipeline_through_smolvlm_to_the_five_metrics(pipeline, tmp_pat
     gated = {"L2": 0, "L3": 0, "PRR": 0, "RRR": None}
     kept = {"L2": l2, "L3": l3, "PRR": l2 / l1**0.5, "RRR": l3 / l2**0.5}
     assert values(run.summary) == pytest.approx({"L1": l1} | (kept if l1 >= 0.5 else gated))
+
+
+def test_an_editor_is_given_its_picture_at_the_size_that_it_was_trained_on(pipeline, tmp_path):
+    import diffusers
+
+    unet = diffusers.UNet2DConditionModel.from_config(pipeline.unet.config, in_channels=8)
+    editor = diffusers.StableDiffusionInstructPix2PixPipeline(
+        **pipeline.components | {"unet": unet}, requires_safety_checker=False
+    )
+    editor.save_pretrained(tmp_path)
+    request = ImageRequest("a", "a" * 30, 0, picture=dolab.Picture(lambda: np.zeros((40, 40, 3), "u1"), 20))
+    for size, side in [(None, 16), (24, 24)]:
+        generator = load_generator(
+            f"diffusers:{tmp_path}", ImageOptions(steps=1, size=size), dolab.ModelOptions()
+        )
+        ((_, reply),) = generator.draw([request])
+        assert (decode(reply.data)[0].shape, reply.shrunk) == ((side, side, 3), size is None) and reply.cut
+    with pytest.raises(dolab.InputError, match="takes no picture"):
+        list(
+            load_generator(f"diffusers:{pipeline.folder}", ImageOptions(), dolab.ModelOptions()).draw(
+                [request]
+            )
+        )

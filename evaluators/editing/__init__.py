@@ -1,0 +1,1 @@
+"""Drawing the counterfactual: image editors, scored against the simulator."""

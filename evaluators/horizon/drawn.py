@@ -1,0 +1,143 @@
+"""An editor's horizon: the search's rows are asked as `edit` asks them, naming only the intervention."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ...core.errors import InputError
+from ...core.options import fields_of
+from ...datasets.store.pairs import PairsFile
+from ..backends.dry_run import DryRuns, Forecast
+from ..editing.instructions import asked_rows, picture_name
+from ..editing.options import EditorOptions
+from ..editing.plan import Case, Editing, EditorPlan
+from ..editing.reading.reader import PictureReader
+from ..editing.run import Edit, EditConfig, EditRun, EditScores
+from ..runs.drawing import read_drawings
+from ..runs.options import Progress
+from ..runs.usage import Budget
+from ..vlm.options import AskingOptions
+from .estimate import Horizon, Limit, Outcome
+from .options import HorizonOptions
+from .results import HorizonResult, SearchedRun
+from .search import Rows, Search
+from .stored import RowCounts, StoredSearch
+
+CHECKED_ROWS = 4  # of each file, on which the reader is tested
+
+
+class DrawnConfig(EditConfig):
+    horizon: StoredSearch
+    questions: int = 0
+
+
+class DrawnScores(EditScores):
+    horizons: list[Horizon]
+
+
+class DrawnRun(SearchedRun, EditRun):
+    """A finished or unfinished run of `horizon` with an editor."""
+
+    config_type = DrawnConfig
+    config: DrawnConfig
+    scores: DrawnScores
+
+    @property
+    def asked(self) -> RowCounts:
+        return Counter((each.scene, each.steps) for each in self.edits)
+
+    def read_scores(self) -> DrawnScores:
+        horizons = []
+        for name, scene in self.config.horizon.scenes.items():
+            own = [each for each in self.edits if each.scene == name]
+            outcomes = [_outcome(each) for each in own if each.drawing]
+            horizons.append(
+                Horizon.of(outcomes, name, "drawing", scene.scale, len(own), self.config.questions)
+            )
+        complete = not any(each.left_out for each in horizons)
+        summary = super().read_scores().model_dump(exclude_unset=True)
+        return DrawnScores.model_validate(summary | {"complete": complete, "horizons": horizons})
+
+    def results(self) -> list[HorizonResult]:
+        config = self.config
+        found = (
+            HorizonResult.of(self.model, x, config.horizon.scenes[x.scene]) for x in self.scores.horizons
+        )
+        return [replace(x, notes=[*x.notes, f"{x.scene}: {config.reader_check(x.scene)}"]) for x in found]
+
+
+def _outcome(edit: Edit) -> Outcome:
+    right = bool(edit.scores.get("exact"))
+    limit: Limit | None = None
+    if edit.status == "failed":
+        limit = "failures"
+    elif not right and "shrunk" in edit.marks:
+        limit = "resolution"
+    return Outcome(
+        edit.scene, edit.steps, edit.chance, right, limit, unread=not limit and edit.status != "ok"
+    )
+
+
+class DrawnPlan(EditorPlan):
+    run_type = DrawnRun
+
+    def __init__(self, options: HorizonOptions) -> None:
+        for name, field in fields_of(AskingOptions).items():
+            if name not in fields_of(EditorOptions) and getattr(options, name) != field.default:
+                raise InputError(f"An editor takes no `{name}`. Leave it out.")
+        super().__init__(options.editor, options, options.seed)
+        if self.kind == "folder":
+            raise InputError("A horizon's rows depend on the pictures so far, so no folder: can hold them.")
+        self._questions, self._search = options.questions, Search(options, pictures=True)
+
+    def identity(self, earlier: DrawnRun | None = None) -> dict[str, Any]:
+        search = self._search.stored(earlier.config.horizon if earlier else None)
+        return super().identity() | {"horizon": search.model_dump(exclude_none=True)}
+
+    def continues(self, folder: Path) -> bool:
+        earlier = _answered_run(folder)
+        return super().continues(folder) and not (earlier and self._search.is_past(earlier.asked))
+
+    def is_finished(self, folder: Path) -> bool:
+        return super().is_finished(folder) and DrawnRun(folder).config.questions == self._questions
+
+    def forecast(self, folder: Path | None, dry_runs: DryRuns) -> Forecast:
+        earlier = _answered_run(folder) if folder else None
+        drawn = sum(bool(each.scores) for each in earlier.edits) if earlier else 0
+        return Forecast(images_to_draw=max(0, self._questions * len(self._search.scenes) - drawn))
+
+    def start(self, folder: Path, progress: Progress | None = None, budget: Budget | None = None) -> DrawnRun:
+        earlier, total = _answered_run(folder), self._questions * len(self._search.scenes)
+        self._search.check_not_past(folder, asked := earlier.asked if earlier else Counter())
+        with self.editing(folder, self.identity(earlier), budget, progress, total) as editing:
+            editing.run.update(questions=self._questions)
+            stored = DrawnRun(folder).config.horizon
+            self._search.run(editing.run.folder, stored, asked, partial(self._ask, editing))
+            run = DrawnRun(folder)
+            run.store(run.scores)
+            return run
+
+    def _ask(self, editing: Editing, batch: Sequence[Rows], score: str) -> Iterator[Outcome]:
+        cases, editing.status = {}, score
+        with ExitStack() as stack:
+            for scene, _, path, places in batch:
+                pairs = stack.enter_context(PairsFile(path))
+                reader = PictureReader(pairs, self._search.scenes[scene].source)
+                editing.add_file(pairs, reader, CHECKED_ROWS)
+                for pair in asked_rows(pairs, places.stop)[places.start :]:
+                    cases[picture_name(path.stem, pair)] = Case(pairs, reader, pair, "implicit")
+            edits = editing.ask(cases)
+        editing.budget.check()
+        return map(_outcome, edits)
+
+
+def _answered_run(folder: Path) -> DrawnRun | None:
+    """The run in the folder, if it has a picture. One that has none starts over."""
+    with suppress(InputError):
+        if any(each.status == "ok" for each in read_drawings(folder).values()):
+            return DrawnRun(folder)
+    return None

@@ -27,7 +27,7 @@ from .evaluators.questions.reward import reward
 from .evaluators.report.build import report
 from .evaluators.runs.compare import compare
 from .evaluators.study.run import study
-from .evaluators.tasks.answers import AnswerKind, IsEdge, Labels, OneOf, WhichTarget, YesNo
+from .evaluators.tasks.answers import AnswerKind, IsEdge, Labels, OneOf, Probability, WhichTarget, YesNo
 from .evaluators.tasks.metrics import Metric
 from .evaluators.tasks.question import Question, TaskRow
 from .evaluators.tasks.records import Record
@@ -119,6 +119,7 @@ __all__ = [
     "PairsFile",
     "Parameters",
     "Picture",
+    "Probability",
     "Puzzle",
     "PuzzleScene",
     "Question",

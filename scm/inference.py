@@ -3,9 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain, combinations, islice
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from ..core.errors import InputError, unknown
 from .model import SCM, Sample
@@ -152,39 +152,41 @@ class Ladder(NamedTuple):
     doing: float
     imagining: float
 
-    @classmethod
-    def of(
-        cls, model: SCM, cause: str, label: str, effect: str, outcome: str, state: Mapping[str, str]
-    ) -> Self | None:
-        """The ladder about a `state`, of which the visible labels are the evidence.
-
-        It is None if its rungs cannot be told apart: one is undefined or uncertain, or two lie close.
-        """
-        setting = ((cause, label),)
-        evidence = tuple((each.name, state[each.name]) for each in model if each.askable)
-        found: list[float] = []
-        for given, do in ((setting, ()), ((), setting), (evidence, setting)):
-            value, error = _rung(model, effect, outcome, given, do)
-            if error > MOST_ERROR or not lie_apart(*found, value):
-                return None
-            found.append(round(value, 9))
-        return cls(cause, label, effect, outcome, *found)
-
     @property
     def truths(self) -> dict[str, float]:
         return {rung: getattr(self, rung) for rung in RUNGS}
 
 
+class Ladders:
+    """Makes the ladders of one model, and works out each probability once."""
+
+    def __init__(self, model: SCM) -> None:
+        self._model, self._estimate = model, cache(self._work_out)
+
+    def about(
+        self, cause: str, label: str, effect: str, outcome: str, state: Mapping[str, str]
+    ) -> Ladder | None:
+        """The ladder about a `state`, whose visible labels are the evidence for imagining.
+
+        It is None if its rungs cannot be told apart: one is undefined or uncertain, or two lie close.
+        """
+        setting = ((cause, label),)
+        evidence = tuple((each.name, state[each.name]) for each in self._model if each.askable)
+        found: list[float] = []
+        for given, do in ((setting, ()), ((), setting), (evidence, setting)):
+            value, error = self._estimate(((effect, outcome),), given, do)
+            if error > MOST_ERROR or not lie_apart(*found, value):
+                return None
+            found.append(round(value, 9))
+        return Ladder(cause, label, effect, outcome, *found)
+
+    def _work_out(self, *parts: tuple[tuple[str, str], ...]) -> Estimate:
+        event, given, do = map(dict, parts)
+        try:
+            return probability(self._model, event, given=given, do=do)
+        except Impossible:
+            return Estimate(math.nan, math.inf)
+
+
 def lie_apart(*probabilities: float) -> bool:
     return all(abs(one - other) > GAP - 1e-8 for one, other in combinations(probabilities, 2))
-
-
-_Labels = tuple[tuple[str, str], ...]
-
-
-@lru_cache(maxsize=512)  # rows of one model ask the same few things
-def _rung(model: SCM, effect: str, outcome: str, given: _Labels, do: _Labels) -> Estimate:
-    try:
-        return probability(model, {effect: outcome}, given=dict(given), do=dict(do))
-    except Impossible:
-        return Estimate(math.nan, math.inf)

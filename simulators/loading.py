@@ -23,7 +23,7 @@ from .words import Words
 
 SceneSource = str | os.PathLike[str] | type[Scene] | Scene
 
-BUILT_IN = ("pendulum", "flow", "circuit", "rewired", "ramp", "mirrors", "gates", "pucks")
+BUILT_IN = ("pendulum", "flow", "circuit", "rewired", "ramp", "mirrors", "gates", "pucks", "switches")
 ENTRY_POINT = "dolab.scenes"
 _HOOKS = ("model", "words", "build", "stage", "admits", "laws", "set_up", "draw_puzzle", "describe", "nudged")
 

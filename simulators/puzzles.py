@@ -11,7 +11,7 @@ from typing import Any
 
 from ..core.errors import CheckFailed, InputError
 from ..scm import SCM, Sample, VariableSpec
-from ..scm.inference import Ladder
+from ..scm.inference import Ladder, Ladders
 from .camera import MAX_SIZE, READABLE_SIZE
 from .scene import STEPS, Observation, Scene, State
 from .words import Reading
@@ -57,7 +57,7 @@ class Puzzle:
         if not self.outcome:
             return None
         label, state = self.model[self.target].label(self.value), self.model.labels(self.factual.values)
-        return Ladder.of(self.model, self.target, label, self.asked[0], self.outcome, state)
+        return Ladders(self.model).about(self.target, label, self.asked[0], self.outcome, state)
 
     @property
     def drawn(self) -> tuple[str, ...]:

@@ -6,7 +6,8 @@ from collections.abc import Hashable, Iterator
 
 import numpy as np
 
-from ...simulators.puzzles import MIN_ANSWERS, count_answers
+from ...scm.inference import lie_apart
+from ...simulators.puzzles import MIN_ANSWERS, answer_to_guess
 from ..store.pairs import PairsFile
 from .findings import Findings
 
@@ -60,15 +61,17 @@ def check_puzzles(pairs: PairsFile, findings: Findings) -> None:
     for pair in pairs:
         asked = pair.asked_variables
         drawn, answer = (tuple(view.labels[v.name] for v in asked) for view in (pair.before, pair.after))
+        unfair = not lie_apart(*pair.ladder.truths.values()) if pair.ladder else answer == drawn
+        answer, answers = answer_to_guess(asked, answer, pair.ladder)
         question = pair.intervention, pair.asked
         measured = not any(math.isnan(pair.after.measured[variable.name]) for variable in asked)
         faults = {
             "steps": pair.steps != pairs.steps,
-            "questions": answer == drawn or count_answers(asked) < MIN_ANSWERS or not measured,
+            "questions": unfair or answers < MIN_ANSWERS or not measured,
             "ambiguity": guessers.contradicted(pair.before.text, question, answer),
         }
         for check in filter(faults.get, faults):
             findings.add_rows(check, np.array([pair.index]))
-        guessers.add(question, drawn, answer, count_answers(asked))
+        guessers.add(question, drawn, answer, answers)
     for shortcut in guessers.shortcuts():
         findings.add_detail("shortcuts", shortcut)

@@ -177,11 +177,13 @@ class RowMaker:
                 row[f"{side}/text"] = drawn.texts[side].encode()
         if puzzle := drawn.puzzle:
             readings = [asdict(reading) for reading in puzzle.readings]
-            question = {
+            question: dict[str, Any] = {
                 "intervention": puzzle.intervention,
                 "asked": list(puzzle.asked),
                 "readings": readings,
             }
+            if puzzle.ladder:
+                question["ladder"] = puzzle.ladder._asdict()
             row |= {"steps": drawn.after.steps, "question": json.dumps(question).encode()}
         return row
 

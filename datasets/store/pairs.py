@@ -21,6 +21,7 @@ from ...core.errors import InputError, unknown
 from ...core.files import StrPath
 from ...scm import VariableSpec
 from ...scm.graph import Edge, descendants
+from ...scm.inference import Ladder
 from ...simulators.shapes import Style
 from ...simulators.words import Reading, Words
 from .design import Design
@@ -144,6 +145,8 @@ class Pair:
     """The after state's noise, which is `noise` unless the intervention draws it again."""
     unlabelled: tuple[VariableSpec, ...] = field(default=(), repr=False)
     """This row's visible variables that have no labels. Views hold their values."""
+    ladder: Ladder | None = field(default=None, repr=False)
+    """If its own question asks for probabilities, what they are about and their true values."""
     confounded: tuple[tuple[str, ...], ...] = field(default=(), repr=False)
     """For each hidden cause of two or more of `variables`, those that it causes directly."""
 
@@ -481,6 +484,7 @@ class PairsFile:
                 readable=() if self.own_questions else names,
                 intervention=question.get("intervention", ""),
                 readings=tuple(Reading(**reading) for reading in question.get("readings", ())),
+                ladder=Ladder(**question["ladder"]) if "ladder" in question else None,
                 targets=tuple(self.names[place] for place in targets),
                 group=row["group"],
                 clear=bool(row["clear"]),

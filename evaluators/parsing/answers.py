@@ -1,4 +1,4 @@
-"""Whether a text is one whole answer: a yes or a no, one of some options, or a label for each name."""
+"""Whether a text is one whole answer: a yes or a no, an option, a probability, or labels by name."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -18,6 +18,10 @@ _LEADING = re.compile(
 )
 _VERDICT = re.compile(r"\b(yes\b|no(?=$|[.,;!]))", re.MULTILINE)
 _PLACE = re.compile(r"(?:option )?([1-9]\d?)")
+_NUMBER = r"([0-9]{1,9}(?:\.[0-9]{1,30})?|\.[0-9]{1,30})"
+_FRACTION = re.compile(rf"\\[dt]?frac {_NUMBER} {_NUMBER}")
+_PROBABILITY = re.compile(rf"{_NUMBER}(?: ?(\\?%|percent)|(?: ?[/⁄] ?| in | out of ){_NUMBER})?")
+_EQUALS = re.compile(r" ?(?:=|≈|~|\\approx|\babout\b|\bapproximately\b) ?")
 _BETWEEN_ENTRIES = re.compile(r"[\s.,;]*(?:and )?")
 # A short line above a block, which makes it the state before or one of several.
 _OTHER_HEADING = re.compile(r"or|(?:\S+ ){0,3}(?:before|initial|original|previous)(?:ly)?(?: \S+){0,3}:?")
@@ -120,6 +124,20 @@ def whole_option(text: str, options: Sequence[str]) -> str | None:
     spelled = plain(text)
     matching = [option for option in options if spelled and plain(option) == spelled]
     return matching[0] if len(matching) == 1 else None
+
+
+def whole_probability(text: str) -> float | None:
+    """Such as 0.25, 25% or 1/4, or several of those that agree, as in "1/3 = 0.33". A bare 25 is none."""
+    found = []
+    spelled = _FRACTION.sub(r"\1/\2", plain(re.sub(r"(?<=[\d%] )\(", "=", text)))
+    for part in filter(None, _EQUALS.split(spelled)):
+        if not (match := _PROBABILITY.fullmatch(part)):
+            return None
+        number, percent, divisor = match.groups()
+        if float(number) > (whole := 100 if percent else float(divisor or 1)) or not whole:
+            return None
+        found.append(float(number) / whole)
+    return found[0] if found and max(found) - min(found) < 0.01 else None
 
 
 def whole_variable(text: str, vocabulary: Vocabulary, options: Sequence[str]) -> str | None:

@@ -5,13 +5,14 @@ right more often than a guess, the questions that it gets right share the worth 
 """
 
 import math
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from statistics import median_low
+from typing import Any
 
 from ...datasets.store.pairs import Pair
 from ...scm import stream
-from ..tasks.answers import as_json, stand_in, wholly_right
+from ..tasks.answers import AnswerKind, as_json, stand_in, wholly_right
 from ..tasks.question import Question
 from ..tasks.records import Answer
 from ..tasks.task import Task
@@ -24,24 +25,32 @@ Weights = dict[int, dict[tuple[str, ...] | None, float]]
 
 
 def weigh(questions: QuestionSet, task: Task) -> Weights:
-    """The worth of each of the task's questions."""
-    asked, earlier, guessed, two_answers = [], list[Answer](), 0.0, True
+    """The worth of each of the task's questions. Those whose subject has its own metric are weighed apart."""
+    groups, apart = defaultdict(list), {(metric.name,) for metric in task.metrics}
     for position in questions.queries[task.name].positions.tolist():
         pair = questions.pairs[position]
         for question, answer in task.questions(questions.pairs, pair, questions.framing):
-            constant = _without_names(stand_in(question.kind, answer, earlier))
-            asked.append((position, question.subject, constant, _is_copy(pair, question, answer)))
-            guessed += wholly_right(question.kind.chance(answer))
-            two_answers = two_answers and question.kind.count() == 2
+            posed = position, question.subject, question.kind, answer, _is_copy(pair, question, answer)
+            groups[question.subject if question.subject in apart else None].append(posed)
+    weights: Weights = {}
+    for group in groups.values():
+        _weigh_together(group, weights)
+    return weights
+
+
+def _weigh_together(group: Iterable[tuple[int, Any, AnswerKind, Answer, bool]], weights: Weights) -> None:
+    asked, earlier, guessed, two_answers = [], list[Answer](), 0.0, True
+    for position, subject, kind, answer, copied in group:
+        asked.append((position, subject, _without_names(stand_in(kind, answer, earlier)), copied))
+        guessed += wholly_right(kind.chance(answer))
+        two_answers = two_answers and kind.count() == 2
     counts, copies = Counter(constant for *_, constant, _ in asked), sum(copied for *_, copied in asked)
     fair = min(median_low(counts.values()), max(guessed, 1))
     biased = two_answers or _is_uneven(counts, guessed)
-    weights: Weights = {}
     for position, subject, constant, copied in asked:
         as_constant = fair / counts[constant] if biased else 1.0
         as_copy = guessed / copies if copied else 1.0
         weights.setdefault(position, {})[subject] = min(1.0, as_constant, as_copy)
-    return weights
 
 
 def thinned(weights: Weights, *key: object) -> Weights:

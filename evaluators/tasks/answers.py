@@ -6,7 +6,7 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import product
 from statistics import fmean
 from typing import Any, ClassVar, Self
@@ -22,6 +22,7 @@ from ..parsing.answers import (
     leading_yes_no,
     whole_labels,
     whole_option,
+    whole_probability,
     whole_variable,
     whole_yes_no,
 )
@@ -34,6 +35,7 @@ NO_ANSWER = "I cannot tell."
 MOST_ANSWERS = 1024  # of one question, that are listed to rank them, or drawn to work out chance
 MOST_STAND_INS = 256
 USERS_KIND = "own"
+OTHER = "other"
 KINDS: dict[str, type["AnswerKind"]] = {}
 """By the name under which runs store it. All users' kinds share one name."""
 
@@ -50,7 +52,9 @@ class AnswerKind(ABC):
 
     stored_name: ClassVar[str] = USERS_KIND
     has_options: ClassVar[bool] = False
-    """Whether it offers `options`, which the strict protocol shuffles and a summary counts confusions of."""
+    """Whether it offers `options`, which the strict protocol shuffles."""
+    can_confuse: ClassVar[bool] = False
+    """Whether a summary counts its `confusion`."""
     asks_graph: ClassVar[bool] = False
     """Whether a row's answers together are its graph, which its prompts therefore never state."""
     asks_target: ClassVar[bool] = False
@@ -212,6 +216,10 @@ class AnswerKind(ABC):
         found = self.find(reply, record, facts)
         return found.answer if found else None
 
+    def confusion(self, given: Answer | None, truth: Answer) -> tuple[Sequence[str], Any, Any] | None:
+        """The names of what may be taken for each other, the true one and the one given."""
+        return None
+
     def template_variables(self) -> dict[str, Any]:
         """What templates are told of it."""
         return {}
@@ -294,7 +302,7 @@ class OneOf(AnswerKind, stored_name="one-of"):
     """
 
     options: Sequence[str]
-    has_options = True
+    has_options = can_confuse = True
 
     def __post_init__(self) -> None:
         texts = {option for option in self.options if isinstance(option, str)}
@@ -320,6 +328,9 @@ class OneOf(AnswerKind, stored_name="one-of"):
         if all(option in names for option in self.options):
             return whole_variable(text, facts.vocabulary(names), self.options)
         return whole_option(text, self.options)
+
+    def confusion(self, given: Answer | None, truth: Answer) -> tuple[Sequence[str], Any, Any]:
+        return self.options, truth, given
 
     def template_variables(self) -> dict[str, Any]:
         return {"options": tuple(self.options)}
@@ -424,6 +435,59 @@ class Labels(AnswerKind, stored_name="labels"):
         assert isinstance(record["answer"], Mapping)
         labels = record.get("labels") or {name: facts.by_name[name].labels for name in record["answer"]}
         return cls(labels, record.get("factual"))
+
+
+@dataclass(frozen=True)
+class Probability(AnswerKind, stored_name="probability"):
+    """The answer is a number from 0 to 1, which is right within 0.05.
+
+    Args:
+        rivals: By name, the truth and the probabilities that may be taken for it. No prompt states them. A
+            summary counts which of them each answer matches.
+    """
+
+    rivals: Mapping[str, float] = field(default_factory=dict)
+    tolerance: ClassVar[float] = 0.05
+    can_confuse = True
+
+    @property
+    def instruction(self) -> str:
+        return "Answer with the probability, as a number from 0 to 1."
+
+    def answer_schema(self) -> Schema:
+        return {"type": "number", "minimum": 0, "maximum": 1}
+
+    def allows(self, answer: object) -> bool:
+        return isinstance(answer, int | float) and not isinstance(answer, bool) and 0 <= answer <= 1
+
+    def guess(self, rng: random.Random) -> Answer:
+        return rng.random()
+
+    def write(self, answer: Answer) -> str:
+        return f"{answer:.3f}".rstrip("0").rstrip(".")
+
+    def show(self, answer: Answer) -> str:
+        return self.write(answer)
+
+    def _whole(self, text: str, record: Record, facts: FileFacts) -> Answer | None:
+        return whole_probability(text)
+
+    def _matches(self, given: Any, truth: Any) -> bool:
+        return given is not None and round(abs(given - truth), 9) <= self.tolerance
+
+    def scores(self, given: Answer | None, truth: Answer) -> Scores:
+        return {"accuracy": float(self._matches(given, truth))}
+
+    def chance(self, truth: Any) -> Scores:
+        return {"accuracy": min(truth, self.tolerance) + min(1 - truth, self.tolerance)}
+
+    def confusion(self, given: Answer | None, truth: Answer) -> tuple[Sequence[str], Any, Any] | None:
+        def named(answer: Answer) -> str:
+            return next((name for name, rival in self.rivals.items() if self._matches(answer, rival)), OTHER)
+
+        if not self.rivals:
+            return None
+        return list(self.rivals), named(truth), None if given is None else named(given)
 
 
 def right_names(given: Answer | None, truth: Answer) -> set[str]:

@@ -5,12 +5,13 @@ from importlib import metadata
 
 from ...core.errors import InputError, unknown
 from ...core.user_code import error_text, load_object
-from . import counterfactual, perceive, structure, target
+from . import counterfactual, ladder, perceive, structure, target
 from .experiments import task as experiment
 from .task import Task
 
 _PAPER = (structure.task, structure.paired, target.task, counterfactual.task)
-BUILT_IN: dict[str, Task] = {task.name: task for task in (*_PAPER, perceive.task, experiment.task)}
+_OTHERS = (perceive.task, experiment.task, ladder.task, ladder.imagining)
+BUILT_IN: dict[str, Task] = {task.name: task for task in (*_PAPER, *_OTHERS)}
 """In the order in which they are asked and shown."""
 PAPER_TASKS = tuple(task.name for task in _PAPER)
 """CausalVLBench's tasks, which a run asks unless it is given others."""

@@ -147,8 +147,8 @@ class Task(TaskSpec):
 
     Args:
         name: Its name in records and tables.
-        kind: The class of its answers: `YesNo`, `IsEdge`, `OneOf`, `WhichTarget`, `Labels`, or your own
-            subclass of `AnswerKind`.
+        kind: The class of its answers: `YesNo`, `IsEdge`, `OneOf`, `WhichTarget`, `Labels`, `Probability`,
+            or your own subclass of `AnswerKind`.
         pose: Takes a `TaskRow` and yields each question of that row with its right answer. It yields
             nothing to skip the row, and must give the same result each time.
         goal: What the model is to do. It ends the introduction, which is said once.
@@ -175,6 +175,7 @@ class Task(TaskSpec):
             "several" targets and "none". It is not asked about a file with other rows.
         needs_change: Whether it is asked only about rows whose target plainly changes its label, which
             unbiased sampling does not ensure. By default it is if the task `shows_after`.
+        needs_scene: Whether `pose` may load the scene that the run's `scene` names.
 
     Raises:
         InputError: If the name, kind, metrics, headlines or interventions are not valid.
@@ -189,6 +190,7 @@ class Task(TaskSpec):
     default_trials: Callable[[PairsFile, Framing], int] | None = None
     interventions: Sequence[str] = ("hard",)
     needs_change: bool | None = None
+    needs_scene: bool = False
     own_scores: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:

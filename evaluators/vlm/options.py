@@ -79,9 +79,9 @@ class PromptOptions(FormOptions):
     tasks: Annotated[
         AnyTask | Sequence[AnyTask] | None,
         Option(
-            "structure, structure-paired, target, counterfactual, perceive, experiment, an installed task's "
-            "name, FILE.py:OBJECT or, in Python, a Task. By default, those of the first four that a file "
-            "supports.",
+            "structure, structure-paired, target, counterfactual, perceive, experiment, ladder, imagining, "
+            "an installed task's name, FILE.py:OBJECT or, in Python, a Task. By default, those of the "
+            "first four that a file supports.",
             stored=False,
             flag="--task",
             metavar="LIST",
@@ -115,6 +115,15 @@ class PromptOptions(FormOptions):
     templates: Annotated[
         StrPath | None,
         Option("Jinja templates that replace ours.", stored=False, metavar="DIR", grid=True, rebase=beside),
+    ] = None
+    scene: Annotated[
+        StrPath | None,
+        Option(
+            "Your own scene, for an experiment's trials or a ladder's probabilities.",
+            stored=False,
+            metavar="FILE.py",
+            rebase=reference_beside,
+        ),
     ] = None
 
     def __post_init__(self) -> None:
@@ -199,15 +208,6 @@ class QuestionOptions(AskingOptions, PromptOptions):
             grid=True,
         ),
     ] = None
-    scene: Annotated[
-        StrPath | None,
-        Option(
-            "Your own scene, which draws an experiment's trials.",
-            stored=False,
-            metavar="FILE.py",
-            rebase=reference_beside,
-        ),
-    ] = None
 
     @property
     def framing(self) -> "Framing":
@@ -236,7 +236,7 @@ class EvalOptions(QuestionOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not any(task.multi_turn for task in self.asked):
-            if self.trials or self.scene:
+            if self.trials or (self.scene and not any(task.needs_scene for task in self.asked)):
                 raise InputError("`trials` and `scene` are for experiments. Add experiment to `tasks`.")
         elif self.scoring == "likelihood":
             raise InputError('An episode has too many answers to rank. Use `scoring="structured"` for it.')

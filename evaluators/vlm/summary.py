@@ -9,14 +9,17 @@ from typing import Any
 
 from ...core.errors import InputError
 from ...scm.graph import Edge
+from ...scm.inference import RUNGS
 from ..runs.statistics import Estimate, estimate, mean_of_counts
 from ..runs.usage import USAGE_KEYS, Costs, Spent, add_usage
+from ..tasks.answers import OTHER
 from ..tasks.records import MARKS, STATUSES, FileFacts, Record, Scores
 from ..tasks.task import CHANCE, TaskSpec
 from .rows import Cell, Gatherer, Row, Scope, over_seeds
 from .scores import CellScores, Confusion, EdgeAnswers, Part, Summary
 
 RECALL_NOTE = "Every row has the same graph, so structure can be recalled without looking at the images."
+OFTEN = 1 / 3  # of a rung's questions; no constant answer matches another rung so often
 SCHEMA_WARNING = "The model ignored the JSON schema in {:,} of its replies, which were read as free text."
 
 
@@ -145,9 +148,12 @@ class _CellSummary:
         records = [record for records in row.by_seed for record in records]
         if self.task.asks_graph:
             self.answers.update((tuple(record["question"] or ()), record["parsed"]) for record in records)
-        elif self.task.kind.has_options:
-            self.answers.update((record["answer"], record["parsed"]) for record in records)
-            self.options.update(*(record["options"] for record in records))
+        elif self.task.kind.can_confuse:
+            for record in records:
+                kind = self.task.kind.from_record(record, self.facts)
+                if found := kind.confusion(record["parsed"], record["answer"]):
+                    self.options.update(found[0])
+                    self.answers[found[1:]] += 1
 
     def scores(self, model: str, *, seeded: bool) -> CellScores:
         facts, task = self.facts, self.task
@@ -182,8 +188,10 @@ class _CellSummary:
         else:
             scores.by_target = {x: self._part(self.targets[x]) for x in facts.names if x in self.targets}
             scores.by_changes = {str(x): self._part(self.changes[x]) for x in sorted(self.changes)}
-        if task.kind.has_options:
+        if task.kind.has_options or self.options:
             scores.confusion = self._confusion()
+            if not task.kind.has_options and (note := " ".join(self._rung_notes(scores.confusion))):
+                scores.note = note
         return scores
 
     def _part(self, tally: Tally) -> Part:
@@ -209,9 +217,23 @@ class _CellSummary:
 
         # A reply may name a variable that was not offered, which then has a line of zeros.
         seen = self.options | {given for _, given in self.answers if given is not None}
-        names = [name for name in self.facts.names if name in seen] + sorted(seen - set(self.facts.names))
+        known = dict.fromkeys((*self.facts.names, *RUNGS))
+        names = [name for name in known if name in seen] + sorted(seen - known.keys())
         return Confusion(
             names=names,
             counts=[[count(true, given) for given in names] for true in names],
             unread=[count(true, None) for true in names],
         )
+
+    def _rung_notes(self, confusion: Confusion) -> Iterator[str]:
+        """Which rungs often get another one's answer, and how many rows had no rungs to tell apart."""
+        mistaken = []
+        for true, counts, unread in zip(confusion.names, confusion.counts, confusion.unread, strict=True):
+            for given, count in zip(confusion.names, counts, strict=True):
+                if given not in (true, OTHER) and count > OFTEN * (asked := sum(counts) + unread):
+                    mistaken.append(f"{true} as if it were {given} in {count / asked:.0%} of rows")
+        scene, rows = self.facts.scene, self.facts.rows
+        if mistaken:
+            yield f"On {scene} at {self.cell.shots} shots, this model answers {', and '.join(mistaken)}."
+        if self.size < rows:
+            yield f"{self.task.name} has no question about {rows - self.size:,} of {rows:,} rows of {scene}."

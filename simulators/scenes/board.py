@@ -1,13 +1,18 @@
 """A board of lamps, logic gates and wires, seen from above: where they stand, and how they are drawn."""
 
 import math
+import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, lru_cache
-from typing import Literal, NamedTuple
+from itertools import combinations
+from typing import Literal, NamedTuple, TypeVar
 
 from .. import kit as dl
 
+T = TypeVar("T")
 Point = tuple[float, float, float]
+Wired = tuple[str, str, Sequence[str]]
+"""A lamp that has a gate, with its kind and the chips that it reads."""
 
 TRACKS = 4  # the most lamps in a column
 LABELS = ("off", "on")
@@ -18,9 +23,18 @@ LOGIC: dict[str, Callable[..., float]] = {
     "XOR": lambda first, second: first != second,
     "NOT": lambda only: not only,
 }
+LOGIC_WORDS = (
+    "AND turns its lamp on when both lamps that it reads are on, OR when at least one is, XOR when exactly "
+    "one is, and NOT when the one lamp that it reads is off."
+)
+WIRE_WORDS = (
+    "and ends in an arrowhead at each gate that reads it. A wire branches only at a dot and keeps its "
+    "colour, and wires that cross are not joined. The columns of chips run from left to right, and on a "
+    "large board they turn at the edge and run back along the strip below."
+)
 
 BOARD, STRIP, CHIP, HEADER, BULB = "#262b3a", "#323950", "#525c7a", "#e9ecf2", "#ffc933"
-DARK, FRAME = "#1c202c", "#ff4757"
+DARK, FRAME, LID = "#1c202c", "#ff4757", "#b9a3e3"
 WIRES = ("#5cc8ff", "#ff8fb1", "#6fe39a", "#ffb066")  # by the track that they come from
 CHIP_WIDTH, CHIP_DEPTH, CHIP_TOP = 0.7, 0.9, 0.1  # tracks are one unit apart
 COLUMN_PITCH, STRIP_PITCH = 1.6, 4.25
@@ -30,8 +44,25 @@ WIRE_RADIUS, LOW, HIGH = 0.025, 0.01, 0.045  # wires that run across pass over t
 BODY_SHAPES = 16  # the most that one body can have
 
 
-def name_of(column: int, track: int) -> str:
-    return f"lamp {column * TRACKS + track + 1}"
+class Gate(NamedTuple):
+    kind: str
+    inputs: tuple[int, ...]
+    """The tracks of the column before that it reads, the upper wire's first."""
+
+
+GATES = [Gate(kind, x) for kind in LOGIC for x in combinations(range(TRACKS), 1 if kind == "NOT" else 2)]
+
+
+def shuffled(items: Sequence[T], rng: random.Random) -> list[T]:
+    return [items[place] for place in dl.permutation(len(items), rng)]
+
+
+def light(gates: Iterable[Wired], given: Mapping[str, float]) -> dict[str, float]:
+    """Whether each chip is on, `given` those that have no gate or are held."""
+    on = dict(given)
+    for name, kind, sources in gates:
+        on.setdefault(name, float(LOGIC[kind](*map(on.get, sources))))
+    return on
 
 
 class WiringParameters(dl.Parameters):
@@ -66,10 +97,10 @@ class Board:
     """Columns of chips that wind down a board in strips, as near to a square as they can.
 
     Args:
-        columns: How many lamps each has. A gate reads only lamps of the column before its own.
+        columns: The names of each one's chips, from the top. A gate reads only chips of the column before.
     """
 
-    def __init__(self, columns: Sequence[int]) -> None:
+    def __init__(self, columns: Sequence[Sequence[str]]) -> None:
         def size(across: int) -> tuple[float, float]:
             return (across + 0.62) * COLUMN_PITCH, math.ceil(len(columns) / across) * STRIP_PITCH + 0.25
 
@@ -77,13 +108,13 @@ class Board:
         self._strips, self.size = math.ceil(len(columns) / across), size(across)
         self.camera = dl.Camera(centre=(0, 0), width=1.045 * max(self.size), elevation=90)
         self.chips: dict[str, Chip] = {}
-        for column, lamps in enumerate(columns):
+        for column, names in enumerate(columns):
             strip, place = divmod(column, across)
             heading = -1 if strip % 2 else 1
             x = heading * (place - (across - 1) / 2) * COLUMN_PITCH
-            for track in range(lamps):
+            for track, name in enumerate(names):
                 y = self._strip_middle(strip) + (TRACKS - 1) / 2 - track
-                self.chips[name_of(column, track)] = Chip(x, y, heading, track)
+                self.chips[name] = Chip(x, y, heading, track)
 
     def _strip_middle(self, strip: int) -> float:
         return ((self._strips - 1) / 2 - strip) * STRIP_PITCH
@@ -96,15 +127,10 @@ class Board:
             world.mark(dl.box((0, self._strip_middle(strip), -0.035), size, STRIP))
         world.mark(*(chip_shapes(chip, name) for name, chip in self.chips.items()))
 
-    def wire(
-        self, world: dl.World, gates: Sequence[tuple[str, str, Sequence[str]]], *, drawn: bool = True
-    ) -> dict[str, list[str]]:
-        """Add the wires, and return the lamps that the simulator finds wired into each lamp.
+    def wire(self, world: dl.World, gates: Sequence[Wired], *, drawn: bool = True) -> list[Wired]:
+        """Add the wires, and return the gates as the simulator finds them wired.
 
-        Args:
-            world: Where they are added.
-            gates: Each lamp that has a gate, with its kind and the lamps that it reads.
-            drawn: False adds only what the simulator needs.
+        Unless `drawn`, it adds only what the simulator needs.
         """
         pins = {name: list[tuple[Chip, int]]() for name in self.chips}
         for name, _, sources in gates:
@@ -117,7 +143,8 @@ class Board:
         joints = [joint for source, ends in wires for joint in _joints(source, *ends)]
         for start in range(0, len(joints), BODY_SHAPES):
             world.fix(joints[start : start + BODY_SHAPES])
-        return self._trace(world)
+        wiring = self._trace(world)
+        return [(name, kind, wiring[name]) for name, kind, _ in gates]
 
     def _trace(self, world: dl.World) -> dict[str, list[str]]:
         """The lamps that each gate reads, found by casting a ray from each pin to the joint on its trunk."""
@@ -165,6 +192,13 @@ def header_shapes(chip: Chip, kind: str) -> list[dl.Shape]:
         dl.box(middle, (CHIP_WIDTH, 0.25, 0.01), HEADER, finish="paint"),
         *dl.text(kind, middle, 0.16, DARK),
     ]
+
+
+def lid_shapes(chip: Chip) -> list[dl.Shape]:
+    """What covers a switch."""
+    middle = (chip.x, chip.y + 0.11, CHIP_TOP + 0.03)
+    lid = dl.box(middle, (CHIP_WIDTH - 0.1, 0.6, 0.03), LID, finish="paint")
+    return [lid, *dl.text("?", (*middle[:2], CHIP_TOP + 0.045), 0.32, DARK)]
 
 
 @cache

@@ -3,30 +3,34 @@
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import combinations
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Self
 
 from pydantic import model_validator
 
 from .. import kit as dl
-from .board import LABEL_ALIASES, LABELS, LOGIC, TRACKS, Board, WiringParameters, draw_lamps, name_of
+from .board import (
+    GATES,
+    LABEL_ALIASES,
+    LABELS,
+    LOGIC,
+    LOGIC_WORDS,
+    TRACKS,
+    WIRE_WORDS,
+    Board,
+    Gate,
+    Wired,
+    WiringParameters,
+    draw_lamps,
+    light,
+    shuffled,
+)
 from .hidden_gates import HiddenGates
 
-T = TypeVar("T")
 Pattern = tuple[int, ...]
 """Which lamps of a column are on, from the top."""
 
 ASKED = 3  # lamps in the last column
 PICTURE_STEPS = 64
-
-
-class Gate(NamedTuple):
-    kind: str
-    inputs: tuple[int, ...]
-    """The tracks of the column before that it reads, the upper wire's first."""
-
-
-GATES = [Gate(kind, x) for kind in LOGIC for x in combinations(range(TRACKS), 1 if kind == "NOT" else 2)]
 Circuit = Sequence[Sequence[Gate]]
 """The gates of each column, from the top. Column 0 has lamps but no gates."""
 
@@ -35,8 +39,8 @@ def patterns(lamps: int) -> list[Pattern]:
     return [tuple(number >> track & 1 for track in range(lamps)) for number in range(2**lamps)]
 
 
-def shuffled(items: Sequence[T], rng: random.Random) -> list[T]:
-    return [items[place] for place in dl.permutation(len(items), rng)]
+def name_of(column: int, track: int) -> str:
+    return f"lamp {column * TRACKS + track + 1}"
 
 
 LIT = patterns(TRACKS)[1:]  # no column before the last ever goes dark
@@ -89,8 +93,7 @@ def draw_circuit(outcomes: Sequence[Pattern], steps: int, rng: random.Random) ->
             return [[], found[0], *reversed(columns)], drawn, held
 
 
-def gates_of(circuit: Circuit) -> Iterator[tuple[str, str, list[str]]]:
-    """Each lamp that has a gate, with its kind and the lamps that it reads."""
+def gates_of(circuit: Circuit) -> Iterator[Wired]:
     for column, gates in enumerate(circuit):
         for track, gate in enumerate(gates):
             yield name_of(column, track), gate.kind, [name_of(column - 1, source) for source in gate.inputs]
@@ -98,10 +101,7 @@ def gates_of(circuit: Circuit) -> Iterator[tuple[str, str, list[str]]]:
 
 def lit(circuit: Circuit, first: Iterable[float]) -> dict[str, float]:
     """Whether each lamp is on, given those of the first column."""
-    on = {name_of(0, track): value for track, value in enumerate(first)}
-    for name, kind, parents in gates_of(circuit):
-        on[name] = float(LOGIC[kind](*map(on.get, parents)))
-    return on
+    return light(gates_of(circuit), {name_of(0, track): value for track, value in enumerate(first)})
 
 
 class GatesParameters(WiringParameters):
@@ -134,7 +134,8 @@ class Gates(dl.PuzzleScene):
 
     def __init__(self, parameters: Mapping[str, Any] | None = None) -> None:
         super().__init__(parameters)
-        self.board = Board([TRACKS] * self.parameters.steps + [ASKED])
+        sizes = [TRACKS] * self.parameters.steps + [ASKED]
+        self.board = Board([[name_of(k, track) for track in range(size)] for k, size in enumerate(sizes)])
         self.chips, self.camera = self.board.chips, self.board.camera
         names = list(self.chips)
         self.lamps = names if self.picture_size else names[:TRACKS] + names[-ASKED:]
@@ -160,7 +161,7 @@ class Gates(dl.PuzzleScene):
                 break
         noise = {name_of(0, track): float(on) for track, on in enumerate(drawn)}
         asked, lamps = self.lamps[-ASKED:], cache(lambda *first: lit(circuit, first))
-        mechanisms: list[tuple[str, Callable[..., float], list[str]]]
+        mechanisms: list[tuple[str, Callable[..., float], Sequence[str]]]
         if self.picture_size:
             mechanisms = [(name, LOGIC[kind], parents) for name, kind, parents in gates_of(circuit)]
         else:
@@ -218,22 +219,13 @@ class Gates(dl.PuzzleScene):
             self.board.draw(world)
 
     def stage(self, world: dl.World, state: dl.State) -> dict[str, float]:
-        gates = list(gates_of(state.layout))
-        kinds = {name: kind for name, kind, _ in gates}
-        wiring = self.board.wire(world, gates, drawn=self.picture_size > 0)
-
-        def lamps(forced: Mapping[str, float]) -> dict[str, float]:
-            on = dict(forced)
-            for name, sources in wiring.items():
-                given = LOGIC[kinds[name]](*map(on.get, sources)) if sources else state.noise[name]
-                on.setdefault(name, float(given))
-            return on
-
-        drawn, on = lamps({}), lamps({name: state[name] for name in state.forced})
+        traced = self.board.wire(world, list(gates_of(state.layout)), drawn=self.picture_size > 0)
+        first = {name: state.noise[name] for name in self.lamps[:TRACKS]}
+        drawn, on = light(traced, first), light(traced, first | {name: state[name] for name in state.forced})
         if self.picture_size:
             draw_lamps(world, self.chips, on, state.forced)
         links = dict.fromkeys(state.forced, 0)  # for each lamp that changes, the longest chain to it
-        for name, sources in wiring.items():
+        for name, _, sources in traced:
             if on[name] != drawn[name] and name not in links:
                 links[name] = 1 + max(links.get(source, 0) for source in sources)
         steps = max(links.get(name, 0) for name in self.lamps[-ASKED:])
@@ -256,12 +248,9 @@ class Gates(dl.PuzzleScene):
             "A circuit board is seen from above. Each chip on it has a lamp, which glows yellow when it is "
             "on, and under the lamp its number. Lamps 1 to 4 have no gate. Every other chip names the gate "
             "that drives its lamp: AND, OR, XOR or NOT. A lamp's wire leaves the middle of its chip's side "
-            "and ends in an arrowhead at each gate that reads it. A wire branches only at a dot and keeps "
-            "its colour, and wires that cross are not joined. The columns of chips run from left to right, "
-            "and on a large board they turn at the edge and run back along the strip below.",
+            f"{WIRE_WORDS}",
             {name: f"the lamp on chip {name.split()[1]}" for name in self.lamps},
-            laws="AND turns its lamp on when both lamps that it reads are on, OR when at least one is, XOR "
-            "when exactly one is, and NOT when the one lamp that it reads is off. A lamp with no gate stays "
-            "as it is unless it is held. Holding a lamp sets it, and the gates after it follow.",
+            laws=f"{LOGIC_WORDS} A lamp with no gate stays as it is unless it is held. Holding a lamp sets "
+            "it, and the gates after it follow.",
             label_aliases=dict.fromkeys(self.lamps, LABEL_ALIASES),
         )

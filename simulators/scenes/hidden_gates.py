@@ -48,7 +48,7 @@ class HiddenGates(dl.EpisodeScene):
         across = math.ceil(count / 2)
         rows = [(across, 0.55), (count - across, -0.55)]
         places = [(place - (length - 1) / 2, y) for length, y in rows for place in range(length)]
-        self.chips = {board.name_of(0, k): Chip(x, y, 1, k) for k, (x, y) in enumerate(places)}
+        self.chips = {f"lamp {k + 1}": Chip(x, y, 1, k) for k, (x, y) in enumerate(places)}
         self.size = (across + 0.3, 2.5)
         self.camera = dl.Camera(centre=(0, 0), width=1.1 * max(self.size), elevation=90)
         self.mask_names = {name: [name] for name in self.chips}

@@ -36,6 +36,8 @@ _BASELINES = {
     "always-yes": "simple:AlwaysYes",
     "random": "simple:Random",
     "copy": "simple:Copy",
+    "seeing": "simple:Seeing",
+    "doing": "simple:Doing",
     "blind": "blind.baseline:Blind",
     "probe": "probe.baseline:Probe",  # `probe:path/to/scene.py` gives it a third argument
     "random-trials": "experimenters:RandomTrials",
@@ -83,7 +85,7 @@ class Baselines:
                     f"baseline:{name} slips along a row's steps, and the rows of {self._pairs.path} have "
                     "none. Use a scene with steps, such as mirrors."
                 )
-            steps = pair.steps if question.asks_counterfactual else 0
+            steps = pair.steps if question.asks_counterfactual or pair.ladder else 0
             return Slip.parse(name.partition(":")[2]).answer(question.kind, truth, steps, question.key)
         if name == TRUE_STATE_COPY or (name == "copy" and self._pairs.own_questions):
             name, question = "copy", question.with_factual(pair.before.labels)

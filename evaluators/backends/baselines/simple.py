@@ -8,6 +8,7 @@ import numpy as np
 from ....datasets.store.layout import ABSENT
 from ....datasets.store.pairs import PairsFile
 from ....scm import stream
+from ...tasks.answers import Probability
 from ...tasks.question import Framing, Question
 from ...tasks.records import Answer
 from ...tasks.task import Task
@@ -34,6 +35,19 @@ class Random(_Simple):
 
     def answer(self, task: Task, question: Question) -> Answer:
         return question.kind.guess(stream("guess", question.key, task.name, question.subject))
+
+
+class Seeing(_Simple):
+    """Answers every rung of a ladder as if it were this one. It declines other tasks."""
+
+    rung = "seeing"
+
+    def answer(self, task: Task, question: Question) -> Answer | None:
+        return question.kind.rivals.get(self.rung) if isinstance(question.kind, Probability) else None
+
+
+class Doing(Seeing):
+    rung = "doing"
 
 
 class Copy(_Simple):

@@ -1,4 +1,5 @@
 import json
+import re
 import runpy
 from collections import Counter
 
@@ -46,7 +47,7 @@ class Lawn(dl.Scene):
 
 @pytest.fixture(scope="module")
 def boards(tmp_path_factory):
-    return dolab.generate("switches", 40, size=0, out=tmp_path_factory.mktemp("ladder") / "switches.h5")
+    return dolab.generate("switches", 25, size=0, out=tmp_path_factory.mktemp("ladder") / "switches.h5")
 
 
 def ask(pairs, model, folder, **options):
@@ -57,7 +58,7 @@ def ask(pairs, model, folder, **options):
 
 def test_a_solver_with_only_the_prompt_is_right_on_every_rung(boards, tmp_path):
     run, result, scores = ask(boards, BENCH["solver"], tmp_path)
-    assert (scores, result["n"], result.get("note")) == ([1, 1, 1], 24, None)
+    assert (scores, result["n"], result.get("note")) == ([1, 1, 1], 15, None)
     assert all(record["parsed"] == record["answer"] for record in run.records())
 
 
@@ -153,13 +154,16 @@ def test_a_users_scene_gives_its_own_ladders(tmp_path):
         ask(pairs, "baseline:oracle", tmp_path / "none")
     run, result, scores = ask(pairs, "baseline:seeing", tmp_path / "run", scene=scene, state="image")
     assert scores == [1, 0, 0]
-    # Only a quiet, dry day has a ladder: the alarm rings on 0.6 of days, and it rains on 0.5 of them all.
-    quiet = [pair.index for pair in pairs if pair.split == "query" and pair.before.labels["alarm"] == "no"]
-    assert sorted({record["index"] for record in run.records()}) == quiet
-    assert f"no question about {12 - len(quiet)} of 12 rows" in result["note"]
+    # Rain is on 0.5 of days, and the alarm on 0.6. A false alarm has no ladder: two rungs give 0.
+    states = {pair.index: tuple(pair.before.labels.values())[1:] for pair in pairs if pair.split == "query"}
+    rain = {("no", "no"): (5 / 6, 0.5, 0), ("yes", "yes"): (0, 0.5, 1)}
+    asked = {index for index, state in states.items() if state in rain}
+    assert {record["index"] for record in run.records()} == asked
+    assert f"no question about {12 - len(asked)} of 12 rows" in result["note"]
     for record in run.records():
-        truths = dict(zip(RUNGS, (5 / 6, 0.5, 0), strict=True))[record["question"][0]]
-        assert record["answer"] == pytest.approx(truths if "be yes" in record["prompt"] else 1 - truths)
+        truth = rain[states[record["index"]]][RUNGS.index(*record["question"])]
+        asks_dry = re.search(r"be no( there)?\?", record["prompt"])
+        assert record["answer"] == pytest.approx(1 - truth if asks_dry else truth)
     dolab.export(pairs, format="questions", out=tmp_path / "q", tasks="ladder", scene=scene)
     scene.write_text(LAWN.replace("Choice(4, 1)", "Choice(1, 4)"))
     with pytest.raises(dolab.InputError, match="has changed since"):

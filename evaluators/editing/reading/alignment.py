@@ -77,19 +77,20 @@ class Aligned:
         return PIL.Image.fromarray(cv2.transform(pixels, self.colours.T))
 
 
-def align(picture: PIL.Image.Image, drawing: Array, start: Aligned | None = None) -> Aligned | None:
-    """Bring a picture onto a drawing of much the same, from an earlier alignment if any. None if it fails."""
+def align(picture: PIL.Image.Image, drawing: Array, scenery: Array, start: Aligned | None = None) -> Aligned:
+    """Bring a picture onto a drawing of much the same, going on from an earlier alignment if there is one.
+
+    It is placed by the `scenery` alone, since a warp that followed what has moved would undo the edit.
+    """
     side = len(drawing)
     pixels = np.asarray(picture.resize((side, side)), np.float32)
-    try:
-        if start is None:
-            small = _detail(resized(pixels, COARSE_SIDE)), _detail(resized(drawing, COARSE_SIDE))
-            warp = _rescaled(_refined(*small, _best_zoom_and_shift(*small)), side / COARSE_SIDE)
-        else:
-            warp = start.warp
-        warp = _refined(_detail(pixels), _detail(drawing), warp)
-    except cv2.error:  # how OpenCV says that the two have nothing in common
-        return None
+    if start is None:
+        small = _detail(resized(pixels, COARSE_SIDE)), _detail(resized(scenery, COARSE_SIDE))
+        warp = _rescaled(_refined(*small, _best_zoom_and_shift(*small)), side / COARSE_SIDE)
+        warp = _refined(_detail(pixels), _detail(scenery), warp)
+    else:
+        still = blurred(cv2.absdiff(drawing, scenery).max(axis=2), 1.5) < OUTLIER
+        warp = _refined(_detail(pixels), _detail(drawing), start.warp, still.astype(np.uint8))
     seen = _warped(np.ones((side, side), np.float32), warp, cv2.BORDER_CONSTANT).round()
     pixels = blurred(_warped(pixels, warp), DENOISING)
     colours = _fit_colours(blurred(pixels, 1.5)[::2, ::2], blurred(drawing, 1.7)[::2, ::2], seen[::2, ::2])
@@ -110,16 +111,22 @@ def _best_zoom_and_shift(picture: Array, drawing: Array) -> Array:
     return max(found, key=lambda each: each[0])[1]
 
 
-def _refined(picture: Array, drawing: Array, warp: Array) -> Array:
+def _refined(picture: Array, drawing: Array, warp: Array, mask: Array | None = None) -> Array:
+    """The warp that correlates them best. OpenCV masks its second image, so the warp is found backwards."""
     stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4)
-    return cv2.findTransformECC(drawing, picture, warp.astype(np.float32), cv2.MOTION_AFFINE, stop)[1]
+    back = cv2.invertAffineTransform(warp.astype(np.float32))
+    try:
+        _, back = cv2.findTransformECC(picture, drawing, back, cv2.MOTION_AFFINE, stop, mask)
+    except cv2.error:  # they have nothing in common
+        return warp
+    return cv2.invertAffineTransform(back)
 
 
 def _fit_colours(picture: Array, drawing: Array, seen: Array) -> Array:
     """Reweighted least squares, held near to no change in the colours that the drawing lacks."""
     inside = seen > 0
     given, wanted = np.column_stack([picture[inside], seen[inside]]).astype(float), drawing[inside]
-    prior, weights = np.diag([4.0, 4, 4, 1e-4]) * len(given), np.ones(len(given))
+    prior, weights = np.diag([4.0, 4, 4, 1e-4]) * seen.size, np.ones(len(given))
     for _ in range(5):
         weighted = given.T * weights
         colours: Array = np.linalg.solve(weighted @ given + prior, weighted @ wanted + prior[:, :3])

@@ -1,21 +1,20 @@
 """Finding the values whose drawing is most like a picture. Nothing here sees a row's after side."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from ....scm import VariableSpec, stream
-from ....simulators.render.renderer import Frame
-from ....simulators.scene import Scene, State
+from ....simulators.scene import Observation, Scene, State
 from .alignment import Aligned, Array, blurred, cv2, resized
 
 Values = dict[str, float]
 
 EXAMPLES, THUMBNAIL, VALUES_PER_LABEL = 800, 40, 4
-RIDGE = 0.02  # of the examples' mean variance
-STEP, ROUNDS = 0.015, 4  # of the Gauss-Newton method; the step is a share of a variable's range
+USUAL = 0.6  # of the examples
+STEP, ROUNDS = 0.01, 8  # of the Gauss-Newton method; the step is a share of a variable's range
 WINDOW = 4.0  # pixels; a flaw much smaller than this is overlooked
 TELLING = 0.25
 """A place tells two values apart if they differ there by this share of the most that they do anywhere."""
@@ -31,11 +30,11 @@ def spread(variable: VariableSpec, per_label: int = VALUES_PER_LABEL) -> list[fl
     return [low + (high - low) * (k + 0.5) / per_label for low, high in spans for k in range(per_label)]
 
 
-class FirstGuess:
-    """Rough values from a thumbnail, by ridge regression on drawings in which each variable is set at random."""
+class Examples:
+    """Drawings of a scene in which every variable is set at random. They give a search its start."""
 
-    def __init__(self, scene: Scene, draw: Callable[[State], Array]) -> None:
-        rng, thumbnails, states = stream("reader"), [], list[Values]()
+    def __init__(self, scene: Scene, render: Callable[[Observation], Array]) -> None:
+        rng, thumbnails, states, uses = stream("reader"), [], list[Values](), Counter[bytes]()
         while len(states) < EXAMPLES:
             values = {
                 v.name: rng.uniform(*v.range) if v.kind == "continuous" else rng.choice(spread(v))
@@ -43,45 +42,61 @@ class FirstGuess:
             }
             if scene.admits(values):
                 noise = scene.scm.draw_noise(rng) | scene.draw_appearance(rng)
-                thumbnails.append(resized(draw(State(values, noise, scene.scm.names)), THUMBNAIL).ravel())
+                shown = scene.observe(State(values, noise, scene.scm.names))
+                thumbnails.append(_thumbnail(render(shown)))
                 states.append(values)
-        self._mean = np.mean(thumbnails, axis=0, dtype=np.float32)
-        centred = np.array(thumbnails) - self._mean
-        gram = centred @ centred.T
-        inverse = np.linalg.inv(gram + RIDGE * gram.diagonal().mean() * np.eye(EXAMPLES, dtype=np.float32))
-        self._weights: dict[str, tuple[list[float], Array]] = {}
+                uses.update(row.tobytes() for row in shown.shapes)
+        usual = b"".join(row for row, count in uses.items() if count > USUAL * EXAMPLES)
+        self.still = np.frombuffer(usual, shown.shapes.dtype).reshape(-1, shown.shapes.shape[1]).copy()
+        """The shapes that are usually in one place, besides the scenery."""
+        self._states, self._examples = states, np.array(thumbnails)
+        self._examples -= (mean := self._examples.mean(axis=0))
+        self._mean, weights = mean, []
         for variable in scene.scm:
-            grid, true = spread(variable), np.array([[values[variable.name]] for values in states])
-            nearness = np.exp(-2 * np.square((true - grid) * len(grid) / variable.span), dtype=np.float32)
-            self._weights[variable.name] = grid, centred.T @ (inverse @ (nearness / nearness.sum(axis=0)))
+            true = np.array([[state[variable.name]] for state in states])
+            nearest = np.abs(true - spread(variable)).argmin(axis=1)
+            groups = [self._examples[nearest == k] for k in np.unique(nearest)]
+            explained = sum(len(group) * np.square(group.mean(axis=0)) for group in groups)
+            by_chance = len(groups) * self._examples.var(axis=0)
+            weights.append(np.maximum(explained - 3 * by_chance, 0))
+        self._weights = np.array(weights).T
+        self._lengths = np.square(self._examples) @ self._weights
 
-    def __call__(self, pixels: Array) -> Values:
-        thumbnail = resized(pixels, THUMBNAIL).ravel() - self._mean
-        return {name: grid[np.argmax(thumbnail @ weights)] for name, (grid, weights) in self._weights.items()}
+    def guess(self, pixels: Array) -> Values:
+        """Each variable's value in the nearest example, with pixels weighted by how much it affects them."""
+        weighted = (_thumbnail(pixels) - self._mean)[:, None] * self._weights
+        nearest = (self._lengths - 2 * self._examples @ weighted).argmin(axis=0)
+        return {name: self._states[k][name] for name, k in zip(self._states[0], nearest, strict=True)}
+
+
+def _thumbnail(pixels: Array) -> Array:
+    """Without its broad shading, so that the backdrop does not count."""
+    small = blurred(resized(pixels, THUMBNAIL), 0.7)
+    return (small - blurred(small, THUMBNAIL / 8)).ravel()  # type: ignore[no-any-return]
 
 
 class Search:
     """Moves the values of a state, each on its own, until its drawing is nearest to a picture."""
 
-    def __init__(self, picture: Aligned, state: State, draw: Callable[[State], Array]) -> None:
-        self._picture, self._draw, self.state = picture, draw, state
-        self._error = picture.error(draw(state)).ravel()
+    def __init__(self, picture: Aligned, values: Values, draw: Callable[[Values], Array]) -> None:
+        self._picture, self._draw, self.values = picture, draw, values
+        self._error = picture.error(draw(values)).ravel()
 
-    def _error_of(self, change: Mapping[str, float]) -> Array:
-        return self._picture.error(self._draw(changed(self.state, change))).ravel()
+    def _error_of(self, change: Values) -> Array:
+        return self._picture.error(self._draw(self.values | change)).ravel()
 
-    def improves(self, change: Mapping[str, float]) -> bool:
+    def improves(self, change: Values) -> bool:
         """Make the change if it brings the drawing nearer."""
         error = self._error_of(change)
         if better := bool(error @ error < self._error @ self._error):
-            self.state, self._error = changed(self.state, change), error
+            self.values, self._error = self.values | change, error
         return better
 
     def refine(self, variables: Iterable[VariableSpec]) -> None:
         """Gauss-Newton steps in the continuous variables."""
         moving = [variable for variable in variables if variable.kind == "continuous"]
         for _ in range(ROUNDS if moving else 0):
-            now, slopes, units = self.state, [], []
+            now, slopes, units = self.values, [], []
             for variable in moving:
                 value, unit = now[variable.name], STEP * variable.span
                 # A drawing may jump from one label to the next, as a lamp's does.
@@ -91,32 +106,31 @@ class Search:
                 units.append(unit)
             jacobian = np.array(slopes)
             steps = np.linalg.lstsq(jacobian @ jacobian.T, -jacobian @ self._error, rcond=1e-6)[0]
-            moves = {
-                v.name: float(np.clip(now[v.name] + unit * step, *v.range))
-                for v, unit, step in zip(moving, units, steps, strict=True)
-            }
-            # If the steps fail together, some may still help alone.
-            helped = self.improves(moves) or sum(self.improves({name: moves[name]}) for name in moves)
-            if not helped or np.abs(steps).max() < 1:
+            moves = [(v, unit * step) for v, unit, step in zip(moving, units, steps, strict=True)]
+            if np.abs(steps).max() < 0.5:
+                return
+            # If the moves fail together, some may still help alone.
+            if not (self._follow(moves) or sum(self._follow([move]) for move in moves)):
                 return
 
+    def _follow(self, moves: Sequence[tuple[VariableSpec, float]]) -> bool:
+        """Make the moves for as long as they help. A slope sees no further than an edge is wide."""
+        start = self.values
+        while self.improves({v.name: float(np.clip(self.values[v.name] + by, *v.range)) for v, by in moves}):
+            pass
+        return self.values is not start
 
-def changed(state: State, values: Mapping[str, float]) -> State:
-    return replace(state, values={**state.values, **values})
 
-
-def doubt(picture: Aligned, best: Frame, rival: Frame, objects: Sequence[int]) -> float:
+def doubt(picture: Aligned, best: Array, rival: Array, own: Array) -> float:
     """How much the picture looks like a rival drawing and not the best, at the worst place that tells.
 
     It is near 1 if an object is missing, broken off or drawn twice, however well all else matches. Only the
-    `objects` with these mask ids count, or everything if there are none.
+    pixels that are marked in `own` count.
     """
-    assert best.mask is not None and rival.mask is not None
-    own = np.isin(best.mask, objects) | np.isin(rival.mask, objects) if objects else np.ones_like(best.mask)
     left, top, width, height = cv2.boundingRect(own.astype(np.uint8))
     box = np.s_[max(top - 4, 0) : top + height + 4, max(left - 4, 0) : left + width + 4]
-    expected = blurred(best.image[box], picture.blur)
-    away = (blurred(rival.image[box], picture.blur) - expected) * own[box][..., None]
+    expected = blurred(best[box], picture.blur)
+    away = (blurred(rival[box], picture.blur) - expected) * own[box][..., None]
     apart = np.einsum("ijk,ijk->ij", away, away)
     towards = np.einsum("ijk,ijk->ij", away, picture.pixels[box] - expected)
     least = TELLING * blurred(apart, WINDOW).max()

@@ -1,10 +1,12 @@
 """The reader of edited pictures."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import PIL.Image
+from cachetools import cached
 
 from ....core.errors import InputError
 from ....core.files import StrPath
@@ -12,12 +14,12 @@ from ....datasets.generation.existing import scene_of
 from ....datasets.generation.sampling import draw
 from ....datasets.store.pairs import Pair, open_pairs
 from ....scm import VariableSpec
-from ....simulators.loading import users_errors
+from ....simulators.loading import SceneSource, users_errors
 from ....simulators.render.renderer import Frame
 from ....simulators.scene import Observation, State
 from ....simulators.shapes import NAME, NAMES
 from .alignment import Aligned, Array, align
-from .matching import DOUBT, FirstGuess, Search, changed, doubt, spread
+from .matching import DOUBT, Examples, Search, Values, doubt, spread
 from .scores import Labels
 
 SIDE = 128  # pixels, at which pictures are compared unless they are dense
@@ -43,23 +45,24 @@ class PictureReader:
 
     Args:
         data: A data file with pictures, or its path.
-        scene: The path of the scene's file, unless the scene is built in or installed.
+        scene: The scene, or the path of its file, unless it is built in or installed.
 
     Raises:
         InputError: If the scene is not the file's, or its pictures cannot be read in this way.
     """
 
-    def __init__(self, data: StrPath, scene: str | None = None) -> None:
+    def __init__(self, data: StrPath, scene: SceneSource | None = None) -> None:
         self.pairs = pairs = open_pairs(data)
         if not pairs.size or pairs.hides_graph:
             lacks = "hides each row's graph" if pairs.size else "has no pictures"
             raise InputError(f"{pairs.path} {lacks}, so there is nothing to edit. Use another file.")
         self.scene = scene_of(pairs, scene, "`scene`")
         self._side = max(min(SIDE, pairs.size), pairs.min_size // 2)
-        ids = list(enumerate(self.scene.mask_ids))
-        self._objects = {name: [k for k, each in ids if name in each.variables] for name in pairs.names}
+        ids = self.scene.mask_ids
+        self._shows = {name: np.array([name in each.variables for each in ids]) for name in pairs.names}
+        """For each variable, whether each id of a mask shows it."""
         for variable in pairs.variables if pairs.own_questions else ():
-            if variable.askable and not self._objects[variable.name]:
+            if variable.askable and not self._shows[variable.name].any():
                 raise InputError(
                     f"To read pictures of {pairs.scene}, name what shows {variable.name!r} in `mask_names`."
                 )
@@ -80,80 +83,84 @@ class PictureReader:
                 shown = self._puzzle_without_effects(pair)
             else:
                 targets = {name: pair.after.values[name] for name in pair.targets}
-                shown = self.scene.observe(changed(self._before(pair), targets))
+                shown = self._staged(pair, pair.before.values | targets)
             return PIL.Image.fromarray(self.scene.render(shown, self.pairs.style, self.pairs.size))
 
-    def _before(self, pair: Pair) -> State:
-        """With every variable forced, so that each is drawn as it is set."""
-        return State(pair.before.values, pair.noise, self.pairs.names, self.scene.scm.edges)
+    def _staged(self, pair: Pair, values: Values) -> Observation:
+        """Every variable is forced, so that each is drawn as it is set."""
+        return self.scene.observe(State(values, pair.noise, self.pairs.names, self.scene.scm.edges))
 
-    def _draw(self, state: State) -> Array:
-        return self.scene.render(self.scene.observe(state), self.pairs.style, self._side)
+    def _render(self, shown: Observation) -> Array:
+        return self.scene.render(shown, self.pairs.style, self._side)
 
     def _capture(self, shown: Observation) -> Frame:
         return self.scene.capture(shown, self.pairs.style, self._side)
 
     @cached_property
-    def _first_guess(self) -> FirstGuess:
-        return FirstGuess(self.scene, self._draw)
+    def _examples(self) -> Examples:
+        return Examples(self.scene, self._render)
 
     def _read_state(self, pair: Pair, picture: PIL.Image.Image) -> tuple[Labels, Aligned] | None:
-        before, visible = self._before(pair), (*pair.variables, *pair.unlabelled)
-        if not (aligned := align(picture, self._draw(before))):
-            return None
-        guess = self._first_guess(aligned.pixels)
-        state = changed(before, {variable.name: guess[variable.name] for variable in visible})
+        @cached({}, key=lambda values: tuple(values.values()))
+        def staged(values: Values) -> Observation:
+            return self._staged(pair, values)
+
+        def in_doubt(variable: VariableSpec) -> bool:
+            """Whether part of the picture shows another label: the middle of one, or the value as it was."""
+            name, shows = variable.name, self._shows[variable.name]
+            for value in [*spread(variable, 1), pair.before.values[name]]:
+                if variable.label(value) != variable.label(values[name]):
+                    rival = self._capture(staged(values | {name: value}))
+                    own = _covered(shows if shows.any() else ~shows, (best, rival))
+                    if doubt(aligned, best.image, rival.image, own) > DOUBT:
+                        return True
+            return False
+
+        before, visible = staged(pair.before.values), (*pair.variables, *pair.unlabelled)
+        scenery = self._render(replace(before, shapes=self._examples.still))
+        aligned = align(picture, self._render(before), scenery)
+        guess = self._examples.guess(aligned.pixels)
+        values = pair.before.values | {variable.name: guess[variable.name] for variable in visible}
         unsure: list[VariableSpec] = []
         for _ in range(2):  # the second time, every value is tried for each variable that was in doubt
-            if not (aligned := align(picture, self._draw(state), aligned)):
-                return None
-            search = Search(aligned, state, self._draw)
+            aligned = align(picture, self._render(staged(values)), scenery, aligned)
+            search = Search(aligned, values, lambda tried: self._render(staged(tried)))
             for variable in unsure:
                 for value in spread(variable):
                     search.improves({variable.name: value})
             search.refine(visible)
-            state = search.state
-            best = self._capture(self.scene.observe(state))
-            unsure = [v for v in pair.variables if self._in_doubt(aligned, best, state, v, before[v.name])]
-            if not unsure:
+            values, best = search.values, self._capture(staged(search.values))
+            if aligned.likeness(best.image) < LIKENESS:
+                return None
+            if not (unsure := list(filter(in_doubt, pair.variables))):
                 break
-        labels = {v.name: None if v in unsure else v.label(state[v.name]) for v in pair.variables}
-        return (labels, aligned) if aligned.likeness(best.image) >= LIKENESS else None
-
-    def _in_doubt(self, picture: Aligned, best: Frame, state: State, v: VariableSpec, old: float) -> bool:
-        """Whether part of the picture shows another label: the middle of one, or the value as it was."""
-        for value in dict.fromkeys([*spread(v, 1), old]):
-            if v.label(value) != v.label(state[v.name]):
-                rival = self._capture(self.scene.observe(changed(state, {v.name: value})))
-                if doubt(picture, best, rival, self._objects[v.name]) > DOUBT:
-                    return True
-        return False
+        return {v.name: None if v in unsure else v.label(values[v.name]) for v in pair.variables}, aligned
 
     def _read_puzzle(self, pair: Pair, picture: PIL.Image.Image) -> tuple[Labels, Aligned] | None:
-        """A puzzle draws its own consequences, so each object is matched with how it looks in a few states."""
+        """A puzzle draws its own consequences, so each object is matched with its looks in a few states."""
         states = [before := draw(self.scene, self.pairs.seed, pair.index).before]
         for step in range(1, max(len(v.labels) for v in pair.variables if v.target)):
             moved = {v.name: (before.state[v.name] + step) % len(v.labels) for v in pair.variables}
-            states.append(self.scene.observe(replace(changed(before.state, moved), forced=moved)))
+            states.append(
+                self.scene.observe(
+                    replace(before.state, values={**before.state.values, **moved}, forced=moved)
+                )
+            )
         frames = [self._capture(each) for each in states]
-        aligned = align(picture, frames[0].image)
-        if not aligned or aligned.likeness(frames[0].image) < LIKENESS:
+        aligned = align(picture, frames[0].image, frames[0].image)
+        if aligned.likeness(frames[0].image) < LIKENESS:
             return None
         labels: Labels = {}
+        changing = np.any(list(self._shows.values()), axis=0)
         for variable in pair.variables:
-            name, objects = variable.name, self._objects[variable.name]
-            shown = [
-                each.state[name] if np.isnan(each.measured[name]) else each.measured[name] for each in states
-            ]
-            looks = dict(zip(map(variable.label, shown), frames, strict=True))
+            name, shows = variable.name, self._shows[variable.name]
+            own = _covered(shows, frames) & ~_covered(changing & ~shows, frames)
+            shown = (np.nan_to_num(each.measured[name], nan=each.state[name]) for each in states)
+            looks = {variable.label(value): frame.image for value, frame in zip(shown, frames, strict=True)}
             fitting = [
                 label
-                for label, frame in looks.items()
-                if all(
-                    doubt(aligned, frame, other, objects) <= DOUBT
-                    for other in looks.values()
-                    if other is not frame
-                )
+                for label, look in looks.items()
+                if all(doubt(aligned, look, looks[other], own) <= DOUBT for other in looks.keys() - {label})
             ]
             labels[name] = fitting[0] if len(fitting) == 1 < len(looks) else None
         return labels, aligned
@@ -166,3 +173,8 @@ class PictureReader:
         old, new = row.before.shapes, row.after.shapes
         shapes = np.concatenate([new[~np.isin(new[:, NAME], codes)], old[np.isin(old[:, NAME], codes)]])
         return replace(row.after, shapes=shapes)
+
+
+def _covered(ids: Array, frames: Iterable[Frame]) -> Array:
+    """The pixels at which any of the frames has an object whose id is marked."""
+    return np.logical_or.reduce([ids.take(np.asarray(frame.mask)) for frame in frames])  # type: ignore[no-any-return]

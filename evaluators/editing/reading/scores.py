@@ -46,6 +46,6 @@ class ReaderCheck:
 
     def __str__(self) -> str:
         return (
-            f"On distorted pictures from this file, the reader scored {self.right_exact} of {self.right} "
+            f"Tested on distorted pictures, the reader scored {self.right_exact} of {self.right} "
             f"true pictures as exact, and {self.wrong_exact} of {self.wrong} wrong ones."
         )

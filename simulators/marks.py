@@ -39,7 +39,10 @@ def tiles(
     depth: float = 3.0,
     thickness: float | None = None,
 ) -> list[Shape]:
-    """A strip of alternating tiles with its top at z = 0. Tile edges fall on multiples of `tile`."""
+    """A strip of alternating tiles with its top at z = 0. Tile edges fall on multiples of `tile`.
+
+    `zones` are boundaries. From the lowest up, zones are green, yellow, pink, blue, violet and orange.
+    """
     thickness = 0.55 * tile if thickness is None else thickness
     strip = []
     for start, end in _pieces(left, right, [*zones, *(k * tile for k in _steps(left, right, tile))]):

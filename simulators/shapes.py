@@ -41,14 +41,14 @@ NAMES: dict[float, str] = {}
 
 
 class Look(TypedDict, total=False):
-    """The keyword arguments that every shape takes."""
+    """The keywords that every shape takes. Its colour is a CSS name, "#rrggbb", or RGB from 0 to 1."""
 
     finish: Finish
-    """ "paint" is for marks: unlit, with no outline and no shadow, and never solid."""
+    """One of matte, gloss, metal, glow, glass, water, and paint, which is an unlit mark and never solid."""
     opacity: float
     """For paint, how much it hides what is behind it. For glow, how strong its halo is."""
     only: Style | None
-    """Draw it in one style only."""
+    """Draw it only in the style "flat" or "studio"."""
     solid: bool
     """False for trim on a body, which is drawn but which rays and other bodies pass through."""
 

@@ -38,7 +38,7 @@ def test_mcc_forgives_order_and_scale_but_not_mixing(pairs):
     standard = values / values.std(axis=0)
     apart, mixed = (script["score"](codes, pairs) for codes in (-3 * values[:, ::-1], standard @ hadamard(4)))
     assert np.allclose([apart["MCC"], apart["linear R²"], mixed["linear R²"]], 1)
-    assert mixed["MCC"].mean() < 0.85
+    assert mixed["MCC"].max() < 0.95  # the variables correlate, so a mixture still resembles one
 
 
 def test_noise_scores_nothing_and_so_does_a_variable_without_a_code(pairs):

@@ -40,8 +40,8 @@ class Design(Options):
     where: Annotated[
         Sequence[str],
         Option(
-            "Conditions that every before state meets: NAME=LABEL, NAME!=LABEL, NAME=LOW..HIGH or "
-            "NAME<VALUE. One that begins with after: is about the after state.",
+            "Conditions that every before state meets: NAME=LABEL,LABEL, NAME!=LABEL, NAME=LOW..HIGH, or "
+            "NAME<VALUE (also <=, >, >=). One that begins with after: is about the after state.",
             metavar="NAME=LABEL",
             parse=list,
         ),

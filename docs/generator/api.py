@@ -13,6 +13,9 @@ from source import declaration, described, docstring, lineage, member, sections
 
 import dolab
 from dolab.core.options import Options, fields_of
+from dolab.datasets.store.pairs import View
+from dolab.simulators.render.renderer import Frame
+from dolab.simulators.shapes import Look
 
 INTERFACE = (Path(__file__).parents[2] / "tests/released/interface.txt").read_text(encoding="utf-8")
 PARTS = {
@@ -22,6 +25,8 @@ PARTS = {
     "simulators": "Scenes",
     "core": "Errors",
 }
+SUPPORTING = (View, Frame, Look)
+"""Users meet these as results and keywords, and never import them."""
 
 
 def python_page() -> Iterator[str]:
@@ -41,6 +46,12 @@ def python_page() -> Iterator[str]:
         for name in parts[part]:
             yield f"### {name}"
             yield from _entry(name, names[name])
+    yield "## Other types"
+    for cls in SUPPORTING:
+        yield f"### {cls.__name__}"
+        yield from _sections(docstring(declaration(cls)))
+        members = declaration(cls).members.values()
+        yield from _members(cls, [x.name for x in members if x.is_public and "Callable" not in _type(x)])
 
 
 def _home(name: str, thing: Any) -> str:
@@ -69,9 +80,12 @@ def _class(name: str, cls: type) -> Iterator[str]:
     if base := next((x.__name__ for x in lineage(cls)[1:] if x.__name__ in dolab.__all__), ""):
         yield f"It extends {link(f'dolab.{base}')}."
     listed = re.findall(rf"^{re.escape(name)}(?:: (.*)|\.(\w+)\()", INTERFACE, re.MULTILINE)
+    yield from _members(cls, [each for line in listed for each in " ".join(line).split()])
+
+
+def _members(cls: type, names: list[str]) -> Iterator[str]:
     attributes = described(cls, "attributes")
-    names = [*attributes, *(each for line in listed for each in " ".join(line).split())]
-    members = {each: member(cls, each) for each in names}
+    members = {each: member(cls, each) for each in (*attributes, *names)}
     methods = {each: found for each, found in members.items() if found is not None and found.is_function}
     rows = [
         (code(each), _type(found), attributes.get(each) or docstring(found))

@@ -28,6 +28,7 @@ class Link:
     """Where its joint is, relative to the previous link's."""
     joint: Literal["hinge", "slider", "fixed"] = "hinge"
     axis: Point = TOWARD_VIEWER
+    """A slider moves along it. By default a hinge turns anticlockwise on the screen."""
     mass: float = 1.0
 
 

@@ -105,7 +105,7 @@ def _print_report(report: "AuditReport") -> None:
         print_table(header, rows, "\nScores without looking, in %, [95% interval]:\n")
     say()
     if report["unclear"]:
-        say(f"{report['unclear']:,} rows are marked as not clear enough to ask about, and are in no score.")
+        say(f"{report['unclear']:,} rows are marked as not clear, so some or all tasks skip them.")
     if report["target_from"] is None:
         say("Some rows are damaged or cannot be posed as questions, so no baseline was scored.")
     for side, guess in (report["target_from"] or {}).items():

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,9 +14,8 @@ from typing import Any
 
 from ..core.errors import InputError, unknown
 from ..core.user_code import blaming, error_text, run_file
-from ..scm import SCM
+from ..scm import SCM, stream
 from ..scm.model import scaled_like
-from .hidden import hidden_in_words
 from .laws import Law
 from .parameters import Parameters
 from .scene import Scene
@@ -25,6 +25,7 @@ SceneSource = str | os.PathLike[str] | type[Scene] | Scene
 
 BUILT_IN = ("pendulum", "flow", "circuit", "rewired", "ramp", "mirrors", "gates", "pucks", "switches")
 ENTRY_POINT = "dolab.scenes"
+SET_UPS = 8  # texts from `set_up` that are searched for a hidden variable's name
 _HOOKS = ("model", "words", "build", "stage", "admits", "laws", "set_up", "draw_puzzle", "describe", "nudged")
 
 
@@ -84,6 +85,47 @@ def instantiate(
         if not isinstance(laws, Sequence) or not all(isinstance(x, Law) for x in laws):
             raise InputError(f"{title} must return a list of Law from `laws()`.")
     return scene
+
+
+def hidden_in_words(scene: Scene) -> Iterator[tuple[str, str]]:
+    """(variable, message) for each hidden variable that the scene's words name."""
+    hidden = [variable.name for variable in scene.scm if variable.hidden]
+    texts = list(_texts(scene)) if hidden else []
+    for name in hidden:
+        # A visible variable's name may contain a hidden one's, as "wind sock" does "wind".
+        longer = [other for other in scene.scm.names if other not in hidden and _pattern(name).search(other)]
+        for place, text in texts:
+            for other in longer:
+                text = _pattern(other).sub(" ", text)
+            if _pattern(name).search(text):
+                remedy = "Reword that, or rename the variable."
+                yield name, f"The hidden variable {name!r} is named in {place}, which prompts use. {remedy}"
+                break
+
+
+def _pattern(name: str) -> re.Pattern[str]:
+    words = r"[\s_-]+".join(map(re.escape, re.split(r"[\s_-]+", name.strip())))
+    return re.compile(rf"(?<!\w){words}s?(?!\w)", re.IGNORECASE)
+
+
+def _texts(scene: Scene) -> Iterator[tuple[str, str]]:
+    words = scene.words()
+    yield from (("the words' setting", words.setting), ("the words' `laws`", words.laws))
+    yield from (("the words' `evidence`", words.evidence), ("the words' `input`", words.input))
+    for variable in scene.scm:
+        if not variable.hidden:
+            phrases = list(words.phrases.get(variable.name, {}).values())
+            own = (words.variables.get(variable.name, ""), *variable.labels, variable.unit, *phrases)
+            yield f"the words for {variable.name!r}", ". ".join(own)
+    for law in scene.laws():
+        phrases = [phrase for by_label in law.phrases.values() for phrase in by_label.values()]
+        yield f"the altered law {law.name!r}", ". ".join((law.statement, law.ordinary, *phrases))
+    if type(scene).set_up is not Scene.set_up:
+        rng = stream("hidden")
+        for _ in range(SET_UPS):
+            sample = scene.scm.sample(rng)
+            sample.noise.update(scene.draw_appearance(rng))
+            yield "the text from `set_up`", scene.set_up(sample)
 
 
 def _check_signatures(scene: type[Scene]) -> None:

@@ -71,9 +71,7 @@ def write_causalvlbench(pairs: PairsFile, rows: Iterable[Pair], folder: Path) ->
                 if task == "intervention" and pair.split == "support" and pair.target in pools:
                     lists[task, pools[pair.target]].add(record)
     if unclear:
-        _log.warning(
-            f"{unclear:,} rows are left out: not clear enough to ask about, or a target has no labels."
-        )
+        _log.warning(f"{unclear:,} rows are left out: marked as not clear, or a target has no labels.")
 
 
 def _file_name(name: str) -> str:

@@ -1,7 +1,10 @@
 """Generating a data file: check the request, make the rows that are missing, and write them in order."""
 
 import logging
-from collections.abc import Iterable, Iterator
+import queue
+import threading
+import time
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -14,12 +17,13 @@ from ...simulators.camera import READABLE_SIZE
 from ..store.layout import Block
 from ..store.pairs import PairsFile
 from ..store.writer import read_blocks
-from .executor import make_spans, worker_spec
+from .cluster import run_on_cluster
 from .options import FileOptions, GenerateOptions, Progress, RegenerateOptions, Work
 from .parts import CutShort
 from .request import FileRequest
-from .scene_code import as_workers_see
+from .scene_code import PortableScene, as_workers_see
 from .schedule import Schedule, SpanResult
+from .worker import WorkerProcess, WorkerSpec
 
 WRITES_PER_SPAN = 3
 """Blocks written for each span made, so that catching up on old parts never holds up new work for long."""
@@ -91,7 +95,10 @@ def _write(request: FileRequest, work: Work) -> None:
     output_file(path, force=replace)
     if request.extended:
         request.extended.pairs.read("index", 0)  # fails if another writer replaced it before our lock
-    spec = worker_spec(request) if work.has_workers else None
+    spec = None
+    if work.has_workers:
+        scene = PortableScene.of(request.maker.scene, request.config.source)
+        spec = WorkerSpec(scene, request.config, request.header.meaning, request.sample)
     ready = [SpanResult(span) for span in request.usable_parts(force=work.force)]
     if not ready:
         parts.discard()
@@ -108,17 +115,86 @@ def _write(request: FileRequest, work: Work) -> None:
     if not ready or sampled.stop <= ready[0].span.start:
         ready.insert(0, SpanResult(sampled, block=request.sample))
     schedule = Schedule(request.new_rows, [result.span for result in ready], request.row_bytes)
-    with closing(make_spans(request, work, spec, schedule)) as results:
+    if spec and work.scheduler:
+        results = run_on_cluster(work.scheduler, spec, schedule, parts)
+    else:
+        results = _run_locally(request, work.workers, spec, schedule)
+    with closing(results):
         blocks = _RowOrder(request, ready, work.progress).blocks(results, schedule)
         parts.finish(request.header, total, blocks, replace=replace)
     if request.config.sampling == "unbiased":
         _report_bias(path)
 
 
+def _run_locally(
+    request: FileRequest, workers: int, spec: WorkerSpec | None, schedule: Schedule
+) -> Generator[SpanResult, None, None]:
+    """Make the spans here and in worker processes. Each is saved as a part, and yielded as it is finished."""
+    finished: queue.SimpleQueue[SpanResult | None] = queue.SimpleQueue()
+    others: dict[WorkerProcess, threading.Thread] = {}
+    try:
+        own = schedule.claim(workers)
+        while spec and len(others) < workers - 1 and (first := schedule.claim(workers)):
+            worker = WorkerProcess(spec, request.parts)
+            arguments = (worker, first, workers, schedule, finished)
+            others[worker] = threading.Thread(target=_supply, args=arguments, daemon=True)
+            others[worker].start()
+        running = len(others)
+        while own or running:
+            if own:
+                yield _make_here(request, schedule, own)
+            while running and not (own and finished.empty()):
+                if result := finished.get():
+                    yield result
+                else:
+                    running -= 1
+            own = schedule.claim(workers)
+    finally:
+        schedule.stop()
+        for worker in others:
+            worker.kill()
+        for thread in others.values():
+            if thread.is_alive():
+                thread.join()
+
+
+def _supply(
+    worker: WorkerProcess,
+    span: range | None,
+    workers: int,
+    schedule: Schedule,
+    finished: "queue.SimpleQueue[SpanResult | None]",
+) -> None:
+    """Keep one worker busy, and report each span. The last report is None."""
+    try:
+        while span:
+            try:
+                schedule.timed(span, worker.make(span))
+                finished.put(SpanResult(span))
+            except Exception as error:
+                schedule.stop()
+                finished.put(SpanResult(span, error))
+            span = schedule.claim(workers)
+    finally:
+        finished.put(None)
+        worker.close()
+
+
+def _make_here(request: FileRequest, schedule: Schedule, span: range) -> SpanResult:
+    started = time.perf_counter()
+    try:
+        block = request.maker.block(span)
+    except Exception as error:
+        return SpanResult(span, error)
+    schedule.timed(span, time.perf_counter() - started)
+    request.parts.save(block)
+    return SpanResult(span, block=block)
+
+
 def _report_bias(path: Path) -> None:
     with PairsFile(path) as pairs:
         clear, rates = int(pairs.read("clear").sum()), pairs.rejection_rates
-        _log.info(f"{path}: {clear:,} of {len(pairs):,} rows are marked as clear enough to ask about.")
+        _log.info(f"{path}: {clear:,} of {len(pairs):,} rows are marked as clear.")
     for key, drawn in (("before_state", "before states"), ("new_value", "interventions")):
         if rates[key]:
             _log.warning(

@@ -24,9 +24,7 @@ class Design(Options):
 
     sampling: Annotated[
         Literal["clear", "unbiased"],
-        Option(
-            "Draw each row until it is clear enough to ask about, or keep unbiased samples and mark them."
-        ),
+        Option("Draw each row until it is clear, or keep unbiased samples and mark those that are not."),
     ] = "clear"
     counterfactuals: Annotated[
         Count, Le(100), Option("Consecutive rows that share a before state, up to 100.", metavar="K")

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from ...core.errors import CheckFailed
 from ...simulators.loading import SceneSource, instantiate, users_errors
 from ...simulators.puzzles import PuzzleScene
-from . import ambiguity, laws, model, puzzles, repeats, staging, words
+from . import counterfactuals, laws, model, puzzles, repeats, staging, words
 from .trial import Finding, Trial
 
 
@@ -38,8 +38,8 @@ _PAIR_CHECKS = {
     "frame": _Check("everything is in frame", staging.frame),
     "visibility": _Check("every intervention shows at 96 px", staging.visibility),
     "pairs": _Check("rows can meet the rules for pairs", model.pairs, (*_STAGEABLE, "visibility")),
-    "answers": _Check("the picture determines each counterfactual", ambiguity.ambiguity, _STAGEABLE),
-    "blind": _Check("counterfactuals need the picture", ambiguity.blind, (*_STAGEABLE, "pairs")),
+    "answers": _Check("the picture determines each counterfactual", counterfactuals.determined, _STAGEABLE),
+    "blind": _Check("counterfactuals need the picture", counterfactuals.blind, (*_STAGEABLE, "pairs")),
     "laws": _Check(
         "every altered law shows plainly", laws.laws, (*_STAGEABLE, "words", "visibility", "pairs")
     ),

@@ -4,7 +4,7 @@ import string
 from collections.abc import Iterator
 
 from ...core.errors import InputError
-from ...simulators.hidden import hidden_in_words
+from ...simulators.loading import hidden_in_words
 from ..parsing import Vocabulary, confusions
 from .trial import Finding, Trial
 

@@ -25,7 +25,8 @@ def showing(swatch=SWATCH):
         shown = {"film": row.pictures("frames"), "side": {"view": row.pictures("views", "after")[0]}}
         yield row.question(dolab.YesNo(), before=None, swatch=dolab.Picture(lambda: swatch), **shown), "yes"
 
-    template = "{% for frame in film %}Frame {{ loop.index }}:{{ frame }}{% endfor %}{{ side.view }}{{ swatch }}Moved?"
+    template = "{% for frame in film %}Frame {{ loop.index }}:{{ frame }}{% endfor %}"
+    template += "{{ side.view }}{{ swatch }}Moved?"
     return dolab.Task(name="film", kind=dolab.YesNo, pose=pose, goal="Watch.", template=template)
 
 
@@ -54,7 +55,7 @@ def test_pictures_are_sent_where_the_template_writes_them_and_are_reported(filme
 
 
 def test_an_export_holds_them(filmed, tmp_path):
-    dolab.export(filmed, "questions", tmp_path / "questions", tasks=[showing()])
+    dolab.export(filmed, format="questions", out=tmp_path / "questions", tasks=[showing()])
     for row in pq.read_table(next((tmp_path / "questions").glob("*.parquet"))).to_pylist():
         pictures = [PIL.Image.open(io.BytesIO(image["bytes"])) for image in row["images"]]
         assert same(pictures, expected(filmed[row["index"]]))

@@ -27,7 +27,7 @@ LEAST_GAIN = 0.2
 NO_COUNTERFACTUAL = 'leave "counterfactual" out of `tasks`.'
 
 
-def ambiguity(trial: Trial) -> Iterator[Finding]:
+def determined(trial: Trial) -> Iterator[Finding]:
     """The picture and the intervention settle the answer, whatever the hidden values and the noise are."""
     reported: set[str] = set()
     for number, case in enumerate(trial.storable[:STAGED_STATES]):

@@ -18,6 +18,7 @@ Array = NDArray[Any]
 
 COARSE_SIDE = 96  # pixels, at which every zoom and shift is tried
 ZOOMS, MAX_SHIFT = np.geomspace(0.8, 1.25, 15), 0.2
+RIM = 5  # pixels of a picture, whose detail depends on what lay beyond its edge
 DENOISING, BLURS = 0.6, (0.6, 0.9, 1.3, 1.8, 2.5)  # standard deviations in pixels
 OUTLIER = 12.0
 """Colour levels. A pixel that differs by more shows something else, and says little about recolouring."""
@@ -114,12 +115,13 @@ def _best_zoom_and_shift(picture: Array, drawing: Array) -> Array:
 def _refined(picture: Array, drawing: Array, warp: Array, mask: Array | None = None) -> Array:
     """The warp that correlates them best. OpenCV masks its second image, so the warp is found backwards."""
     stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4)
-    back = cv2.invertAffineTransform(warp.astype(np.float32))
+    inner, offset = picture[RIM:-RIM, RIM:-RIM], np.array([(0, 0, RIM), (0, 0, RIM)], np.float32)
+    back = cv2.invertAffineTransform(warp.astype(np.float32) - offset)
     try:
-        _, back = cv2.findTransformECC(picture, drawing, back, cv2.MOTION_AFFINE, stop, mask)
+        _, back = cv2.findTransformECC(inner, drawing, back, cv2.MOTION_AFFINE, stop, mask)
     except cv2.error:  # they have nothing in common
         return warp
-    return cv2.invertAffineTransform(back)
+    return cv2.invertAffineTransform(back) + offset
 
 
 def _fit_colours(picture: Array, drawing: Array, seen: Array) -> Array:

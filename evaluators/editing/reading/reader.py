@@ -134,6 +134,7 @@ class PictureReader:
                 return None
             if not (unsure := list(filter(in_doubt, pair.variables))):
                 break
+            scenery = best.image  # near enough by now, and it has more to align by
         return {v.name: None if v in unsure else v.label(values[v.name]) for v in pair.variables}, aligned
 
     def _read_puzzle(self, pair: Pair, picture: PIL.Image.Image) -> tuple[Labels, Aligned] | None:

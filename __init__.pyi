@@ -19,6 +19,8 @@ from .evaluators.checks.audit import audit
 from .evaluators.checks.check_scene import SceneReport, check_scene
 from .evaluators.checks.demo import demo
 from .evaluators.editing.plan import edit
+from .evaluators.editing.reading.reader import PictureReader
+from .evaluators.editing.reading.scores import score_labels
 from .evaluators.editing.run import EditRun
 from .evaluators.horizon.plan import horizon
 from .evaluators.questions.formats import export
@@ -119,6 +121,7 @@ __all__ = [
     "PairsFile",
     "Parameters",
     "Picture",
+    "PictureReader",
     "Probability",
     "Puzzle",
     "PuzzleScene",
@@ -183,6 +186,7 @@ __all__ = [
     "run_suite",
     "scenes",
     "score",
+    "score_labels",
     "score_replies",
     "score_suite",
     "show",

@@ -106,8 +106,10 @@ class PictureReader:
             return self._staged(pair, values)
 
         def in_doubt(variable: VariableSpec) -> bool:
-            """Whether part of the picture shows another label: the middle of one, or the value as it was."""
+            """Whether part of it is missing, or shows another label: the middle of one, or the old value."""
             name, shows = variable.name, self._shows[variable.name]
+            if (own := _covered(shows, [best])).any() and doubt(aligned, best.image, scenery, own) > DOUBT:
+                return True
             for value in [*spread(variable, 1), pair.before.values[name]]:
                 if variable.label(value) != variable.label(values[name]):
                     rival = self._capture(staged(values | {name: value}))
@@ -117,13 +119,13 @@ class PictureReader:
             return False
 
         before, visible = staged(pair.before.values), (*pair.variables, *pair.unlabelled)
-        scenery = self._render(replace(before, shapes=self._examples.still))
+        scenery = anchor = self._render(replace(before, shapes=self._examples.still))
         aligned = align(picture, self._render(before), scenery)
         guess = self._examples.guess(aligned.pixels)
         values = pair.before.values | {variable.name: guess[variable.name] for variable in visible}
         unsure: list[VariableSpec] = []
         for _ in range(2):  # the second time, every value is tried for each variable that was in doubt
-            aligned = align(picture, self._render(staged(values)), scenery, aligned)
+            aligned = align(picture, self._render(staged(values)), anchor, aligned)
             search = Search(aligned, values, lambda tried: self._render(staged(tried)))
             for variable in unsure:
                 for value in spread(variable):
@@ -134,7 +136,7 @@ class PictureReader:
                 return None
             if not (unsure := list(filter(in_doubt, pair.variables))):
                 break
-            scenery = best.image  # near enough by now, and it has more to align by
+            anchor = best.image  # near enough by now, and it has more to align by
         return {v.name: None if v in unsure else v.label(values[v.name]) for v in pair.variables}, aligned
 
     def _read_puzzle(self, pair: Pair, picture: PIL.Image.Image) -> tuple[Labels, Aligned] | None:

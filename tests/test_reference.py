@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import dolab
+from dolab.evaluators.runs.kinds import all_kinds
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page.read_text(encoding="utf-8") for page in (ROOT / "docs/reference").glob("*.md")}
@@ -57,8 +58,8 @@ def unlisted(value, kind, path=""):
         return unlisted(list(value.values()), kind.removeprefix("{name: "), path)
     text, found = "".join(about(anchor) for _, anchor in LINK.findall(kind)), set()
     for key, held in value.items():
-        if row := re.search(rf"^\| `{key}` \| (.*?) \|", text, re.MULTILINE):
-            found |= unlisted(held, row[1], f"{path}{key}.")
+        if kinds := re.findall(rf"^\| `{key}` \| (.*?) \|", text, re.MULTILINE):
+            found |= min((unlisted(held, each, f"{path}{key}.") for each in kinds), key=len)
         elif f"`{key}`" not in text and "whatever else" not in text:
             found.add(path + key)
     return found
@@ -90,17 +91,10 @@ def test_every_key_of_a_run_its_comparison_and_an_audit_is_listed(data, tmp_path
     assert not unlisted(dolab.audit(data("flow"), data("flow")), held_by("audit", "`--json`"))
 
 
-@pytest.mark.parametrize(
-    ("command", "sample"),
-    [
-        ("eval", "vlm-run-1-experiment"),
-        ("horizon", "horizon-run-1"),
-        ("cf run", "cf-run-1"),
-        ("cf calibrate", "cf-calibration-1"),
-    ],
-)
-def test_every_key_of_a_released_run_and_its_comparison_is_listed(command, sample):
-    folder = ROOT / "tests/released" / sample
+@pytest.mark.parametrize("file", sorted(ROOT.glob("tests/released/*/run.json")), ids=lambda x: x.parent.name)
+def test_every_key_of_a_released_run_and_its_comparison_is_listed(file):
+    folder, stored = file.parent, json.loads(file.read_text(encoding="utf-8"))
+    command = next(kind.command for kind in all_kinds() if kind.holds(stored))
     assert not unlisted_in_run(command, folder)
     assert not unlisted(dolab.compare(folder, folder), held_by("compare", "`--json`"))
 

@@ -61,8 +61,11 @@ def tasks_page() -> Iterator[str]:
         yield f"## {name}"
         yield task.description
         yield table(("metric", "meaning"), [(code(each.name), each.description) for each in task.metrics])
-        cases = {CASES.get(case, f"under the {case} protocol"): x for case, x in task.headlines.items()}
-        others = "".join(f", or `{metric}` {case}" for case, metric in cases.items())
+        others = "".join(
+            f", or `{metric}` " + CASES.get(case, f"under the {case} protocol")
+            for case, metric in task.headlines.items()
+            if metric != task.metrics[0].name
+        )
         yield (
             f"The metric to quote is `{task.metrics[0].name}`{others}. "
             f"Beside each score stand {codes(['chance', *task.baselines])}."

@@ -5,8 +5,9 @@ import json
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import MISSING
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, get_args
-from unittest.mock import MagicMock
 
 import typer
 from markup import code, codes, link, table
@@ -20,7 +21,7 @@ from dolab.datasets.generation.options import FileOptions
 from dolab.datasets.suites.options import SuiteOptions
 from dolab.evaluators.runs.kinds import Kind, all_kinds
 from dolab.evaluators.study import file as study_file
-from dolab.evaluators.study.entrants import GROUPS
+from dolab.evaluators.study.entrants import GROUPS, Entrant
 from dolab.evaluators.study.tables import RunTable
 
 KINDS = {kind.command: kind for kind in all_kinds()}
@@ -122,21 +123,20 @@ def _format_keys(module: Any) -> str:
     return f'`format = "{module.FORMAT}"` and `format_version = {module.FORMAT_VERSION}`.'
 
 
-class _AnyKey(dict[str, Any]):
-    """Has every key, with its own name for a value."""
+class _Keys(dict[str, Any]):
+    """Claims to have every key, or none. The value of each is its own name."""
+
+    def __init__(self, is_full: bool) -> None:
+        self.is_full = is_full
 
     def __contains__(self, key: object) -> bool:
-        return True
+        return self.is_full
 
     def pop(self, key: str, *default: Any) -> str:
         return key
 
 
-class _Found(Exception):
-    pass
-
-
-def _run_table(kind: Kind[Any, Any]) -> Iterator[str]:
+def _asked_for(kind: Kind[Any, Any], keys: _Keys, unless_named: str) -> list[list[str]]:
     """A kind declares its table's keys by asking for them, so it is given a table that takes notes."""
     rows = []
 
@@ -145,15 +145,25 @@ def _run_table(kind: Kind[Any, Any]) -> Iterator[str]:
             if isinstance(names, list):
                 rows.append([code(names[0]), "required", "", f"The name of one of the {link(section)}."])
             else:
-                rows.append([code(names), "all", "", f"Names of tables of {link(section)}."])
-            return [MagicMock()]
+                rows.append([code(names), unless_named, "", f"Names of tables of {link(section)}."])
+            if group := GROUPS.get(section):
+                required = {name: name for name, x in fields_of(group).items() if x.default is MISSING}
+                return [Entrant(section, section, group(**required))]
+            return [SimpleNamespace(name=section, path=Path())]
 
         def grid(self, group: type[Options], **given: Any) -> Any:
             rows.extend(_key_rows(group, {*given, "cache", "budget"}, {}, is_grid=True))
-            raise _Found
+            raise dolab.InputError("That is the last thing that it asks for.")
 
-    with suppress(_Found):
-        list(kind.study_runs(Watched("", _AnyKey(), {}, MagicMock(), MagicMock(), cache=False)))
+    with suppress(dolab.InputError):
+        list(kind.study_runs(Watched("", keys, {}, Path(), Path(), cache=False)))
+    return rows
+
+
+def _run_table(kind: Kind[Any, Any]) -> Iterator[str]:
+    usual = _asked_for(kind, _Keys(is_full=False), "all")
+    others = _asked_for(kind, _Keys(is_full=True), "none" if usual else "all")
+    rows = usual + [row for row in others if row[0] not in (each[0] for each in usual)]
     yield f"### {kind.table}"
     grid = " List values for *grid* keys to get a run of each combination." if any(x[2] for x in rows) else ""
     yield f"`[{kind.table}.NAME]` gives runs of {link(f'dolab {kind.command}', 'commands.md')}.{grid}"

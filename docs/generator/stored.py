@@ -1,13 +1,13 @@
 """The keys of what runs, comparisons, studies and audits write as JSON.
 
-A kind of run's run.json and summary.json are the `config` and `scores` of what it opens. The lines of a
+A kind of run's run.json and summary.json are the `config` and `scores` of its `StoredRun`. The lines of a
 journal are the class that its folder uses, and whose docstring says "line of NAME.jsonl".
 """
 
 import inspect
 import pkgutil
 import re
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import import_module
 from types import NoneType, UnionType
@@ -28,19 +28,23 @@ JOURNAL = re.compile(r"line\s+of\s+(\w+\.jsonl)")
 
 
 def json_page() -> Iterator[str]:
-    files = {kind.command: _files(kind) for kind in all_kinds()}
-    roots = [each for own in files.values() for each in own.values()]
+    files = defaultdict(list)
+    for kind in all_kinds():
+        for run in _runs(kind):
+            for name, held in _files(run).items():
+                files[kind.command, name].append(held)
+    roots = [held for each in files.values() for held in each]
     objects = Objects([*roots, Versioned, Comparison, StudyResults, AuditReport])
     yield "# JSON keys"
     yield (
         "A key that does not apply may be absent, and later releases may add keys. Shares are from 0 to 1. "
         f"Each run.json and study.json also has the keys of {objects.describe(Versioned)}. "
-        "With `--json`, a run prints its summary.json. A .jsonl file has an object on each line."
+        "With `--json`, a run prints its summary.json. A .jsonl file has an object on each line. "
+        "Where a file may hold one of two, the run's arguments decide, as `--editor` does for a horizon."
     )
     rows = [
-        (code(f"dolab {command}"), name, objects.describe(held))
-        for command, own in files.items()
-        for name, held in own.items()
+        (code(f"dolab {command}"), name, " or ".join(dict.fromkeys(map(objects.describe, held))))
+        for (command, name), held in files.items()
     ]
     rows += [
         ("`dolab compare`", "`--json`", objects.describe(Comparison)),
@@ -56,26 +60,36 @@ def json_page() -> Iterator[str]:
     yield table(("warning", "it is given if"), [(code(name), about) for name, about in WARNINGS.items()])
 
 
-def _classes_beside(cls: type) -> list[type]:
-    """Those that the modules beside a class define or import. Their own come first."""
-    package = cls.__module__.rpartition(".")[0]
+def _package(cls: type) -> str:
+    return cls.__module__.rpartition(".")[0]
+
+
+def _classes_in(package: str) -> list[type]:
+    """Those that its modules define or import."""
     modules = pkgutil.iter_modules(import_module(package).__path__, f"{package}.")
-    found = [x for module in modules for x in vars(import_module(module.name)).values() if inspect.isclass(x)]
-    return sorted(found, key=lambda each: not each.__module__.startswith(package))
+    return [x for module in modules for x in vars(import_module(module.name)).values() if inspect.isclass(x)]
 
 
-def _files(kind: Kind[Any, Any]) -> dict[str, Any]:
+def _runs(kind: Kind[Any, Any]) -> list[type]:
+    """The classes of run that its folder defines."""
+    package = _package(type(kind))
+    found = (cls for cls in _classes_in(package) if _package(cls) == package and StoredRun in lineage(cls))
+    return list(dict.fromkeys(found))
+
+
+def _files(run: type) -> dict[str, Any]:
     """By the name of each file in a run's folder, the type of what it holds."""
-    opened = inspect.signature(kind.open).return_annotation
-    run = next(x for x in _classes_beside(type(kind)) if opened in (x, x.__name__))
     generic = next(x for base in lineage(run) for x in base.__orig_bases__ if get_origin(x) is StoredRun)
     config, scores = get_args(generic)
     own = inspect.get_annotations(run)
     files = {RUN_FILE: own.get("config", config), SUMMARY_FILE: own.get("scores", scores)}
-    for base in lineage(run)[: lineage(run).index(StoredRun)]:
-        for cls in _classes_beside(base):
-            if found := JOURNAL.search(cls.__doc__ or ""):
-                files.setdefault(found[1], cls)
+    kinds = {_package(type(kind)) for kind in all_kinds()}
+    packages = [_package(base) for base in lineage(run) if _package(base) in kinds]
+    used = [cls for package in packages for cls in _classes_in(package)]
+    shared = [cls for cls in used if _package(cls) not in kinds]
+    for cls in [cls for cls in used if _package(cls) in packages] + shared:
+        if found := JOURNAL.search(cls.__doc__ or ""):
+            files.setdefault(found[1], cls)
     return files
 
 

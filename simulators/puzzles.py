@@ -105,12 +105,18 @@ class PuzzleScene(Scene):
     """How many pixels a scene unit needs to be read. With the camera's width it gives the picture's size."""
     max_picture_steps: int | None = None
     """Rows with more steps than this have no pictures, and are asked as text."""
+    strata = 1
+    """Each so many rows of a split give `draw_stratum` every number below this, in a random order."""
     tasks: Sequence[str] | None = ("counterfactual", "perceive")
     fixed_graph = False
 
     @abstractmethod
     def draw_puzzle(self, rng: random.Random) -> Puzzle | None:
         """A puzzle with `self.parameters.steps` steps, or None to be called again."""
+
+    def draw_stratum(self, rng: random.Random, stratum: int) -> Puzzle | None:
+        """Like `draw_puzzle`, for a scene whose `strata` keep the answers of even a small file balanced."""
+        return self.draw_puzzle(rng)
 
     @abstractmethod
     def describe(self, state: State) -> str:
@@ -156,14 +162,14 @@ class PuzzleScene(Scene):
                 f"{MAX_SIZE} is the most. Pack it more tightly, or give it a lower max_picture_steps."
             )
 
-    def draw_row(self, rng: random.Random) -> PuzzleRow:
+    def draw_row(self, rng: random.Random, stratum: int | None = None) -> PuzzleRow:
         """Draw puzzles until one obeys the rules, and stage it.
 
         Raises:
             CheckFailed: If none does, or if the simulator contradicts the puzzle.
         """
         appearance = self.draw_appearance(rng)
-        puzzle, rejected = self.draw_accepted(rng)
+        puzzle, rejected = self.draw_accepted(rng, stratum)
         noise, edges = {**puzzle.noise, **appearance}, puzzle.model.edges
         before = self.observe(State(puzzle.factual.values, noise, (), edges, puzzle.layout))
         after = self.observe(
@@ -173,11 +179,11 @@ class PuzzleScene(Scene):
             raise CheckFailed(f"In a puzzle of the scene {self.name}, {problem}.")
         return PuzzleRow(puzzle, before, after, rejected)
 
-    def draw_accepted(self, rng: random.Random) -> tuple[Puzzle, int]:
+    def draw_accepted(self, rng: random.Random, stratum: int | None = None) -> tuple[Puzzle, int]:
         """A puzzle that obeys the rules, not yet staged, and how many draws came to nothing before it."""
         reasons: Counter[str] = Counter()
         for rejected in range(PUZZLE_TRIES):
-            puzzle = self.draw_puzzle(rng)
+            puzzle = self.draw_puzzle(rng) if stratum is None else self.draw_stratum(rng, stratum)
             if puzzle is None:
                 reasons["draw_puzzle returned None"] += 1
             elif reason := self._rejection(puzzle):

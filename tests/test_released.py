@@ -15,6 +15,7 @@ from dolab.simulators.loading import BUILT_IN
 RELEASED = Path(__file__).parent / "released"
 DATA = sorted(RELEASED.glob("pairs-1-*.h5")) + sorted(RELEASED.glob("episodes-1-*.h5"))
 PUZZLES = sorted(RELEASED.glob("puzzles-1-*.h5"))
+LADDER = RELEASED / "ladder-3-switches-1.h5"
 RESULTS = json.loads((RELEASED / "results.json").read_text())
 
 
@@ -83,6 +84,16 @@ def test_a_puzzles_file_opens_whole_and_its_seed_generates_what_it_did(path, tmp
         assert np.abs(new.read("after/image").astype(int) - old.read("after/image")).mean() < 0.05
 
 
+def test_a_ladders_file_is_asked_as_it_is_and_its_seed_generates_what_it_did(tmp_path):
+    old = dolab.open_pairs(LADDER)
+    assert dolab.audit(LADDER)["ok"]
+    run = dolab.evaluate(old, "baseline:doing", tmp_path / "run", tasks="ladder", state="text")
+    assert [each["value"] for each in run.summary["results"][0]["metrics"].values()] == [1 / 3, 0, 1, 0]
+    if dolab.load_scene(old.scene).version == old.scene_version:
+        new = dolab.generate(old.scene, len(old), size=0, out=tmp_path / "new.h5")
+        assert new.state_fingerprint == old.state_fingerprint
+
+
 def test_a_file_with_the_first_rule_for_after_opens_but_gets_no_rows_of_the_second(tmp_path):
     path = shutil.copy(RELEASED / "after-condition-2-flow-1.h5", tmp_path / "a.h5")
     assert dolab.audit(path)["ok"]
@@ -109,7 +120,9 @@ def test_a_file_with_options_opens_whole_and_they_generate_what_they_did(kind, t
 
 
 def test_every_built_in_scenes_present_version_has_a_stored_file():
-    stored = {(pairs.scene, pairs.scene_version) for pairs in map(dolab.open_pairs, DATA + PUZZLES)}
+    stored = {
+        (pairs.scene, pairs.scene_version) for pairs in map(dolab.open_pairs, [*DATA, *PUZZLES, LADDER])
+    }
     assert {(name, dolab.load_scene(name).version) for name in BUILT_IN} <= stored
 
 

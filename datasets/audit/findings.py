@@ -25,7 +25,7 @@ CHECKS = {
     "simulator": "the simulator's measurement disagrees with the value",
     "evidence": "the evidence does not give the stored graph",
     "steps": "the simulator's count of steps is not the number that the file was made for",
-    "questions": "the answer is the drawn outcome, is one of too few, or was not measured by the simulator",
+    "questions": "the answer is the drawn outcome, one of too few, too near another rung's, or unmeasured",
     "size": "the pictures are too small to read",
     "shortcuts": "the answer can be guessed without following the chain",
     "ambiguity": "rows with the same text and question have different answers",

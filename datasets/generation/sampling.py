@@ -138,7 +138,10 @@ def check_conditions(scene: Scene, design: Design) -> None:
 
 def _draw_puzzle(scene: PuzzleScene, seed: int, index: int) -> Draw:
     # With the steps in the key, rows of one index share nothing from one difficulty to the next.
-    row = scene.draw_row(stream(scene.name, scene.version, seed, "row", index, scene.parameters.steps))
+    key, steps = (scene.name, scene.version, seed), scene.parameters.steps
+    run, place = divmod(rank_in_split(index), scene.strata)
+    stratum = permutation(scene.strata, stream(*key, "strata", split_of(index), run, steps))[place]
+    row = scene.draw_row(stream(*key, "row", index, steps), stratum)
     puzzle = row.puzzle
     texts = {"before": scene.describe(row.before.state), "after": scene.describe(row.after.state)}
     rejections = (row.rejected, 0)

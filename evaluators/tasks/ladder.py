@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import permutations, product
+from pathlib import Path
 
 from ...core.errors import InputError
-from ...core.files import StrPath
 from ...datasets.store.design import ROW_KINDS
 from ...datasets.store.pairs import PairsFile
 from ...scm import stream
@@ -45,7 +45,8 @@ def pose(row: TaskRow) -> Iterator[tuple[Question, Answer]]:
 
 def _draw_ladder(row: TaskRow) -> Ladder | None:
     """One of the questions about this row whose rungs can be told apart, if there is any."""
-    ladders, state = _ladders_of(row.pairs, row.framing.scene), row.pair.before.labels
+    source = row.framing.scene
+    ladders, state = _ladders_of(row.pairs, Path(source) if source else None), row.pair.before.labels
     choices = [
         (cause.name, label, effect.name, outcome)
         for cause, effect in permutations(row.pair.variables, 2)
@@ -57,7 +58,7 @@ def _draw_ladder(row: TaskRow) -> Ladder | None:
 
 
 @lru_cache(maxsize=16)
-def _ladders_of(pairs: PairsFile, source: StrPath | None) -> Ladders:
+def _ladders_of(pairs: PairsFile, source: Path | None) -> Ladders:
     """A file stores no mechanisms, so they come from its scene, which must still make the file's states."""
     from ...datasets.generation.existing import ExistingFile
     from ...datasets.generation.rows import RowMaker

@@ -45,7 +45,7 @@ ON_TABLES: dict[str, Callable[..., int]] = {
 
 
 def tables_of(gates: Sequence[Gate], before: Sequence[int]) -> list[int]:
-    return [ON_TABLES[kind](*map(before.__getitem__, inputs)) for kind, inputs in gates]
+    return [ON_TABLES[kind](*[before[track] for track in inputs]) for kind, inputs in gates]
 
 
 def eighths(table: int, worlds: int) -> float:
@@ -108,8 +108,10 @@ def draw_circuit(
 def endings(tables: Sequence[int], world: int) -> Iterator[tuple[tuple[Gate, Gate], str, int]]:
     """Each two gates of which one hides the last switch, with a gate that joins them and its truth table."""
     choices = hiding_gates(tables, world), LAMP_GATES
-    made = (zip(gates, tables_of(gates, [*tables, SWITCH_TABLES[-1]]), strict=True) for gates in choices)
-    for (one, first), (other, second), kind in product(*made, ("AND", "OR", "XOR")):
+    hiding, plain = (
+        zip(gates, tables_of(gates, [*tables, SWITCH_TABLES[-1]]), strict=True) for gates in choices
+    )
+    for (one, first), (other, second), kind in product(hiding, plain, ("AND", "OR", "XOR")):
         yield (one, other), kind, ON_TABLES[kind](first, second)
 
 
@@ -122,6 +124,7 @@ class Switches(dl.PuzzleScene):
     resolution = 68  # as for gates
     shadows = False
     tasks = ("ladder", "imagining")
+    strata = len(TRUTHS)
     Parameters = SwitchesParameters
     parameters: SwitchesParameters
 
@@ -143,7 +146,10 @@ class Switches(dl.PuzzleScene):
         )
 
     def draw_puzzle(self, rng: random.Random) -> dl.Puzzle | None:
-        truths, drawn = shuffled(TRUTHS, rng)[0], rng.random() < 0.5
+        return self.draw_stratum(rng, int(rng.random() * self.strata))
+
+    def draw_stratum(self, rng: random.Random, stratum: int) -> dl.Puzzle | None:
+        truths, drawn = TRUTHS[stratum], rng.random() < 0.5
         tries = (draw_circuit(self.parameters.steps, truths, drawn, rng) for _ in range(HEADS))
         if not (found := next(filter(None, tries), None)):
             return None

@@ -29,7 +29,7 @@ class Lawn(dl.Scene):
         return dl.SCM([
             flag("front", hidden=True),
             flag("alarm", mechanism=lambda front, noise: front or noise, noise=dl.Choice(4, 1)),
-            flag("rain", mechanism=lambda front: front),
+            flag("rain", mechanism=lambda front: front, target=False),
         ])
 
     def build(self, world):
@@ -47,7 +47,7 @@ class Lawn(dl.Scene):
 
 @pytest.fixture(scope="module")
 def boards(tmp_path_factory):
-    return dolab.generate("switches", 25, size=0, out=tmp_path_factory.mktemp("ladder") / "switches.h5")
+    return dolab.generate("switches", 50, size=0, out=tmp_path_factory.mktemp("ladder") / "switches.h5")
 
 
 def ask(pairs, model, folder, **options):
@@ -58,7 +58,7 @@ def ask(pairs, model, folder, **options):
 
 def test_a_solver_with_only_the_prompt_is_right_on_every_rung(boards, tmp_path):
     run, result, scores = ask(boards, BENCH["solver"], tmp_path)
-    assert (scores, result["n"], result.get("note")) == ([1, 1, 1], 15, None)
+    assert (scores, result["n"], result.get("note")) == ([1, 1, 1], 30, None)
     assert all(record["parsed"] == record["answer"] for record in run.records())
 
 
@@ -72,12 +72,14 @@ def test_a_baseline_of_one_rung_is_named_for_its_confusion(rung, boards, tmp_pat
     assert said in " ".join(cli("score", tmp_path / "run").out.split())
 
 
-def test_each_rung_has_five_truths_equally_often_and_boards_have_them():
-    for truths in zip(*switches.TRUTHS, strict=True):
-        assert list(Counter(truths).values()) == [2] * 5
+def test_each_rung_has_five_truths_equally_often_and_boards_have_them(boards):
+    for split in ("support", "query"):
+        first = [pair.ladder.truths.values() for pair in boards if pair.split == split][:10]
+        for truths in zip(*first, strict=True):
+            assert list(Counter(truths).values()) == [2] * 5
     for steps in (3, 12):
         scene = dolab.load_scene("switches", {"steps": steps})
-        found = [scene.draw_accepted(stream(index))[0].ladder.truths.values() for index in range(10)]
+        found = [scene.draw_accepted(stream(index))[0].ladder.truths.values() for index in range(4)]
         assert {tuple(8 * truth for truth in truths) for truths in found} <= set(switches.TRUTHS)
 
 

@@ -1,6 +1,8 @@
 """`dolab study`."""
 
 import json
+import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,8 @@ from .declared import Given, filled, with_flags
 from .output import note, print_json, print_table, progress_bar, say
 from .runs import print_forecast
 from .score import JsonFlag
+
+COLUMN_WIDTH = 18  # in characters, of a score with its interval
 
 
 def register(app: typer.Typer) -> None:
@@ -49,6 +53,28 @@ def _cost(run: dict[str, Any]) -> str:
 
 
 def _print_results(found: dict[str, Any]) -> None:
+    if found["new"]:
+        _print_runs(found)
+    else:
+        say("Nothing is new: every run is complete, and the report is up to date.\n")
+    if summary := found["summary"]:
+        _print_summary(**summary)
+    say(f"Report: {found['report'] or 'none, since no run has an answer'}")
+
+
+def _print_summary(header: list[str], rows: list[list[str]], notes: list[str]) -> None:
+    """A terminal gets as many columns at a time as it has room for."""
+    across = (
+        max(1, shutil.get_terminal_size().columns // COLUMN_WIDTH - 1) if sys.stdout.isatty() else len(header)
+    )
+    for start in range(1, len(header), across):
+        names, *lines = ([line[0], *line[start : start + across]] for line in (header, *rows))
+        print_table(names, [line for line in lines if any(line[1:])])
+        say()
+    say("\n".join(notes))
+
+
+def _print_runs(found: dict[str, Any]) -> None:
     from ..evaluators.runs.usage import Costs
 
     rows = [
@@ -58,8 +84,7 @@ def _print_results(found: dict[str, Any]) -> None:
     print_table(["table", "name", "settings", "status", "replies", "cost", "folder"], rows)
     say()
     for line in filter(None, [Costs.model_validate(found).describe_usage(), _unpriced(found)]):
-        say(line)
-    say(f"Report: {found['report'] or 'none, since no run has an answer'}")
+        say(f"{line}\n")
     for run in found["runs"]:
         for warning in run["warnings"]:
             note(f"Warning: {_label(run)}: {warning}")

@@ -1,4 +1,7 @@
-"""The runs of a study's [cf] table. Each generator draws once, and each judge gets a run of those images."""
+"""The runs of a study's [cf] table. Each generator draws once, and each judge gets a run of those images.
+
+Each judge is calibrated too, on the suite that `calibrate` names. A simulated suite names itself by default.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,15 +14,17 @@ from ...core.errors import InputError
 from ..backends.generators.options import ImageOptions
 from ..runs.folder import SUMMARY_FILE, Stage, read_run_file
 from ..study.entrants import Entrant, Generator, Judge
+from ..study.inputs import SuiteFile
 from ..study.tables import PlannedRun, RunTable
-from .options import JudgeOptions, PromptOptions, RunOptions
-from .plan import CFPlan, RunPlan
+from .options import CalibrationOptions, JudgeOptions, PromptOptions, RunOptions
+from .plan import CalibrationPlan, CFPlan, RunPlan
 from .records import PromptEntry
 from .sources import Source, run_source
 
 
 def study_runs(table: RunTable) -> Iterator[PlannedRun]:
-    suite, generators, judges = table.suite().path, table.generators(), table.judges()
+    judged, generators, judges = table.suite(), table.generators(), table.judges()
+    suite, known = judged.path, _calibration_suite(table, judged)
     ((asked, _),) = table.grid(PromptOptions)
     for each in generators:
         plan, stem = partial(_drawing_plan, suite, asked, each), table.folder / "images" / each.key
@@ -32,6 +37,30 @@ def study_runs(table: RunTable) -> Iterator[PlannedRun]:
                 table.folder / f"{each.key}-{judge.key}",
             )
             yield PlannedRun(judge, judging, stem, each.name, {"judge": judge.name})
+    if known is None:
+        return
+    for judge in judges:
+        own = _own_options(judge) | {"name": judge.name, "limit": asked.limit if known is judged else None}
+        options = CalibrationOptions(known.path, judge.reference, cache=table.cache, **own)
+        stem = table.folder / "calibrations" / judge.key
+        yield PlannedRun(
+            judge, partial(CalibrationPlan, options), stem, judge.name, {"calibrate": known.name}
+        )
+
+
+def _calibration_suite(table: RunTable, judged: SuiteFile) -> SuiteFile | None:
+    if (wanted := table.keys.pop("calibrate", judged.is_simulated)) is False:
+        return None
+    suite = judged if wanted is True else replace(table, keys={"suite": wanted}).suite()
+    if not suite.is_simulated:
+        raise InputError(
+            f"calibrate needs a simulated suite, and suites.{suite.name} is not. Give the name of one."
+        )
+    return suite
+
+
+def _own_options(judge: Entrant[Judge]) -> dict[str, Any]:
+    return {key: value for key, value in vars(judge.settings).items() if key != "model"}
 
 
 def _drawing_plan(suite: Path, asked: PromptOptions, entrant: Entrant[Generator]) -> RunPlan:
@@ -49,8 +78,7 @@ class _JudgingPlan(CFPlan):
     """A judge's run of another run's images. Only starting it needs them drawn."""
 
     def __init__(self, suite: Path, images: PlannedRun, judge: Entrant[Judge], cache: bool) -> None:
-        own = {key: value for key, value in vars(judge.settings).items() if key != "model"}
-        super().__init__(JudgeOptions(suite, cache=cache, **own), judge.reference, judge.name)
+        super().__init__(JudgeOptions(suite, cache=cache, **_own_options(judge)), judge.reference, judge.name)
         self._images = images
 
     @cached_property

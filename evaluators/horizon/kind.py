@@ -46,9 +46,9 @@ class FindHorizon(Kind[HorizonOptions, Any]):
     def report(self, runs: Sequence["ReportedRun[Any]"], data: "DataFiles") -> Iterator["Part"]:
         from ..editing.report import sample_parts as edited_pictures
         from ..vlm.report.samples import sample_parts
-        from .report import horizon_section
+        from .report import horizon_details
 
-        yield horizon_section([result for each in runs for result in each.results])
+        yield from horizon_details([result for each in runs for result in each.results])
         if asked := [each for each in runs if "editor" not in each.run.settings]:
             yield from sample_parts(asked, data)
         if drawn := [each for each in runs if each not in asked]:

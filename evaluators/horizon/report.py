@@ -1,8 +1,9 @@
 """The horizons: for each scene, every model's curve with its points on one plot."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import cycle
+from itertools import combinations, cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,16 +11,18 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from ..report.blocks import Block, Figure, Figures, Notice, Section, grouped, slug
+from ..report.blocks import Block, Figure, Figures, Notice, grouped, slug
 from ..report.figures import COLOURS, MARKERS, QUIET, Canvas, wrapped
-from ..report.tables import score_among
+from ..report.parts import Details
+from ..report.tables import differences_table, score_of
+from ..runs.compare import compare_results
 from ..runs.results import Result
 from .curve import above_chance
 from .estimate import write_number
-from .results import DEFINITION, HorizonResult, horizon_results, horizons_table, points_table
+from .results import HorizonResult, horizon_results, horizons_table, points_table
 
 CAPTION = (
-    f"{DEFINITION} A point's area is its number of questions. The bar at 50% is the horizon's 95% interval, "
+    "A point's area is its number of questions. The bar at 50% is the horizon's 95% interval, "
     "and an arrow there marks a horizon that is off the scale or is only a lower bound."
 )
 BUDGET_CAPTION = (
@@ -42,34 +45,36 @@ class _Series(NamedTuple):
         return {"color": self.colour, "ls": line, "lw": 1.1, "mfc": fill}
 
     def legend(self, score: object) -> Artist:
-        label = f"{wrapped(self.result.model, 56)}: {score}"
+        state = ", as text" if self.result.horizon.state == "text" else ""
+        label = f"{wrapped(self.result.model + state, 56)}: {score}"
         return Line2D([], [], marker=self.marker, markersize=3.4, label=label, **self.look)
 
 
-def horizon_section(results: Sequence[Result]) -> Section:
+def horizon_details(results: Sequence[Result]) -> Iterator[Details]:
     """The longest horizon comes first. A model has one colour in every plot, by picture and as text."""
     horizons = horizon_results(results)
-    looks = dict(zip(grouped(horizons, _model), zip(cycle(COLOURS), cycle(MARKERS[:-1])), strict=False))
-    curves, budgets, ranked = [], [], []
+    models = dict.fromkeys(result.model for result in horizons)
+    looks = dict(zip(models, zip(cycle(COLOURS), cycle(MARKERS[:-1])), strict=False))
+    pairs = compare_results(
+        [(x, y) for x, y in combinations(horizons, 2) if x.data == y.data and x.can_compare(y)]
+    )
     for number, (scene, own) in enumerate(grouped(horizons, lambda result: result.data_name).items(), 1):
         own.sort(key=lambda result: -result.merit)
-        ranked += own
-        series, name = [_Series(result, *looks[_model(result)]) for result in own], f"{slug(scene)}-{number}"
-        curves.append(Figure(f"horizon-{name}", f"Causal horizon: {scene}", partial(_draw_curves, series)))
+        series, name = [_Series(result, *looks[result.model]) for result in own], f"{slug(scene)}-{number}"
+        blocks: list[Block] = [Notice(f"{result.model}: {note}") for result in own for note in result.notes]
+        blocks.append(replace(horizons_table(own), name=f"horizons-{name}", title=f"Horizons on {scene}"))
+        curves = Figure(f"horizon-{name}", f"Causal horizon: {scene}", partial(_draw_curves, series))
+        blocks.append(Figures("Answers against steps", CAPTION, [curves]))
+        if paired := [each for each in pairs if each.first in own]:
+            blocks.append(
+                replace(differences_table(paired), name=f"ratios-{name}", title="Ratios of horizons")
+            )
         if counted := [each for each in series if each.result.horizon.by_tokens]:
-            draw = partial(_draw_budgets, counted)
-            budgets.append(Figure(f"horizon-tokens-{name}", f"Horizon by tokens: {scene}", draw))
-    findings: list[Block] = [Figures("Causal horizon", CAPTION, curves)]
-    findings += [Notice(f"{result.model}: {note}") for result in ranked for note in result.notes]
-    blocks = [horizons_table(ranked), *findings]
-    if budgets:
-        blocks.append(Figures("Horizon by token budget", BUDGET_CAPTION, budgets))
-    blocks.append(points_table(ranked))
-    return Section("horizon", "Causal horizon", DEFINITION, blocks, findings, tab="Horizon")
-
-
-def _model(result: HorizonResult) -> str:
-    return result.model.replace(f", as {result.horizon.state}", "")
+            budgets = Figure(
+                f"horizon-tokens-{name}", f"Horizon by tokens: {scene}", partial(_draw_budgets, counted)
+            )
+            blocks.append(Figures("Horizon by token budget", BUDGET_CAPTION, [budgets]))
+        yield Details(own[0], below=[*blocks, points_table(own)])
 
 
 def _axes(canvas: Canvas, xlabel: str, ylabel: str) -> Axes:
@@ -99,7 +104,7 @@ def _draw_curves(series: Sequence[_Series], canvas: Canvas) -> list[Artist]:
     for each in series:
         _draw_curve(axes, each)
     axes.set_ylim(min(-8, axes.get_ylim()[0]), 108)
-    return [each.legend(score_among(each.result, ())) for each in series]
+    return [each.legend(score_of(each.result)) for each in series]
 
 
 def _draw_curve(axes: Axes, series: _Series) -> None:

@@ -29,7 +29,7 @@ class HorizonResult(Result):
 
     @staticmethod
     def of(model: str, horizon: Horizon, scene: StoredScene) -> "HorizonResult":
-        ci = [horizon.low, horizon.high] if horizon.value else None
+        ci = [horizon.at_least, math.inf] if horizon.at_least else horizon.ci and [horizon.low, horizon.high]
         return HorizonResult(
             horizon=horizon,
             model=model,
@@ -115,25 +115,32 @@ def horizon_results(results: Sequence[Result]) -> list[HorizonResult]:
     return [result for result in results if isinstance(result, HorizonResult)]
 
 
-def horizons_table(results: Sequence[HorizonResult]) -> Table:
-    rows: list[list[Value]] = [
-        [
-            *(result.data_name, result.model, score_among(result, ())),
-            *(
-                write_number((horizon := result.horizon).tokens_per_step),
-                "{:,} to {:,}".format(*horizon.scale),
+def horizons_table(results: Sequence[HorizonResult], *, scores: bool = True) -> Table:
+    """Without `scores`, it has only what lies behind them."""
+    lines: list[dict[str, Value]] = []
+    for result in results:
+        horizon, rate = result.horizon, result.horizon.tokens_per_step
+        lines.append({"scene": result.data_name, "model": result.model, "state": horizon.state})
+        if scores:
+            lines[-1]["horizon"] = score_of(result)
+        lines[-1] |= {
+            "tokens a step": Score(rate, COUNT, minor=True, words=write_number(rate)) if rate else None,
+            "scale": Score(
+                None, COUNT, horizon.scale, minor=True, words="{:,} to {:,}".format(*horizon.scale)
             ),
-            *(horizon.n, horizon.unread, sum(horizon.limited.values()), horizon.left_out),
-        ]
-        for result in results
-    ]
-    alerts = ("unread", "limited", "left out")
-    header = columns("scene", "model", "horizon", "tokens a step", "scale", "questions", *alerts)
+            "questions": horizon.n,
+            "unread": horizon.unread,
+            "limited": sum(horizon.limited.values()),
+            "left out": horizon.left_out,
+        }
+    rows, alerts = [list(line.values()) for line in lines], ("unread", "limited", "left out")
     caption = (
         "In steps, with 95% intervals. Tokens are the output of a typical right answer. Unread replies were "
         "unparsed or refused. Limited questions were cut, timed out, failed or had a shrunken picture."
     )
-    return Table("horizons", "Horizons", header, rows, caption, keys=2, alerts=alerts)
+    return Table(
+        "horizons", "Horizons", columns(*lines[0]), rows, caption, keys=3, printed=True, alerts=alerts
+    )
 
 
 def points_table(results: Sequence[HorizonResult]) -> Table:
@@ -148,7 +155,7 @@ def points_table(results: Sequence[HorizonResult]) -> Table:
                 Score(point.chance, PERCENT, minor=True),
                 limited[steps].n if steps in limited else 0,
             )
-            rows.append([result.data_name, result.model, steps, n, right, chance, cut])
-    header = columns("scene", "model", "steps", "questions", "right", "chance", "limited")
+            rows.append([result.data_name, result.model, result.horizon.state, steps, n, right, chance, cut])
+    header = columns("scene", "model", "state", "steps", "questions", "right", "chance", "limited")
     caption = "In %, with 95% intervals. Limited questions are counted apart."
-    return Table("horizon-points", "Answers by steps", header, rows, caption, keys=3, folded=True)
+    return Table("horizon-points", "Answers by steps", header, rows, caption, keys=4, folded=True)

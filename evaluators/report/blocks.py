@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from urllib.parse import urlencode
 
 from ..runs.formatting import Scale
 from ..runs.statistics import Estimate
@@ -14,7 +15,14 @@ if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.figure import Figure as Canvas
 
-INCOMPLETE = "†"
+BEATS, BEHIND, INCOMPLETE = "*", "↓", "†"
+MARKS = {
+    BEATS: ("beats baselines", "Beats every baseline that it is tested against, by more than noise."),
+    BEHIND: ("behind best", "Behind the best of its column, by more than noise."),
+    INCOMPLETE: ("incomplete", "Incomplete: what failed or was not reached is left out."),
+}
+"""The signs that may follow a score, each with its column in a CSV file and its meaning."""
+_BRACKET = re.compile(r" (?=[\[(])")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 Tone = Literal["good", "bad", "plain"]
@@ -37,6 +45,13 @@ class Score:
     """Whether the page sets it in lighter type than a headline."""
     sign: str = ""
     """"+" for a difference."""
+    words: str = ""
+    """Shown in place of the number and its interval, as "at least 16 (limited by tokens)"."""
+    marks: Sequence[str] = ()
+    link: str = ""
+    """Where it leads, within the page."""
+    shade: float = 0
+    """From 0 to 1, how dark the page makes its cell."""
 
     @staticmethod
     def of(estimate: Estimate, scale: Scale, **fields: Any) -> "Score":
@@ -45,30 +60,23 @@ class Score:
 
     @property
     def number(self) -> str:
-        return "n/a" if self.value is None else self.scale.write(self.value, self.sign)
+        written = "n/a" if self.value is None else self.scale.write(self.value, self.sign)
+        return _BRACKET.split(self.words)[0] or written
 
     @property
-    def marked(self) -> str:
-        """The number, with a mark if it is incomplete."""
-        return self.number + INCOMPLETE if self.incomplete else self.number
+    def signs(self) -> str:
+        return "".join(self.marks) + (INCOMPLETE if self.incomplete else "")
 
     @property
     def uncertainty(self) -> list[str]:
         """Its interval and its spread over seeds, where it has them."""
+        if self.words:
+            return _BRACKET.split(self.words)[1:]
         spread = "" if self.sd is None else f"sd {self.scale.write(self.sd)}"
         return list(filter(None, [self.scale.interval(self.ci, self.sign), spread]))
 
-
-@dataclass(frozen=True)
-class Span:
-    """The least and the greatest of a baseline's scores, where runs were scored on different questions."""
-
-    low: float
-    high: float
-    scale: Scale
-
     def __str__(self) -> str:
-        return " to ".join(dict.fromkeys(map(self.scale.write, (self.low, self.high))))
+        return " ".join([self.number + self.signs, *self.uncertainty, *(f"({x})" for x in self.remarks)])
 
 
 @dataclass(frozen=True)
@@ -77,12 +85,23 @@ class Statement:
 
     text: str
     tone: Tone = "plain"
+    link: str = ""
 
     def __str__(self) -> str:
         return self.text
 
 
-Value = str | int | Score | Span | Statement | None
+class Statements(tuple[Statement, ...]):
+    def __str__(self) -> str:
+        return "\n".join(map(str, self))
+
+
+Value = str | int | Score | Statement | Statements | None
+
+
+def link(anchor: str, **choices: object) -> str:
+    """The address of a tab with these choices or filters."""
+    return f"#{anchor}?{urlencode(choices)}"
 
 
 def visible_lines(cell: Value) -> list[str]:
@@ -136,6 +155,8 @@ class Table:
     """Rows of baselines, set apart below the others."""
     keys: int = 1
     """How many of the first columns name a row. They are repeated wherever the table is split."""
+    printed: bool = False
+    """Whether a paper would print it, and so it is written as files. The page offers every table."""
     folded: bool = False
     stacked: bool = False
     """Whether a narrow screen shows each row as a list, in place of scrolling sideways."""
@@ -150,7 +171,7 @@ class Table:
     def textual(self) -> list[bool]:
         """For each column, whether it holds words."""
         by_column = zip(*self.all_rows, strict=True)
-        return [any(isinstance(cell, str | Statement) for cell in cells) for cells in by_column]
+        return [any(isinstance(cell, str | Statement | Statements) for cell in cells) for cells in by_column]
 
     @property
     def groups(self) -> list[tuple[str, int]]:
@@ -165,22 +186,21 @@ class Table:
         sentences = [self.caption]
         if any(score.sd is not None for score in scores):
             sentences.append("The sd is over seeds.")
-        if any(score.incomplete for score in scores):
-            sentences.append(f"{INCOMPLETE} Incomplete: what failed or was not reached is left out.")
+        signs = "".join(score.signs for score in scores)
+        sentences += [f"{sign} {meaning}" for sign, (_, meaning) in MARKS.items() if sign in signs]
         return " ".join(sentences).strip()
 
 
 @dataclass(frozen=True)
 class Figure:
-    """A figure that is still to be drawn."""
-
     name: str
     """The stem of its files: a slug. A report numbers any that is taken."""
     title: str
-    draw: Callable[["Canvas"], Sequence["Artist"]]
+    draw: Callable[["Canvas"], Sequence["Artist"]] | str
     """Sizes an empty matplotlib figure, draws on it, and returns the labelled artists of its legend.
 
-    Labels may reach past the edges, since the figure is then cropped to what was drawn.
+    Labels may reach past the edges, since the figure is then cropped to what was drawn. A string is a
+    finished SVG, which only the page has.
     """
 
 
@@ -207,32 +227,6 @@ class Pictures:
     folded: bool = False
 
 
-class Bar(NamedTuple):
-    name: str
-    score: Score
-    baseline: bool = False
-
-
-@dataclass(frozen=True)
-class Finding:
-    """A card on the first screen: one question, its answer, and how far to trust it."""
-
-    title: str
-    about: str
-    """What was measured, and on what."""
-    label: str
-    """What the answer is, such as "best model"."""
-    answer: str
-    score: Score | str
-    """Shown large: a score after the answer, or words before it."""
-    statements: Sequence[Statement]
-    anchor: str
-    """Of the section that has the detail."""
-    bars: Sequence[Bar] = ()
-    greatest: float = 1.0
-    """The score that fills a bar."""
-
-
 @dataclass(frozen=True)
 class Heading:
     text: str
@@ -254,19 +248,12 @@ class Notice:
 class When:
     """Blocks that show only for some of the reader's choices. Their section gets a control for each."""
 
-    choices: Mapping[str, Sequence[str]]
-    """As `{"shots": ["0", "2"]}`."""
+    choices: Mapping[str, str]
+    """As `{"shots": "2"}`."""
     blocks: Sequence["Block"]
 
 
-Block = Table | Figures | Pictures | Finding | Heading | Glossary | Notice | When
-
-
-def flattened(blocks: Iterable[Block]) -> Iterator[Block]:
-    for block in blocks:
-        yield block
-        if isinstance(block, When):
-            yield from flattened(block.blocks)
+Block = Table | Figures | Pictures | Heading | Glossary | Notice | When
 
 
 @dataclass(frozen=True)
@@ -277,16 +264,3 @@ class Section:
     title: str
     intro: str
     blocks: Sequence[Block]
-    findings: Sequence[Block] = ()
-    """What it adds to the first screen."""
-    tab: str = ""
-    """A shorter title, if it needs one."""
-
-    @property
-    def choices(self) -> dict[str, list[str]]:
-        """Each choice that the reader has here, with its options."""
-        offered: dict[str, list[str]] = {}
-        for block in flattened(self.blocks):
-            for name, options in block.choices.items() if isinstance(block, When) else ():
-                offered[name] = list(dict.fromkeys([*offered.get(name, ()), *options]))
-        return {name: options for name, options in offered.items() if len(options) > 1}

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from functools import partial, reduce
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,15 @@ from ...core.csv_writer import write_csv
 from ...core.errors import InputError
 from ...core.files import StrPath, atomic, output_file
 from ..runs.kinds import Kind, all_kinds, open_run
-from .blocks import Figure, Notice, Section, Table, grouped
+from .blocks import INCOMPLETE, Figure, Notice, Section, Table, grouped
 from .data_files import DataFiles
-from .overview import glance_section, runs_section, subtitle
+from .overview import runs_section
 from .page import Page
 from .parts import Details, Part, Records
 from .runs import ReportedRun, named
-from .samples import Packed, Samples
-from .scores import task_sections
+from .samples import Samples, pack
+from .scores import scores_section
+from .summary import Headline, headline_figures, headlines_of, models_section, summary_table
 from .written import destinations, remember
 
 PAGE_BYTES = 18_000_000  # mail servers commonly stop at 20 to 25 MB
@@ -46,8 +47,8 @@ def report(
         runs: One run or several, as folders or as the objects that made them.
         out: The file to write.
         data: Data files that have moved since their runs.
-        tables: A folder in which to write each table as CSV, Markdown and LaTeX, and every reply as CSV.
-        figures: A folder in which to write each figure as SVG and PDF.
+        tables: A folder in which to write the main tables as CSV, Markdown and LaTeX, and every reply as CSV.
+        figures: A folder in which to write the main figures as SVG and PDF.
         title: The page's heading.
         force: Replace files that exist. A table or figure that was edited after a report wrote it is kept.
         progress: Called with the steps done and the steps in all.
@@ -59,6 +60,21 @@ def report(
         InputError: A run is missing or damaged, `data` is of no run, or a file exists without `force`.
         CheckFailed: The disk is full. No file is written or replaced.
     """
+    write_report(runs, out, data, tables, figures, title, force, progress)
+    return Path(out).expanduser()
+
+
+def write_report(
+    runs: StrPath | Iterable[StrPath],
+    out: StrPath,
+    data: StrPath | Iterable[StrPath],
+    tables: StrPath | None,
+    figures: StrPath | None,
+    title: str | None,
+    force: bool,
+    progress: Callable[[int, int], None] | None,
+) -> tuple[list[Notice], Table]:
+    """Do as `report` does, and return what the first screen shows."""
     if not (folders := _paths(runs)):
         raise InputError("No run was given. Give the folder of at least one.")
     reported = named({folder.resolve(): open_run(folder) for folder in folders})
@@ -79,7 +95,12 @@ def report(
             )
         advance(steps - 2, steps)
         in_order = [each for _, own in by_kind for each in own]
-        page = Page(title or TITLE, subtitle(reported), _sections(in_order, parts))
+        headlines = headlines_of([result for each in in_order for result in each.results])
+        notices, summary = list(_notices(in_order, parts)), summary_table(in_order, headlines)
+        page = Page(title or TITLE, _sections([summary, *notices], in_order, headlines, parts))
+        for figure in chain(headline_figures(headlines), parts) if figures is not None else ():
+            if isinstance(figure, Figure):
+                page.download(figure)
         writers: dict[Path, Writer] = {}
         for folder, found in [
             (tables, dict(chain(_downloads(page, Table), _record_files(parts)))),
@@ -90,12 +111,13 @@ def report(
                 paths = destinations(place, found) if force else {name: place / name for name in found}
                 writers |= {output_file(paths[name], force=force): write for name, write in found.items()}
         advance(steps - 1, steps)
-        html = page.html(list(_packed(parts, PAGE_BYTES - len(page.html()))))
+        samples = [part for part in parts if isinstance(part, Samples)]
+        html = page.html(pack(samples, max(LEAST_ROOM, PAGE_BYTES - len(page.html()))))
     _write_all(writers | {out: partial(Path.write_bytes, data=html)})
     for folder, written in grouped(writers, lambda path: path.parent).items():
         remember(folder, written)
     advance(steps, steps)
-    return out
+    return notices, summary
 
 
 def _paths(given: StrPath | Iterable[StrPath]) -> list[Path]:
@@ -111,31 +133,33 @@ def _by_kind(runs: Sequence[ReportedRun[Any]]) -> list[tuple[Kind[Any, Any], lis
     return found
 
 
-def _sections(runs: Sequence[ReportedRun[Any]], parts: Sequence[Part]) -> list[Section]:
-    """The tabs, in order. A kind's own come before the tasks' if they add to the first screen."""
-    own = [part for part in parts if isinstance(part, Section)]
-    results = [result for each in runs for result in each.results]
-    middle = [
-        *(section for section in own if section.findings),
-        *task_sections(results, [part for part in parts if isinstance(part, Details)]),
-        *(section for section in own if not section.findings),
+def _notices(runs: Sequence[ReportedRun[Any]], parts: Sequence[Part]) -> Iterator[Notice]:
+    yield from (part for part in parts if isinstance(part, Notice))
+    if incomplete := dict.fromkeys(each.name for each in runs if not each.run.scores.complete):
+        what = f"Scores marked {INCOMPLETE} are not final. The Runs tab says what they lack."
+        yield Notice(f"Incomplete: {'; '.join(incomplete)}. {what}")
+
+
+def _sections(
+    first_screen: Sequence[Table | Notice],
+    runs: Sequence[ReportedRun[Any]],
+    headlines: Sequence[Headline],
+    parts: Sequence[Part],
+) -> list[Section]:
+    details = [part for part in parts if isinstance(part, Details)]
+    intro = "Click a model for what it beats and where its errors come from, or a score for its breakdown."
+    return [
+        Section("summary", "Summary", intro, first_screen),
+        models_section(runs, headlines, details),
+        scores_section([result for each in runs for result in each.results], details),
+        *(part for part in parts if isinstance(part, Section)),
+        runs_section(runs, [part for part in parts if isinstance(part, Table)]),
     ]
-    first = glance_section(runs, [part for part in parts if isinstance(part, Notice)], middle)
-    return [first, *middle, runs_section(runs, [part for part in parts if isinstance(part, Table)])]
-
-
-def _packed(parts: Sequence[Part], room: float) -> Iterator[Packed]:
-    """Each tab of samples gets an equal share of the room that is left."""
-    tabs = grouped((part for part in parts if isinstance(part, Samples)), lambda part: part.anchor)
-    for place, own in enumerate(tabs.values()):
-        packed = reduce(Samples.join, own).pack(max(LEAST_ROOM, room / (len(tabs) - place)))
-        room -= packed.size
-        yield packed
 
 
 def _downloads(page: Page, form: type[Table | Figure]) -> Iterator[tuple[str, Writer]]:
     for download in page.downloads.values():
-        if isinstance(download.block, form):
+        if isinstance(download.block, form) and download.printed:
             for suffix, data in download.files.items():
                 yield f"{download.name}.{suffix}", partial(Path.write_bytes, data=data)
 

@@ -4,14 +4,13 @@ import io
 import math
 import re
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from itertools import cycle
 
 import matplotlib.figure
 import matplotlib.style
 from matplotlib.artist import Artist
-from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
@@ -20,10 +19,8 @@ from .blocks import INCOMPLETE, Figure, Score, visible_lines
 
 Canvas = matplotlib.figure.Figure
 
-INTERVAL_LINES = "Lines through the points are 95% intervals."
 INK, QUIET, RULE, PANEL = "#1f2328", "#5f6670", "#d9d9d9", "#f3f3f3"
-BLUE, ORANGE = "#0b66ad", "#d55e00"
-COLOURS = (BLUE, ORANGE, "#009e73", "#b0509a", "#c99700", "#3fa7dc", INK)  # after Okabe and Ito
+COLOURS = ("#0b66ad", "#d55e00", "#009e73", "#b0509a", "#c99700", "#3fa7dc", INK)  # after Okabe and Ito
 MARKERS = "osD^vPX"
 _DASHES = ((1, 2), (4, 2), (6, 2, 1, 2), (9, 3), (3, 1, 1, 1, 1, 1))
 _NO_DATE = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
@@ -48,13 +45,13 @@ _STYLE = {
 }
 
 
-def render(figure: Figure) -> tuple[dict[str, bytes], float]:
-    """The figure in the report's style: its files by extension, and its width in inches."""
+def render(title: str, draw: Callable[[Canvas], Sequence[Artist]]) -> tuple[dict[str, bytes], float]:
+    """A figure in the report's style: its files by extension, and its width in inches."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG has them, in the reader's fonts
         canvas = Canvas(dpi=72)
         FigureCanvasAgg(canvas)
-        _frame(canvas, figure.title, figure.draw(canvas))
+        _frame(canvas, title, draw(canvas))
         box, files = canvas.get_tightbbox().padded(0.06), {}
         for suffix, metadata in _NO_DATE.items():
             written = io.BytesIO()
@@ -91,18 +88,6 @@ def wrapped(text: str, width: int) -> str:
     return "\n".join(line.strip() for line in lines)
 
 
-def panels(canvas: Canvas, count: int, width: float, height: float) -> list[Axes]:
-    """Blank panels of that size in inches, two across if they are few and four if they are many."""
-    across = min(count, 2 if count <= 4 else 4)
-    down = math.ceil(count / across)
-    canvas.set_size_inches(across * width, down * height)
-    corners = [(place % across / across, 1 - (place // across + 1) / down) for place in range(count)]
-    found = [canvas.add_axes((*corner, 1 / across, 1 / down)) for corner in corners]
-    for axes in found:
-        axes.set_axis_off()
-    return found
-
-
 def dot_plot(
     name: str,
     title: str,
@@ -111,7 +96,6 @@ def dot_plot(
     axis: str,
     levels: Mapping[str, float] | None = None,
     greatest: float = 1.0,
-    series: Sequence[str] = (),
 ) -> Figure:
     """A named row for each model, so that no model depends on a colour, with a point for each series.
 
@@ -122,9 +106,8 @@ def dot_plot(
         axis: What the scores are.
         levels: Baselines, drawn as lines through every row.
         greatest: The end of the axis.
-        series: Their order, which gives each its colour. By default it is that of `rows`.
     """
-    series = series or list(dict.fromkeys(each for scores in rows.values() for each in scores))
+    series = list(dict.fromkeys(each for scores in rows.values() for each in scores))
     return Figure(name, title, partial(_draw_dots, rows, series, axis, levels or {}, greatest))
 
 

@@ -1,12 +1,13 @@
 """A table as CSV, Markdown and LaTeX. No cell is cut short, and none becomes markup or a formula."""
 
 import io
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from ...core.csv_writer import write_csv
 from ..runs.formatting import SHARE
-from .blocks import Score, Span, Statement, Table, Value, visible_lines
+from .blocks import MARKS, Score, Table, Value, visible_lines
 from .latex import as_latex
 
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|~&$@#]|:(?=//)|(?<=www)\.", re.IGNORECASE)
@@ -28,27 +29,29 @@ def _csv_columns(name: str, cells: Sequence[Value]) -> Iterator[list[object]]:
     yield [name, *map(_unrounded, cells)]
     scores = [cell if isinstance(cell, Score) else Score(None, SHARE) for cell in cells]
     parts: dict[str, list[object]] = {
-        "low": [score.ci and score.ci[0] for score in scores],
-        "high": [score.ci and score.ci[1] for score in scores],
+        "low": [score.ci[0] if score.ci else None for score in scores],
+        "high": [score.ci[1] if score.ci and score.ci[1] < math.inf else None for score in scores],
         "sd": [score.sd for score in scores],
-        "incomplete": ["yes" if score.incomplete else None for score in scores],
-        "note": ["; ".join(score.remarks) or None for score in scores],
+        **{word: ["yes" if x in score.signs else None for score in scores] for x, (word, _) in MARKS.items()},
+        "note": list(map(_note, scores)),
     }
     yield from ([f"{name} {part}", *each] for part, each in parts.items() if set(each) != {None})
 
 
+def _note(score: Score) -> str | None:
+    return "; ".join(filter(None, [score.words if score.value is None else "", *score.remarks])) or None
+
+
 def _unrounded(cell: Value) -> object:
-    if isinstance(cell, Span):
-        return cell.low if cell.low == cell.high else f"{cell.low} to {cell.high}"
-    if isinstance(cell, Statement):
-        return cell.text
-    return cell.value if isinstance(cell, Score) else cell
+    if isinstance(cell, Score):
+        return cell.value
+    return cell if isinstance(cell, int | None) else str(cell)
 
 
 def _markdown(cell: Value) -> str:
     if isinstance(cell, Score):
         remarks = [f"({_markdown(remark)})" for remark in cell.remarks]
-        return " ".join([cell.marked, *cell.uncertainty, *remarks])
+        return " ".join([_markdown(cell.number + cell.signs), *cell.uncertainty, *remarks])
     return "<br>".join(_MARKDOWN.sub(r"\\\g<0>", line) for line in visible_lines(cell))
 
 

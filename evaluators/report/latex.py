@@ -1,6 +1,7 @@
-"""A table as LaTeX that fits the `article` class without shrinking. Every character is printed as itself.
+"""A table as LaTeX for the `article` class, never shrunk. Every character is printed as itself.
 
-Long text wraps, a table that is too wide is split into parts, and one that is too long runs over pages.
+Long text wraps, and a long table runs over pages. A wide one is turned on its side or reaches into the
+margins, and only what then still does not fit is split into parts.
 """
 
 import math
@@ -11,10 +12,11 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby, zip_longest
 
-from .blocks import INCOMPLETE, Score, Table, Value, visible_lines
+from .blocks import BEHIND, INCOMPLETE, Column, Score, Table, Value, visible_lines
 
 # Widths are in points, at \footnotesize in a 10 pt article.
 LINE_WIDTH = 343
+WIDEST = 490  # which leaves margins of 2 cm
 GAP = 6  # between columns
 LABEL_WIDTH = 76  # beyond which a column of text wraps
 HEADING_WIDTH = 40  # beyond which a heading wraps, if its column is no wider
@@ -37,12 +39,14 @@ _ESCAPES = str.maketrans(
     | {character: f"{{{character}}}" for character in "[]*"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "`": r"\textasciigrave{}", '"': r"\texttt{\char34}"}
-    | {INCOMPLETE: r"\dag{}", "√": r"$\surd$", "→": r"$\rightarrow$"}
+    | {INCOMPLETE: r"\dag{}", BEHIND: r"$\downarrow$", "√": r"$\surd$", "→": r"$\rightarrow$"}
 )
 
 
 def as_latex(table: Table) -> str:
-    widths = [_column_width(table, place) for place in range(len(table.columns))]
+    note = table.note
+    table = min(table, _transposed(table), key=_overflow) if len(table.columns) > table.keys else table
+    widths = _column_widths(table)
     lines = [r"% Needs \usepackage{booktabs,longtable}"]
     for number, places in enumerate(_parts(table, widths), 1):
         part = replace(
@@ -52,9 +56,22 @@ def as_latex(table: Table) -> str:
             rows=[[row[place] for place in places] for row in table.rows],
             references=[[row[place] for place in places] for row in table.references],
         )
-        caption = f"{table.title}. {table.note}" if number == 1 else f"{table.title}, continued."
+        caption = f"{table.title}. {note}" if number == 1 else f"{table.title}, continued."
         lines += _environment(part, _widened(part, [widths[place] for place in places]), caption.strip())
     return "\n".join([*lines, ""])
+
+
+def _overflow(table: Table) -> int:
+    """0 if it fits the line, and otherwise the number of its parts."""
+    widths = _column_widths(table)
+    return 0 if sum(widths) + GAP * (len(widths) - 1) <= LINE_WIDTH else len(_parts(table, widths))
+
+
+def _transposed(table: Table) -> Table:
+    names = (", ".join(str(key) for key in row[: table.keys] if key is not None) for row in table.all_rows)
+    rows = [[str(x), *(row[place] for row in table.all_rows)] for place, x in enumerate(table.columns)]
+    header = [Column(""), *map(Column, names)]
+    return replace(table, columns=header, rows=rows[table.keys :], references=(), keys=1)
 
 
 @lru_cache(maxsize=1024)
@@ -66,23 +83,28 @@ def _width(text: str) -> float:
 def _natural_width(cell: Value) -> float:
     if not isinstance(cell, Score):
         return max(map(_width, visible_lines(cell)))
-    numbers = [cell.marked, *cell.uncertainty]
+    numbers = [cell.number + cell.signs, *cell.uncertainty]
     remarks = [min(_width(remark), REMARK_WIDTH) for remark in cell.remarks]
     return max([*(_width(text.replace("-", "+")) for text in numbers), *remarks])
 
 
-def _column_width(table: Table, place: int) -> float:
-    cells = max(_natural_width(row[place]) for row in table.all_rows)
-    heading = " ".join(visible_lines(table.columns[place].name))
-    word = min(max(map(_width, heading.split()), default=0), LABEL_WIDTH)
-    return max(min(cells, LABEL_WIDTH), min(_width(heading), HEADING_WIDTH), word)
+def _column_widths(table: Table) -> list[float]:
+    widths = []
+    for column, cells in zip(table.columns, zip(*table.all_rows, strict=True), strict=True):
+        heading = " ".join(visible_lines(column.name))
+        word = min(max(map(_width, heading.split()), default=0), LABEL_WIDTH)
+        content = max(
+            _natural_width(x) if isinstance(x, Score) else min(_natural_width(x), LABEL_WIDTH) for x in cells
+        )
+        widths.append(max(content, min(_width(heading), HEADING_WIDTH), word))
+    return widths
 
 
 def _parts(table: Table, widths: Sequence[float]) -> list[list[int]]:
     """The columns of each part. All have the key columns, and a group is kept together if it can be."""
 
     def fits(places: Iterable[int]) -> bool:
-        return sum(widths[place] + GAP for place in places) - GAP <= LINE_WIDTH
+        return sum(widths[place] + GAP for place in places) - GAP <= WIDEST
 
     keys = list(range(table.keys))
     parts = [keys]
@@ -98,7 +120,7 @@ def _parts(table: Table, widths: Sequence[float]) -> list[list[int]]:
 
 def _widened(table: Table, widths: Sequence[float]) -> list[float]:
     """The room that is left on the line goes to the columns that wrap, by how much they lack."""
-    spare = LINE_WIDTH + GAP - sum(width + GAP for width in widths)
+    spare = max(0, LINE_WIDTH + GAP - sum(width + GAP for width in widths))
     wanted = [max(map(_natural_width, cells)) for cells in zip(*table.all_rows, strict=True)]
     lacking = [max(0, min(want, LINE_WIDTH) - width) for want, width in zip(wanted, widths, strict=True)]
     share = min(1, spare / sum(lacking)) if any(lacking) else 0
@@ -112,8 +134,13 @@ def _environment(table: Table, widths: Sequence[float], caption: str) -> list[st
     head, body = list(_head(table, widths)), [*_body(table, widths), r"\bottomrule"]
     if sum(max(map(_height, row, widths)) for row in table.all_rows) <= PAGE_LINES:
         start = [r"\begin{table}[htbp]", r"\centering", label, r"\smallskip", small]
-        return [*start, rf"\begin{{tabular}}{{{layout}}}", *head, *body, r"\end{tabular}", r"\end{table}"]
-    start = ["{" + small + r"\setlength{\LTcapwidth}{\linewidth}", rf"\begin{{longtable}}{{{layout}}}"]
+        start += [r"\makebox[\linewidth]{%", rf"\begin{{tabular}}{{{layout}}}"]
+        return [*start, *head, *body, r"\end{tabular}}", r"\end{table}"]
+    centred = "".join(rf"\setlength{{\LT{side}}}{{-3cm plus 1fill}}" for side in ("left", "right"))
+    start = [
+        "{" + small + centred + r"\setlength{\LTcapwidth}{\linewidth}",
+        rf"\begin{{longtable}}{{{layout}}}",
+    ]
     return [*start, _row([label]), *head, r"\endfirsthead", *head, r"\endhead", *body, r"\end{longtable}}"]
 
 
@@ -163,7 +190,7 @@ def _row(cells: Iterable[str]) -> str:
 def _cell(cell: Value, width: float) -> str:
     if not isinstance(cell, Score):
         return _boxed(cell, width, "raggedright", "t")
-    numbers = [_escaped(cell.marked), *map(_escaped, cell.uncertainty)]
+    numbers = map(_escaped, [cell.number + cell.signs, *cell.uncertainty])
     lines = [text.replace("-", "$-$") for text in numbers]
     lines += [_boxed(remark, width, "raggedleft", "t") for remark in cell.remarks]
     if len(lines) == 1:

@@ -1,13 +1,12 @@
-"""The first section, which gives each answer, and the last, which says how the runs went and were made."""
+"""The last tab, which says how the runs went and were made."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..runs.formatting import Scale
+from ..runs.formatting import MONEY
 from ..runs.usage import NO_TOKENS
 from .blocks import (
-    INCOMPLETE,
     Block,
     Column,
     Notice,
@@ -16,35 +15,14 @@ from .blocks import (
     Table,
     Value,
     columns,
-    counted,
     grouped,
     spaced,
 )
 from .runs import ReportedRun
 
-MONEY = Scale(1, 4)
 HARMLESS = ("ok", "cached")  # among the counts of replies
 
 Runs = Sequence[ReportedRun[Any]]
-
-
-def subtitle(runs: Runs) -> str:
-    counts = {
-        "run": len(runs),
-        "model": len({each.run.model for each in runs}),
-        "task": len({result.task for each in runs for result in each.results}),
-    }
-    return " · ".join(counted(count, noun) for noun, count in counts.items() if count)
-
-
-def glance_section(runs: Runs, notices: Sequence[Notice], sections: Sequence[Section]) -> Section:
-    """The findings of every other section."""
-    blocks: list[Block] = [*notices]
-    if incomplete := [each.folder for each in runs if not each.run.scores.complete]:
-        what = f"Scores marked {INCOMPLETE} are not final. The Runs tab says what they lack."
-        blocks.append(Notice(f"Incomplete: {', '.join(incomplete)}. {what}"))
-    blocks += [finding for section in sections for finding in section.findings]
-    return Section("glance", "At a glance", "", blocks)
 
 
 def runs_section(runs: Runs, tables: Sequence[Table]) -> Section:
@@ -72,6 +50,10 @@ def _notices(runs: Runs) -> Iterator[Notice]:
         if not each.run.scores.complete:
             why = each.run.why_incomplete().replace(str(each.run.folder), each.folder)  # a page names no path
             yield Notice(f"{each.folder} is incomplete. {why}")
+        if repeats := ", ".join(dict.fromkeys(result.task for result in each.repeats)):
+            yield Notice(
+                f"{each.folder}: Where a run of the same model asked as much ({repeats}), that one is shown."
+            )
         yield from (Notice(f"{each.folder}: {warning}") for warning in each.run.scores.warnings)
 
 

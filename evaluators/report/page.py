@@ -12,8 +12,7 @@ import jinja2
 from markupsafe import Markup
 
 from ..runs.folder import versions
-from .blocks import INCOMPLETE, Figure, Section, Table
-from .figures import render
+from .blocks import Figure, Section, Table
 from .formats import encoded, files_of
 from .samples import Packed
 
@@ -43,13 +42,17 @@ class Download(NamedTuple):
     files: Mapping[str, bytes]
     """By extension."""
     inches: float = 0
-    """A figure's width."""
+    """The width of a figure that matplotlib drew."""
+
+    @property
+    def printed(self) -> bool:
+        return self.block.printed if isinstance(self.block, Table) else self.inches > 0
 
 
 class Page:
     """The sections are rendered once, so that the room that they leave for samples is known."""
 
-    def __init__(self, title: str, subtitle: str, sections: Sequence[Section]) -> None:
+    def __init__(self, title: str, sections: Sequence[Section]) -> None:
         self.downloads: dict[int, Download] = {}
         """Of each table and figure that it shows, by the block's `id`."""
         self._environment = jinja2.Environment(
@@ -62,21 +65,26 @@ class Page:
         self._environment.filters |= {
             "kind": lambda value: type(value).__name__,
             "address": _address,
-            "download": self._download,
+            "download": self.download,
         }
-        self._environment.globals |= {"INCOMPLETE": INCOMPLETE, "title": title, "subtitle": subtitle}
+        self._environment.globals["title"] = title
         template = self._environment.get_template("section.html")
         self._sections = [(section, Markup(template.render(section=section))) for section in sections]
 
-    def _download(self, block: Table | Figure) -> Download:
+    def download(self, block: Table | Figure) -> Download:
         if id(block) not in self.downloads:
             taken = {each.name for each in self.downloads.values() if type(each.block) is type(block)}
             names = (f"{block.name}-{number}" if number > 1 else block.name for number in count(1))
             name = next(name for name in names if name not in taken)
-            if isinstance(block, Figure):
-                self.downloads[id(block)] = Download(block, name, *render(block))
+            if isinstance(block, Table):
+                found = Download(block, name, files_of(replace(block, name=name)))
+            elif isinstance(block.draw, str):
+                found = Download(block, name, {"svg": encoded(block.draw)})
             else:
-                self.downloads[id(block)] = Download(block, name, files_of(replace(block, name=name)))
+                from .figures import render  # matplotlib takes longer to load than most reports to write
+
+                found = Download(block, name, *render(block.title, block.draw))
+            self.downloads[id(block)] = found
         return self.downloads[id(block)]
 
     def html(self, samples: Sequence[Packed] = ()) -> bytes:

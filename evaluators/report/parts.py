@@ -1,10 +1,10 @@
-"""What a kind of run may add to a report, which by itself has the rankings and scores of any results."""
+"""What a kind of run may add to a report, which by itself has the summary and the scores of any results."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ..runs.results import Result
-from .blocks import Block, Notice, Section, Statement, Table
+from .blocks import Block, Figure, Notice, Section, Statement, Table
 from .samples import Samples
 
 
@@ -14,12 +14,10 @@ class Details:
 
     result: Result
     above: Sequence[Block] = ()
-    """Shown above the ranking and the table of scores that have it."""
+    """Shown above the table of scores that has it."""
     below: Sequence[Block] = ()
     statements: Sequence[Statement] = ()
-    """For its card, if it is the best."""
-    saw_pictures: bool = False
-    """Whether the model had pictures, which the blind baseline lacks."""
+    """Where its errors come from, for its model's own table."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +30,9 @@ class Records:
     """Read only if the file is written."""
 
 
-Part = Details | Section | Samples | Records | Notice | Table
-"""A section is a tab of its own. A notice tops the first screen, and a table goes in the Runs tab.
+Part = Details | Section | Samples | Records | Notice | Table | Figure
+"""A section is a tab of its own. A notice is on the first screen, and a table goes in the Runs tab.
 
-Records, or tables, that have one name are joined, and so are samples that have one anchor.
+A figure is only written as files. Records, or tables, that have one name are joined, and so are samples that
+have one anchor.
 """

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ...core import notebook
-from .blocks import Score, Table, Value
+from .blocks import Table
 
 
 class PlainTable(NamedTuple):
@@ -14,7 +14,7 @@ class PlainTable(NamedTuple):
 
 def as_plain(table: Table) -> PlainTable:
     """A key that all rows share moves into the title, and one that repeats the row above is left blank."""
-    rows = [[_text(cell) for cell in row] for row in table.all_rows]
+    rows = [["" if cell is None else str(cell) for cell in row] for row in table.all_rows]
     names = [f"{column.group}\n{column.name}" if table.groups else column.name for column in table.columns]
     shared = [x for x in range(table.keys) if len({row[x] for row in rows}) == 1]
     about = ", ".join(f"{table.columns[x].name} {rows[0][x]}" for x in shared if rows[0][x])
@@ -31,9 +31,3 @@ def as_html(table: Table) -> str:
     """For a `_repr_html_`."""
     title, header, rows = as_plain(table)
     return notebook.heading(title, table.note) + notebook.table(header, rows)
-
-
-def _text(cell: Value) -> str:
-    if isinstance(cell, Score):
-        return " ".join([cell.marked, *cell.uncertainty, *(f"({remark})" for remark in cell.remarks)])
-    return "" if cell is None else str(cell)

@@ -4,6 +4,7 @@ import base64
 import gzip
 import io
 import json
+import zlib
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, is_dataclass
@@ -13,13 +14,15 @@ import PIL.Image
 
 from ...core.errors import InputError
 from ...datasets.store.layout import Array
+from .blocks import grouped
 
+DEPTH = 60  # samples of one outcome in one result, at most
+GOOD_WEIGHT = 4  # so many samples that went wrong are kept for each that went well
+MOST_SAMPLES = 8_000
 MOST_CHARACTERS = 24_000_000  # of distinct text once unpacked, which a phone still parses in a moment
-MOST_SAMPLES = 15_000
-TEXT_SHARE = 0.45  # of a browser's bytes, at most
+CARD_BYTES = 60  # what a card takes besides its texts and images
 SMALL = 128  # pixels; an image up to this size is kept without loss
-FEW_IMAGES = 200  # up to this many are kept at the larger of SIDES
-SIDES = (512, 256)
+SHRUNK_SIDE = 384
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Image:
     read: Callable[[], Array] | None = None
     """Gives its pixels, or raises InputError."""
     notes: Sequence[Note] = ()
+    svg: str = ""
+    """A drawing, in place of pixels."""
 
 
 @dataclass(frozen=True)
@@ -69,13 +74,7 @@ class Card:
     exchanges: Sequence[Exchange] = ()
     intervention: str = ""
     good: bool = False
-
-
-class _Kept(NamedTuple):
-    rank: int
-    """How many of its group came before it."""
-    card: dict[str, Any]
-    """As JSON."""
+    demonstrations: Sequence[Image] = ()
 
 
 class Packed(NamedTuple):
@@ -91,138 +90,101 @@ class Packed(NamedTuple):
     images: Mapping[str, str]
     """WebP in base 64, by key."""
 
-    @property
-    def size(self) -> int:
-        return len(self.cards) + sum(len(key) + len(image) + 8 for key, image in self.images.items())
-
 
 @dataclass(eq=False)
 class Samples:
-    """A tab of samples. It keeps the first of each group, and as many of every group, whatever their length.
-
-    Those with one anchor are joined, and the first gives the title.
-    """
+    """A tab of samples. Those with one anchor are joined, and the first gives the title."""
 
     anchor: str
     title: str
     intro: str
     sizes: Sequence[int] = ()
-    """How many samples each result will bring, so that few cards are made in vain."""
+    """How many samples each result will bring, so that few are held in vain."""
     shrink: bool = False
     """Whether to trade the images' size for their number."""
     left_out: list[str] = field(default_factory=list)
     """A sentence for each thing that it lacks."""
 
     def __post_init__(self) -> None:
+        self.seen: Counter[Hashable] = Counter()
+        self.held: list[tuple[int, Callable[[], Card]]] = []
+        """Each with its rank. Those of low rank get their room first."""
         many = sum(self.sizes) > MOST_SAMPLES
-        self._depth = max(1, MOST_SAMPLES // len(self.sizes)) if many else MOST_SAMPLES  # kept of each group
-        self._seen: Counter[Hashable] = Counter()
-        self._kept: list[_Kept] = []
-        self._readers: dict[str, Callable[[], Array]] = {}
-        self._texts: dict[str, str] = {}
-        self._characters = 0
+        self._depth = min(DEPTH, max(1, MOST_SAMPLES // len(self.sizes))) if many else DEPTH
 
-    def add(self, group: Hashable, card: Callable[[], Card]) -> None:
-        """Count a sample, and make its card if it is kept. A group is one outcome in one result."""
-        rank = self._seen[group]
-        self._seen[group] += 1
+    def add(self, group: Hashable, card: Callable[[], Card], *, good: bool = False) -> None:
+        """Count a sample, whose card is made later if there is room. A group is one outcome in one result."""
+        rank = self.seen[group] * (GOOD_WEIGHT if good else 1)
+        self.seen[group] += 1
         if rank < self._depth:
-            self._kept.append(_Kept(rank, self._as_json(card())))
-            self._keep_to_limits()
+            self.held.append((rank, card))
 
-    def join(self, other: "Samples") -> "Samples":
-        """Take in the other's samples."""
-        self._seen += other._seen
-        self._kept += other._kept
-        self._readers |= other._readers
-        self.left_out = list(dict.fromkeys(self.left_out + other.left_out))
-        self._keep_first(min(self._depth, other._depth))
-        self._keep_to_limits()
-        return self
+
+class _Tab:
+    """The samples that have been given room in one tab."""
+
+    def __init__(self, parts: Sequence[Samples]) -> None:
+        self._parts = parts
+        self._cards: list[Any] = []
+        self._facets: dict[str, object] = {}
+        self._texts: dict[str, str] = {}
+        """The number that stands for each, since thousands of records have the same prompt."""
+        self._images: dict[str, str] = {}
+        self._errors: dict[str, str] = {}
+        self.bytes = self.characters = 0
+
+    def add(self, card: Card) -> None:
+        self._facets |= card.facets
+        self._cards.append(self._as_json(card))
+        self.bytes += CARD_BYTES
 
     def _as_json(self, value: Any) -> Any:
-        """With one copy of each text, since thousands of records have the same prompt."""
         if isinstance(value, str):
             if value not in self._texts:
-                self._characters += len(value)
-            return self._texts.setdefault(value, value)
+                self._texts[value] = str(len(self._texts))
+                self.characters += len(value)
+                self.bytes += len(zlib.compress(ascii(value).encode(), 1)) * 4 // 3
+            return self._texts[value]
         if isinstance(value, list | tuple):
             return [self._as_json(each) for each in value]
-        if isinstance(value, dict):
-            return {key: self._as_json(each) for key, each in value.items()}
-        if isinstance(value, Image) and value.read:
-            self._readers[value.key] = value.read
-        if is_dataclass(value):
-            return {key: self._as_json(each) for key, each in vars(value).items() if key != "read"}
-        return value
-
-    def _keep_to_limits(self) -> None:
-        while self._depth > 1 and (self._characters > MOST_CHARACTERS or len(self._kept) > MOST_SAMPLES):
-            self._thin(0.75)
-
-    def _thin(self, share: float) -> None:
-        self._keep_first(max(1, int(share * min(self._depth, max(self._seen.values())))))
-
-    def _keep_first(self, depth: int) -> None:
-        self._depth, self._texts, self._characters = depth, {}, 0
-        self._kept = [_Kept(rank, self._as_json(card)) for rank, card in self._kept if rank < depth]
-
-    def _pack_cards(self, room: float) -> str:
-        """A string stands for the text with that number in `texts`. Groups take turns."""
-        self._kept.sort(key=lambda each: each.rank)
-        while True:
-            numbers = {text: str(number) for number, text in enumerate(self._texts)}
-            data = {"texts": list(numbers), "cards": [_numbered(card, numbers) for _, card in self._kept]}
-            packed = _base64(gzip.compress(json.dumps(data, separators=(",", ":")).encode(), 6, mtime=0))
-            if len(packed) <= room or self._depth == 1:
-                return packed
-            self._thin(0.9 * room / len(packed))
-
-    def pack(self, room: float) -> Packed:
-        """The samples in about `room` bytes."""
-        cards = self._pack_cards(TEXT_SHARE * room)
-        room -= len(cards)
-        wanted = [[image["key"] for image in card["images"] if image["key"]] for _, card in self._kept]
-        in_order = dict.fromkeys(key for keys in wanted for key in keys)
-        side = SIDES[len(in_order) > FEW_IMAGES] if self.shrink else None
-        images: dict[str, str] = {}
-        errors: dict[str, str] = {}
-        for key in in_order:
+        if isinstance(value, Image) and value.read and value.key not in self._images:
             try:
-                image = webp(self._readers[key](), side)
+                self._images[value.key] = webp(value.read(), SHRUNK_SIDE if self._parts[0].shrink else None)
+                self.bytes += len(value.key) + len(self._images[value.key])
             except InputError as error:
-                errors[key] = str(error)
-                continue
-            if (room := room - len(key) - len(image) - 8) < 0:
-                break
-            images[key] = image
-        total, left_out = self._seen.total(), []
-        if dropped := total - len(self._kept):
-            left_out.append(
-                f"For lack of room, {dropped:,} of the {total:,} samples are left out. The page has the "
-                f"first {self._depth:,} of each outcome in each result. The scores count them all."
+                self._errors[value.key] = str(error)
+        if is_dataclass(value):
+            value = {key: each for key, each in vars(value).items() if key != "read"}
+        return {key: self._as_json(each) for key, each in value.items()} if isinstance(value, dict) else value
+
+    def packed(self) -> Packed:
+        first, total = self._parts[0], sum(part.seen.total() for part in self._parts)
+        left_out = list(dict.fromkeys(sentence for part in self._parts for sentence in part.left_out))
+        if self._errors:
+            error = next(iter(self._errors.values()))
+            left_out.append(f"{len(self._errors):,} images cannot be read. The first is {error}")
+        intro = f"{first.intro} No text is cut short, and a click enlarges a picture."
+        if len(self._cards) < total:
+            intro += (
+                f" The page has {len(self._cards):,} of the {total:,} samples: the first of each outcome in "
+                "each result, and more of those that went wrong. The scores count them all."
             )
-        if bare := sum(any(key not in images and key not in errors for key in keys) for keys in wanted):
-            left_out.append(f"For lack of room, {bare:,} samples have images left out. They come last.")
-        if errors:
-            first = next(iter(errors.values()))
-            left_out.append(
-                f"Images left out because they cannot be read: {len(errors):,}. The first is {first}"
-            )
-        intro = f"{self.intro} No text is cut short."
-        if images:
-            size = f" of at most {side} px" if side else ""
-            intro += f" Images are compressed copies{size}. Click one to enlarge it."
-        facets = [*dict.fromkeys(name for _, card in self._kept for name in card["facets"]), "outcome"]
-        return Packed(self.anchor, self.title, facets, intro, left_out + self.left_out, cards, images)
+        data = json.dumps({"texts": list(self._texts), "cards": self._cards}, separators=(",", ":"))
+        cards = _base64(gzip.compress(data.encode(), 6, mtime=0))
+        return Packed(
+            first.anchor, first.title, [*self._facets, "outcome"], intro, left_out, cards, self._images
+        )
 
 
-def _numbered(value: Any, numbers: Mapping[str, str]) -> Any:
-    if isinstance(value, str):
-        return numbers[value]
-    if isinstance(value, dict):
-        return {key: _numbered(each, numbers) for key, each in value.items()}
-    return [_numbered(each, numbers) for each in value] if isinstance(value, list) else value
+def pack(parts: Sequence[Samples], room: float) -> list[Packed]:
+    """Whole samples in about `room` bytes. The groups of all tabs take turns, and each gets its first."""
+    tabs = {anchor: _Tab(own) for anchor, own in grouped(parts, lambda part: part.anchor).items()}
+    held = [(rank, tabs[part.anchor], card) for part in parts for rank, card in part.held]
+    for rank, tab, card in sorted(held, key=lambda each: each[0]):
+        if rank and (sum(each.bytes for each in tabs.values()) > room or tab.characters > MOST_CHARACTERS):
+            break
+        tab.add(card())
+    return [tab.packed() for tab in tabs.values()]
 
 
 def _base64(data: bytes) -> str:
@@ -235,5 +197,5 @@ def webp(pixels: Array, side: int | None) -> str:
     if side:
         image.thumbnail((side, side))
     small = max(image.size) <= SMALL
-    image.save(written, "WEBP", lossless=small, quality=20 if small else 85, method=1 if small else 2)
+    image.save(written, "WEBP", lossless=small, quality=20 if small else 85, method=0)
     return _base64(written.getvalue())

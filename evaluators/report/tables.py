@@ -1,25 +1,14 @@
-"""The tables that any results give: scores with their baselines, paired differences, and rankings."""
+"""The tables that any results give: scores with their baselines, and paired differences."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from ..runs.formatting import COUNT, PERCENT, write_p
-from ..runs.ranking import TO_BEAT, Standing
+from ..runs.formatting import COUNT, PERCENT, SHARE, write_p
+from ..runs.ranking import TO_BEAT
 from ..runs.results import Measure, Paired, Result
-from ..runs.statistics import ALPHA, Difference, Estimate, is_significant
-from .blocks import INCOMPLETE, Column, Score, Span, Table, Value, columns, grouped
-from .verdicts import verdicts
-
-RANKING_METHOD = (
-    "Each gap is measured on what both answered, with a paired 95% interval. Only its p-value has Holm's "
-    f"correction for testing every pair. Below {ALPHA} the gap is called more than noise."
-)
-BASELINES_METHOD = (
-    "Chance guesses uniformly. Blind learns from the support split's text and sees no pixel. A model beats "
-    "one if it is ahead on its own rows by more than noise, corrected for all such tests here, and "
-    "is also ahead of the task's fixed answer, such as always No."
-)
+from ..runs.statistics import Difference, Estimate, is_significant
+from .blocks import Column, Score, Table, Value, columns, grouped
 
 Naming = Callable[[Result], str]
 MODEL: Naming = attrgetter("model")
@@ -28,6 +17,11 @@ MODEL: Naming = attrgetter("model")
 def score_of(result: Result, measure: Measure | None = None, part: Estimate | None = None) -> Score:
     """Its headline with all that had a part in it, or another measure. `part` is of some of its units."""
     measure = measure or result.headline
+    if result.in_words and measure is result.headline:
+        found, words = result.scores[measure.name], result.in_words
+        return Score(
+            found["value"], measure.scale, found["ci"], None, result.incomplete, result.remarks, words=words
+        )
     score = Score.of(part or result.scores[measure.name], measure.scale, incomplete=result.incomplete)
     if measure.name != result.headline.name:
         return replace(score, minor=True)
@@ -47,27 +41,34 @@ def baseline_names(results: Iterable[Result]) -> list[str]:
     return [name for name in TO_BEAT if name in names] + [name for name in names if name not in TO_BEAT]
 
 
-def baseline_span(results: Iterable[Result], name: str, measure: Measure) -> Span | None:
+def baseline_span(results: Iterable[Result], name: str, measure: Measure) -> Score | None:
+    """Its score or, where that differs between the results, its least and its greatest."""
     scores = (baseline_score(result, name, measure) for result in results)
-    values = [score.value for score in scores if score and score.value is not None]
-    return Span(min(values), max(values), measure.scale) if values else None
+    if not (values := sorted(score.value for score in scores if score and score.value is not None)):
+        return None
+    low, high = map(measure.scale.write, (values[0], values[-1]))
+    if low == high:
+        return Score(values[0], measure.scale, minor=True)
+    return Score(None, measure.scale, [values[0], values[-1]], minor=True, words=f"{low} to {high}")
 
 
-def score_among(result: Result, others: Sequence[Result], measure: Measure | None = None) -> Value:
+def score_among(result: Result, others: Sequence[Result], measure: Measure | None = None) -> Score:
     """Its score, which says so if it rests on fewer units than another's."""
     score = score_of(result, measure)
-    if score.minor:
-        return score
-    if result.in_words:
-        return result.in_words + (INCOMPLETE if result.incomplete else "")
-    if result.n < max((other.n for other in others), default=0):
+    if not score.minor and result.n < max((other.n for other in others), default=0):
         return replace(score, remarks=[f"n = {result.n:,}", *score.remarks])
     return score
 
 
-def units_note(results: Iterable[Result]) -> str:
-    """How to read their scores."""
-    measures = {measure.label: measure for result in results for measure in result.measures}.values()
+def p_value(difference: Difference) -> Score:
+    return Score(p := difference["p_adjusted"], SHARE, minor=True, words=write_p(p))
+
+
+def units_note(results: Iterable[Result], *, headlines: bool = False) -> str:
+    """How to read their scores, or only their `headlines`."""
+    measures = {
+        x.label: x for each in results for x in ([each.headline] if headlines else each.measures)
+    }.values()
     others = [measure.label for measure in measures if measure.scale != PERCENT]
     sentences = []
     if len(others) < len(measures):
@@ -103,7 +104,7 @@ def results_table(results: Sequence[Result], *, headlines: bool = False) -> Tabl
     rows: list[list[Value]] = [
         [
             *(result.model, *map(_naming(result).get, keys), result.n, measure.label),
-            score_among(result, (), measure),
+            score_of(result, measure),
             *(baseline_score(result, name, measure) for name in baselines),
         ]
         for result in results
@@ -118,9 +119,11 @@ def scores_table(results: Sequence[Result]) -> Table:
     """Results of one task as a paper prints them: models down, data across, and the baselines below."""
     scenes = grouped(results, lambda result: result.data_name)
     across = [(scene, x) for scene, own in scenes.items() for x in max(own, key=lambda each: each.n).measures]
-    keys = [key for key, first in results[0].setting.items() if any(x.setting[key] != first for x in results)]
+    keys = [
+        key for key, first in results[0].setting.items() if any(x.setting.get(key) != first for x in results)
+    ]
     rows: list[list[Value]] = []
-    for key, line in grouped(results, lambda x: (x.model, *(x.setting[key] for key in keys))).items():
+    for key, line in grouped(results, lambda x: (x.model, *map(x.setting.get, keys))).items():
         own = {result.data_name: result for result in line}
         rows.append([*key, *(score_among(own[x], scenes[x], y) if x in own else None for x, y in across)])
     references: list[list[Value]] = [
@@ -130,14 +133,14 @@ def scores_table(results: Sequence[Result]) -> Table:
     sizes = {
         scene: dict.fromkeys((min(x.n for x in own), max(x.n for x in own))) for scene, own in scenes.items()
     }
-    scored = ", ".join(f"{scene} {' to '.join(f'{n:,}' for n in ends)}" for scene, ends in sizes.items())
+    scored = "; ".join(f"{' to '.join(f'{n:,}' for n in ends)} of {scene}" for scene, ends in sizes.items())
     sentences = [
         units_note(results),
         f"{results[0].unit.capitalize()}s scored: {scored}.",
         *notes_of(results),
         *_footnotes(results),
     ]
-    if any(isinstance(cell, Span) and cell.low != cell.high for row in references for cell in row):
+    if any(isinstance(cell, Score) and cell.words for row in references for cell in row):
         sentences.append("A baseline has a range where it differs between runs.")
     header = [*columns("model", *keys), *(Column(measure.label, scene) for scene, measure in across)]
     return Table("scores", "Scores", header, rows, " ".join(sentences), references, keys=1 + len(keys))
@@ -154,12 +157,15 @@ def differences_table(pairs: Sequence[Paired], name_of: Naming = MODEL) -> Table
     rows: list[list[Value]] = []
     for paired in pairs:
         first, second = paired.first, paired.second
-        sides = [(name_of(first), name_of(second)), *((_naming(first)[x], _naming(second)[x]) for x in keys)]
+        sides = [
+            (name_of(first), name_of(second)),
+            *((_naming(first).get(x), _naming(second).get(x)) for x in keys),
+        ]
         lead = [ours if ours == theirs else f"{ours} vs {theirs}" for ours, theirs in sides]
         for measure in (each for each in first.measures if each.name in paired.changes):
             change = paired.changes[measure.name]
             scores: list[Value] = [
-                result.in_words
+                score_of(result)
                 if result.in_words and measure is first.headline
                 else replace(score_of(result, measure), value=shared["value"], ci=None, sd=None)
                 for result, shared in ((first, change["first"]), (second, change["second"]))
@@ -167,37 +173,15 @@ def differences_table(pairs: Sequence[Paired], name_of: Naming = MODEL) -> Table
             found = change["difference"]
             tested: list[Value] = [
                 _difference(found, measure, minor=not is_significant(found)),
-                write_p(found["p_adjusted"]),
+                p_value(found),
+                "yes" if is_significant(found) else "no",
             ]
             rows.append([*lead, paired.n, measure.label, *scores, *tested])
     results = [result for paired in pairs for result in (paired.first, paired.second)]
     gap, method = "second - first", "Each pair is scored on what both have."
     if results[0].headline.by_ratio:
         gap, method = "second / first", "Each pair is taken as independent, and n is of both."
-    header = columns("runs", *keys, "n", "metric", "first", "second", gap, "p")
+    header = columns("runs", *keys, "n", "metric", "first", "second", gap, "p", "more than noise")
     method += " p has Holm's correction for all the tests here."
     caption = " ".join([units_note(results), method, *notes_of(results, name_of)])
     return Table("differences", "Paired differences", header, rows, caption, keys=len(keys) + 2)
-
-
-def ranking_table(ranking: Sequence[Standing], baselines: Sequence[str] = ()) -> Table:
-    """Each model with its gap to the best and its verdicts, and then the scores of those `baselines`."""
-    best, measure = ranking[0].result, ranking[0].result.headline
-    lines: list[dict[str, Value]] = []
-    for standing in ranking:
-        result, gap = standing.result, standing.gap
-        line: dict[str, Value] = {"model": result.model, measure.label: score_among(result, ())}
-        line |= dict.fromkeys(["gap to the best", "adjusted p", "more than noise"])
-        if gap:
-            line["gap to the best"] = replace(_difference(gap, measure, minor=True), sign="")
-            line["adjusted p"] = write_p(gap["p_adjusted"])
-            line["more than noise"] = "yes" if standing.is_behind else "no"
-        line[f"{best.unit}s"] = result.n
-        line |= {f"against {name}": verdicts(standing).get(name) for name in TO_BEAT}
-        lines.append(line | {name: baseline_score(result, name) for name in baselines})
-    header = [name for name in lines[0] if any(line[name] is not None for line in lines)]
-    sentences = [RANKING_METHOD] if len(ranking) > 1 else []
-    if any(standing.gains for standing in ranking):
-        sentences.append(BASELINES_METHOD)
-    rows = [[line[name] for name in header] for line in lines]
-    return Table("ranking", "Ranking", columns(*header), rows, " ".join(sentences), stacked=True)

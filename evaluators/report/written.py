@@ -1,5 +1,6 @@
 """Remembering which files of a folder a report wrote, so that a user's own files and edits are kept."""
 
+import base64
 import hashlib
 import json
 import logging
@@ -30,12 +31,19 @@ def remember(folder: Path, files: Iterable[Path]) -> None:
     write_json(folder / LIST_FILE, _listed(folder) | {path.name: _digest(path) for path in files})
 
 
-def remove_written(folder: Path) -> None:
-    """Remove the files that are as a report wrote them. Whatever stays is then known to be the user's."""
+def remove_written(folder: Path, page: Path) -> None:
+    """Remove the files that are as a report wrote them. Whatever stays is then known to be the user's.
+
+    The first release kept no list. Its `page` offers each file that it wrote, but for those of records.
+    """
     folder.mkdir(exist_ok=True)
     listed = _listed(folder)
-    for path in folder.iterdir():
-        if path.name in listed and path.is_file() and listed[path.name] == _digest(path):
+    offered = page.read_bytes() if page.exists() and not (folder / LIST_FILE).exists() else b""
+    for path in filter(Path.is_file, folder.iterdir()):
+        if offered and (data := path.read_bytes()):
+            if data.startswith(b'"run",') or b',%b"' % base64.b64encode(data) in offered:
+                path.unlink()
+        elif path.name in listed and listed[path.name] == _digest(path):
             path.unlink()
     write_json(folder / LIST_FILE, {})
 

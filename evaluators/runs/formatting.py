@@ -36,7 +36,7 @@ class Scale(NamedTuple):
         return " ".join(filter(None, parts))
 
 
-PERCENT, COUNT, SHARE = Scale(100, 1), Scale(1, 2), Scale(1, 3)
+PERCENT, COUNT, SHARE, MONEY = Scale(100, 1), Scale(1, 2), Scale(1, 3), Scale(1, 4)
 
 
 def write_p(p: float | None) -> str:

@@ -24,7 +24,7 @@ from .statistics import (
 
 CHANCE = "chance"
 TO_BEAT = (CHANCE, "blind")
-"""The baselines that get a verdict. Any other that a model is tested against is a task's fixed answer."""
+"""The baselines that come first. Any other that a model is tested against is a task's fixed answer."""
 
 
 @dataclass(frozen=True)
@@ -33,18 +33,24 @@ class Standing:
 
     result: Result
     """Its results as one."""
-    parts: Sequence[Result]
-    gap: Difference | None
-    """How far the best is ahead of it, or None for the best. Its p is corrected for testing every pair."""
+    leads: Mapping[str, Difference]
+    """How far it is ahead of each other model, the best first. The p is corrected for testing every pair."""
+    above: Sequence[Result]
+    """The models that rank higher."""
     gains: Mapping[str, Difference]
     """How far it is ahead of each of its units' baselines. The p is corrected for all such tests."""
+
+    def is_behind_of(self, model: str) -> bool:
+        """Whether that model is ahead of it by more than noise. Bounds have an order, but no ratio."""
+        lead = self.leads[model]
+        if lead["value"] is None:
+            return is_significant(lead) and any(each.model == model for each in self.above)
+        return is_significant(lead) and lead["value"] < self.result.headline.no_difference
 
     @property
     def is_behind(self) -> bool:
         """Whether the best is ahead of it by more than noise."""
-        if self.gap is None or not is_significant(self.gap):
-            return False
-        return self.gap["value"] is None or self.gap["value"] > self.result.headline.no_difference
+        return bool(self.above) and self.is_behind_of(self.above[0].model)
 
 
 def rank(results: Iterable[Result]) -> list[Standing]:
@@ -53,7 +59,11 @@ def rank(results: Iterable[Result]) -> list[Standing]:
     Models are ranked by how many others they beat on shared units. Where all have the same units, that is
     the order of their scores. Where they do not, an easier share of the units earns nothing.
     """
-    scored = (x for x in results if x.in_words or x.scores[x.headline.name]["value"] is not None)
+    scored = (
+        x
+        for x in results
+        if (x.in_words and x.can_compare(x)) or x.scores[x.headline.name]["value"] is not None
+    )
     if not (parts := grouped(scored, lambda result: result.model)):
         return []
     pooled = _pooled(parts)
@@ -69,7 +79,11 @@ def rank(results: Iterable[Result]) -> list[Standing]:
         return wins if pooled[model].units else 0, pooled[model].merit
 
     order = sorted(pooled, key=merit, reverse=True)
-    return [Standing(pooled[x], parts[x], leads.get((x, order[0])), gains[x]) for x in order]
+    ranked = [pooled[model] for model in order]
+    return [
+        Standing(pooled[x], {y: leads[y, x] for y in order if y != x}, ranked[:place], gains[x])
+        for place, x in enumerate(order)
+    ]
 
 
 def _lead(ours: Result, theirs: Result) -> Difference:

@@ -121,6 +121,8 @@ class Result:
     """Sentences on whatever else had a part in the scores."""
     footnotes: Sequence[str] = ()
     """Sentences that only a table of its scores needs, such as what a baseline is."""
+    meanings: Sequence[str] = ()
+    """Sentences that say what the words of its setting mean."""
     in_words: str = ""
     """The headline, where a number and its interval cannot say it, as "at least 16"."""
     cluster_size: int = 1
@@ -268,12 +270,12 @@ class ScoredRun(ABC):
         """What is printed after its scores. `details` asks for breakdowns."""
         return iter(())
 
-    def labels(self) -> Mapping[str, str]:
-        """By option, the words for each way in which its model was not asked as usual."""
+    def labels(self, result: Result) -> Mapping[str, str]:
+        """By option, the words for each unusual way of asking that had a part in one of its results."""
         return {}
 
     def model_identity(self) -> object:
-        """Runs with one name and the same labels are one model only if this is equal too."""
+        """Results with one name and the same labels are of one model only if this is equal too, or None."""
         return None
 
     def conditions(self) -> Mapping[str, object]:

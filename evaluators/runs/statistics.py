@@ -94,7 +94,7 @@ def paired_difference(
         `{"value", "ci", "p"}`. Sides that agree on every row give 0, [0, 0] and 1. What cannot be computed,
         for want of two rows or clusters or because `statistic` is undefined, is None.
     """
-    from scipy import stats
+    from scipy.special import stdtr, stdtrit  # scipy.stats takes a second to load
 
     sides = [np.asarray(side, dtype=float) for side in (first, second)]
     rows = len(sides[0])
@@ -114,10 +114,11 @@ def paired_difference(
     usual = np.abs(observed[differs]).mean() if differs.any() else 0.0
     if usual < TIE:
         return {"value": 0.0, "ci": [0.0, 0.0], "p": 1.0}
-    test = stats.ttest_1samp([*observed, usual, -usual], 0.0)
-    low, high = map(float, test.confidence_interval())
+    padded = np.append(observed, [usual, -usual])
+    mean, error, freedom = padded.mean(), padded.std(ddof=1) / math.sqrt(len(padded)), len(padded) - 1
+    low, high = (float(mean + error * stdtrit(freedom, tail)) for tail in (ALPHA / 2, 1 - ALPHA / 2))
     # However large they are, k differences all fall on one side by luck once in 2 ** (k - 1) times.
-    p = max(float(test.pvalue), 0.5 ** (int(differs.sum()) - 1))
+    p = max(2 * float(stdtr(freedom, -abs(mean / error))), 0.5 ** (int(differs.sum()) - 1))
     return {"value": value, "ci": [min(value, max(low, -greatest)), max(value, min(high, greatest))], "p": p}
 
 

@@ -71,6 +71,7 @@ class SuiteFile:
     def __init__(self, name: str, table: dict[str, Any], source: Path, folder: Path) -> None:
         self.name, self._options = name, SuiteOptions.from_table({"source": name} | table, source)
         self.path = folder / named("suite", vars(self._options), versions()) / f"{name}.h5"
+        self.is_simulated = self._options.source == "simulated"
 
     def make(self, workers: int, progress_for: ProgressFor) -> None:
         """One that reads a user's files is built at every start, since they may have changed."""

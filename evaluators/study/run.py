@@ -1,5 +1,6 @@
 """Carrying out a study: check it, make its data, do its runs, and write one report."""
 
+import hashlib
 import logging
 from collections.abc import Iterable, Mapping
 from contextlib import closing, nullcontext, suppress
@@ -12,9 +13,9 @@ from ...core.errors import CheckFailed, InputError, within
 from ...core.options import keywords, listed
 from ...core.user_code import error_text
 from ..backends.dry_run import METHOD, DryRuns, Forecast
-from ..report.build import report
+from ..report.build import write_report
 from ..report.written import remove_written
-from ..runs.folder import RUN_FILE, StoredRun, locked, write_json
+from ..runs.folder import RUN_FILE, StoredRun, locked, read_json, versions, write_json
 from ..runs.kinds import open_run
 from ..runs.usage import Budget, Costs, Spent, add_usage
 from .entrants import check_entrants
@@ -22,7 +23,7 @@ from .file import Study, read_study
 from .options import ProgressFor, StudyOptions
 from .tables import PlannedRun
 
-INDEX_FILE = "study.json"
+INDEX_FILE, PAGE_FILE = "study.json", "report.html"
 _HEADER = {"format": "dolab-study-results", "format_version": 1}
 _log = logging.getLogger(__name__)
 
@@ -51,8 +52,9 @@ def study(options: StudyOptions) -> dict[str, Any]:
 
     Returns:
         What `dolab study --json` prints: the `runs`, each with its `folder`, `status`, `counts` and any
-        `error`; the `report`'s path; whether all is `complete`; and the total `usage` and `cost`. A dry run
-        gives the `runs` and the totals as `preview` does, with the `images_to_draw`.
+        `error`; the `report`'s path; its `summary`, as text; whether all is `complete`; whether anything was
+        `new`; and the total `usage` and `cost`. A dry run gives the `runs` and the totals as
+        `preview` does, with the `images_to_draw`.
 
     Raises:
         InputError: If anything in the file is wrong, or `out` holds other files. No model has been called.
@@ -80,16 +82,33 @@ def study(options: StudyOptions) -> dict[str, Any]:
         chosen = {run: table for run, table in described.runs.items() if not only or run.entrant.key in only}
         if options.dry_run:
             return _forecast(chosen, options.cache)
+        with suppress(InputError, LookupError, TypeError, CheckFailed):  # it is then done again
+            stored = read_json(folder / INDEX_FILE)
+            if stored["complete"] and stored["digest"] == _digest(file, folder, described):
+                return {key: stored[key] for key in stored if key not in (*_HEADER, "digest")} | {
+                    "new": False
+                }
         entries = _do_runs(described, chosen, _budget_left(options.budget, folder, described), progress_for)
-        page = _write_report(entries, described.title, folder, progress_for)
+        summary = _write_report(entries, described.title, folder, progress_for)
         results = {
             "complete": all(entry.status == "complete" for entry in entries),
-            "report": page and str(page),
+            "new": True,
+            "report": summary and str(folder / PAGE_FILE),
+            "summary": summary,
             **_total_costs(entries).model_dump(),
             "runs": [each.model_dump(exclude=set() if each.error else {"error"}) for each in entries],
         }
-        write_json(folder / INDEX_FILE, _HEADER | results)
+        digest = _digest(file, folder, described) if results["complete"] else None
+        write_json(folder / INDEX_FILE, _HEADER | results | {"digest": digest})
         return results
+
+
+def _digest(file: Path, out: Path, described: Study) -> str:
+    """It changes with the study's file, with whatever decides a run, and with any file of the results."""
+    folders = [*(run.folder for run in described.runs), out / "tables", out / "figures"]
+    files = sorted([*out.glob(PAGE_FILE), *(path for folder in folders for path in folder.glob("[!.]*"))])
+    stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+    return hashlib.sha256(ascii([file.read_bytes(), versions(), folders, stamps]).encode()).hexdigest()
 
 
 def _check_runs(described: Study, *, with_data: bool) -> None:
@@ -149,22 +168,18 @@ def _add_outcome(entry: RunEntry, stored: StoredRun[Any, Any], run: PlannedRun) 
 
 def _write_report(
     entries: list[RunEntry], title: str | None, out: Path, progress_for: ProgressFor
-) -> Path | None:
+) -> dict[str, Any] | None:
+    """Return its first screen as text."""
     if not (runs := [entry.folder for entry in entries if entry.reported and entry.folder]):
         return None
-    tables, figures = out / "tables", out / "figures"
+    page, tables, figures = out / PAGE_FILE, out / "tables", out / "figures"
     for folder in (tables, figures):  # or the files of runs that have left the study would stay
-        remove_written(folder)
+        remove_written(folder, page)
     with progress_for("Writing the report") as progress:
-        return report(
-            runs,
-            out / "report.html",
-            tables=tables,
-            figures=figures,
-            title=title,
-            force=True,
-            progress=progress,
-        )
+        notices, table = write_report(runs, page, (), tables, figures, title, True, progress)
+    header = [f"{column.group}\n{column.name}".strip() for column in table.columns]
+    rows = [["" if cell is None else str(cell) for cell in row] for row in table.all_rows]
+    return {"header": header, "rows": rows, "notes": [table.note, *(notice.text for notice in notices)]}
 
 
 def _forecast(runs: Mapping[PlannedRun, str], cache: bool) -> dict[str, Any]:

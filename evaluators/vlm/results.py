@@ -21,6 +21,10 @@ from .rows import Cell, Row, Scope, over_seeds
 from .scores import CellScores, Summary
 
 AS_TEXT = ", as text"
+PROTOCOLS = {
+    "paper": "The paper protocol words prompts as CausalVLBench does, so text alone answers much.",
+    "strict": "The strict protocol leaves the state to be read from the picture.",
+}
 FIXED_ANSWERS = ("always-no", "always-yes", "copy")
 """The baselines that need no thought at all."""
 DECIDING_MARKS = ("restated", "timed_out", "shrunk")
@@ -114,8 +118,9 @@ def _result(model: str, entry: CellScores, scope: Scope, reader: "UnitReader") -
         description=spec.description,
         setting={
             "protocol": entry.protocol + (AS_TEXT if entry.state == "text" else ""),
-            "shots": entry.shots,
+            **({"trials": entry.max_trials} if entry.max_trials else {"shots": entry.shots}),
         },
+        meanings=[PROTOCOLS[entry.protocol]],
         measures=[_measure(metric, facts) for metric in (spec.metric(entry.headline), *others)],
         scores=entry.metrics,
         baselines=entry.baselines,
@@ -139,8 +144,6 @@ def _measure(metric: Metric, facts: FileFacts) -> Measure:
 
 
 def _notes(entry: CellScores) -> Iterator[str]:
-    if entry.max_trials:
-        yield f"Each episode of {entry.scene} allowed {entry.max_trials} trials."
     if entry.recallable:
         yield "A fixed graph can be recalled without looking."
 

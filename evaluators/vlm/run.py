@@ -181,35 +181,37 @@ class Run(StoredRun[RunConfig, Summary]):
         with path.open("rb") as lines:
             return sum(line.endswith(b"}\n") for line in lines)
 
-    @property
-    def samples_by_default(self) -> bool:
-        """Whether the model's own sampling is the usual way to ask its tasks."""
-        return any(task.kind.follows_trials for task in self.tasks.values())
-
-    def labels(self) -> dict[str, str]:
-        """By option, the words for each way in which the model was not asked as usual."""
-        config = self.config
-        labels = config.options.labels()
-        if config.options.trials == 1:
-            labels["trials"] = "1 trial"
-        own_sampling = config.requested_decoding.temperature is None and not self.samples_by_default
-        if own_sampling or config.temperature_refused:
-            labels["temperature"] = "sampled"
-        elif config.decoding.temperature:
-            labels["temperature"] = f"temperature {config.decoding.temperature:g}"
+    def labels(self, result: Result) -> dict[str, str]:
+        """The state and the number of trials are in a result's setting."""
+        config, decoding, unused = self.config, self.config.requested_decoding, {"state", "trials"}
+        usual = None
+        if isinstance(result, VlmResult):
+            usual = None if result.spec.kind.follows_trials else 0
+            if not result.cell.shots:
+                unused.add("selection")
+            if result.spec.asks_graph or not result.facts.fixed_graph:
+                unused.add("graph")
+        labels = {name: words for name, words in config.options.labels().items() if name not in unused}
+        if (temperature := None if result.task in decoding.own_sampling else decoding.temperature) != usual:
+            labels["temperature"] = "sampled" if temperature is None else f"temperature {temperature:g}"
         if config.own_templates:
             labels["templates"] = "other prompts"
-        return dict(sorted(labels.items(), key=lambda label: label[0] == "state"))
+        return labels
 
     def conditions(self) -> Mapping[str, object]:
         return self.config.asking()
 
     def model_identity(self) -> object:
-        return self.config.model_identity, self.config.decoding, self.config.own_templates
+        """Replies that were made elsewhere have nothing in common but the name that the user gave them."""
+        config = self.config
+        return None if config.model.startswith("replies:") else (config.model_identity, config.own_templates)
 
     @cached_property
     def cell_results(self) -> list[VlmResult]:
-        return results_of(self.scores, self.scope, self.rows)
+        results = results_of(self.scores, self.scope, self.rows)
+        for result in results if self.config.temperature_refused else ():
+            result.notes = [*result.notes, "The server sampled at a temperature of its own."]
+        return results
 
     def results(self) -> Sequence[Result]:
         return self.cell_results

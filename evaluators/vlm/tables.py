@@ -23,36 +23,19 @@ def run_blocks(results: Sequence[VlmResult], *, details: bool) -> Iterator[Table
         yield Notice("If --max-tokens cut the truncated replies, raise that and go on.")
 
 
-def confusion_names(results: Sequence[VlmResult]) -> list[str]:
-    matrices = filter(None, (result.entry.confusion for result in results))
-    return list(dict.fromkeys(name for matrix in matrices for name in matrix.names))
-
-
-def confusion_counts(result: VlmResult, names: Sequence[str]) -> list[list[float]]:
-    """A line for each true name, and a column for each given one and then for the unread."""
-    matrix = result.entry.confusion
-    assert matrix is not None
-    found = {
-        (true, given): count
-        for true, counts, unread in zip(matrix.names, matrix.counts, matrix.unread, strict=True)
-        for given, count in zip([*matrix.names, None], [*counts, unread], strict=True)
-    }
-    return [[found.get((true, given), 0) for given in (*names, None)] for true in names]
-
-
 def confusion_table(results: Sequence[VlmResult]) -> Table:
-    names = confusion_names(results)
-    rows: list[list[Value]] = [
-        [
-            *(result.model, result.cell.shots, true),
-            *(Score(count, COUNT, minor=True) if count % 1 else int(count) for count in counts),
-        ]
-        for result in results
-        for true, counts in zip(names, confusion_counts(result, names), strict=True)
-    ]
+    """The page shades each count by its share of its line."""
+    matrices = {result: result.entry.confusion for result in results if result.entry.confusion}
+    names = list(dict.fromkeys(name for matrix in matrices.values() for name in matrix.names))
+    rows: list[list[Value]] = []
+    for result, matrix in matrices.items():
+        for true, counts, unread in zip(matrix.names, matrix.counts, matrix.unread, strict=True):
+            given, total = dict(zip(matrix.names, counts, strict=True)), sum(counts) + unread or 1
+            line = [*(given.get(name, 0) for name in names), unread]
+            cells = (Score(x, COUNT, minor=True, words=f"{round(x, 2):,.10g}", shade=x / total) for x in line)
+            rows.append([result.model, result.cell.shots, true, *cells])
     header = [*columns("model", "shots", "true"), *(Column(name, "answered") for name in (*names, UNREAD))]
-    title = _titled("Confusion counts", results[0])
-    return Table("confusion", title, header, rows, CONFUSION, keys=3, folded=True)
+    return Table("confusion", _titled("Confusion", results[0]), header, rows, CONFUSION, keys=3)
 
 
 def breakdown_tables(results: Sequence[VlmResult]) -> Iterator[Table]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import combinations
-from urllib.parse import urlencode
 
 from ....core.errors import InputError
 from ...backends.generators.images import read_pixels
-from ...report.blocks import Block, Glossary, Picture, Pictures, Section
+from ...report.blocks import Block, Glossary, Picture, Pictures, Section, link
 from ...report.runs import ReportedRun
 from ...report.samples import SIDES, webp
 from ...runs.formatting import SHARE
@@ -30,14 +30,20 @@ def agreement_sections(runs: Sequence[ReportedRun[CFRun]]) -> Iterator[Section]:
         if first.judge_identity != second.judge_identity and (
             images := same_images(first.images, second.images)
         ):
-            ours, theirs = (f"{each.run.judge_name} in {each.folder}" for each in pair)
+            ours, theirs = (f"{each.run.judge_name} on {each.run.generator_name}" for each in pair)
+            if (ours, theirs) in agreements or ours == theirs:
+                ours, theirs = (f"{each.run.judge_name} in {each.folder}" for each in pair)
             agreements[ours, theirs] = found = agreement((first.groups, second.groups), images)
             if pictures := list(_disputed(first, second, found)):
                 title = f"Where {ours} and {theirs} differ most"
                 galleries.append(Pictures(title, pictures, folded=bool(galleries)))
     if agreements:
-        blocks: list[Block] = [Glossary(TERMS), agreement_table(agreements), *galleries]
-        yield Section("agreement", "Judge agreement", "", blocks, tab="Agreement")
+        blocks: list[Block] = [
+            Glossary(TERMS),
+            replace(agreement_table(agreements), printed=True),
+            *galleries,
+        ]
+        yield Section("agreement", "Agreement", "How far two judges of the same images agree.", blocks)
 
 
 def _disputed(first: CFRun, second: CFRun, found: Agreement) -> Iterator[Picture]:
@@ -50,4 +56,4 @@ def _disputed(first: CFRun, second: CFRun, found: Agreement) -> Iterator[Picture
                 data = webp(read_pixels(first.folder, image.drawing), SIDES[-1])
         sides = [(first, scores["first"]), (second, scores["second"])]
         lines = [f"{run.judge_name}: {SHARE.write(score)}" for run, score in sides]
-        yield Picture(data, [scores["name"], *lines], f"#images?{urlencode({'text': image.entry.prompt})}")
+        yield Picture(data, [scores["name"], *lines], link("images", text=image.entry.prompt))

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from ...report.blocks import Statement, counted, spaced
-from ...report.verdicts import with_p
-from ...runs.formatting import SHARE
+from ...runs.formatting import SHARE, write_p
 from ...runs.statistics import is_ahead, paired_difference
 from ..run import CFRun
 from ..scores import CalibrationScores
@@ -55,7 +54,7 @@ def _verdict(scores: CalibrationScores) -> Statement:
             "bad",
         )
     if is_ahead(lead):
-        return Statement(with_p(f"The judge beats chance: {counts}", lead), "good")
+        return Statement(f"The judge beats chance (p: {write_p(lead['p'])}): {counts}.", "good")
     if right == groups:
         return Statement(f"Too few groups to tell the judge from chance: {counts}.")
     verdict = "cannot be told from chance" if right > wrong else "is no better than chance"

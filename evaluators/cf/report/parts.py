@@ -5,12 +5,11 @@ from dataclasses import replace
 from itertools import combinations
 
 from ....datasets.suites.groups import LEVELS
-from ...report.blocks import Block, Figures, Notice, Statement, Table, counted
-from ...report.figures import INTERVAL_LINES, dot_plot
+from ...report.blocks import Block, Notice, Statement, Table, link
 from ...report.parts import Details, Part
 from ...report.runs import ReportedRun
 from ...report.scores import comparable, stem, titled
-from ...report.tables import differences_table, score_of
+from ...report.tables import differences_table
 from ...runs.compare import compare_results
 from ...runs.formatting import SHARE
 from ...runs.results import Result
@@ -25,11 +24,11 @@ from .samples import sample_parts
 def parts(runs: Sequence[ReportedRun[CFRun]]) -> Iterator[Part]:
     for each in runs:
         if missing := _missing(each.run):
-            lack = f"{each.folder} lacks {missing:,} of {len(each.run.images):,}"
+            lack = f"{each.name} lacks {missing:,} of {len(each.run.images):,}"
             remedy = "They score 0, so its scores are too low. When they arrive, run the same command again."
             yield Notice(f"Missing images: {lack}. {remedy}", alarming=True)
         if not each.run.judge_name:
-            yield Notice(f"{each.folder} has no judge yet, so it has images and no scores.")
+            yield Notice(f"{each.name} has no judge yet, so it has images and no scores.")
     run_of = {result: each.run for each in runs for result in each.results}
     for results in comparable(run_of):
         own = {result: run_of[result] for result in results}
@@ -51,18 +50,15 @@ def _named(result: Result, tables: Iterable[Table]) -> list[Block]:
     return [replace(x, name=stem(result, x.name), title=titled(result, x.title)) for x in tables]
 
 
-def _judges(runs: Mapping[Result, CFRun]) -> Iterator[Details]:
-    """The calibrations on one suite."""
+def _judges(runs: Mapping[Result, CFRun]) -> Iterator[Part]:
+    """The calibrations on one suite. The first screen says whether each judge can be trusted."""
     scores = {x.model: run.scores for x, run in runs.items() if isinstance(run.scores, CalibrationScores)}
-    statements = [
-        Statement(f"{name}: {said}", said.tone) if len(scores) > 1 else said
-        for name, own in scores.items()
-        for said in calibration_statements(own)
-    ]
+    for result in runs:
+        said = list(calibration_statements(scores[result.model]))
+        yield Details(result, statements=said)
+        yield from (Notice(f"{result.model}: {each}", alarming=each.tone == "bad") for each in said[:1])
     first = next(iter(runs))
-    above: list[Block] = [Notice(said.text, alarming=said.tone == "bad") for said in statements]
-    yield Details(first, above=above, below=_named(first, calibration_tables(scores)))
-    yield from (Details(result, statements=statements) for result in runs)
+    yield Details(first, below=_named(first, calibration_tables(scores)))
 
 
 def _generators(runs: Mapping[Result, CFRun], trust: Statement) -> Iterator[Details]:
@@ -72,24 +68,11 @@ def _generators(runs: Mapping[Result, CFRun], trust: Statement) -> Iterator[Deta
     paired = compare_results([(x, y) for x, y in combinations(scored, 2) if x.can_compare(y)])
     tables = [replace(differences_table(paired), folded=True)] if paired else []
     below = _named(first, [gate_table(scores), *tables, *breakdown_tables(scores)])
-    if scored:
-        rows = {x.model: {y.name: score_of(x, y) for y in x.measures if y.name in LEVELS} for x in scored}
-        figure = dot_plot(
-            stem(first, "levels"), first.data_name, rows, axis="score after the gate", series=LEVELS
-        )
-        below.insert(0, Figures("The three levels", INTERVAL_LINES, [figure]))
     yield Details(first, above=[Notice(trust.text, alarming=trust.tone == "bad")], below=below)
     for result in scored:
         ordinary, told = (SHARE.write(result.scores[level]["value"]) for level in LEVELS[:2])
         levels = (
             f"It scores {ordinary} on the ordinary world, and {told} when told what the altered law does."
         )
-        others = [said for other, run in runs.items() if other is not result for said in _caveats(other, run)]
-        yield Details(result, statements=[*others, Statement(levels), trust])
-
-
-def _caveats(result: Result, run: CFRun) -> Iterator[Statement]:
-    if missing := _missing(run):
-        yield Statement(f"{result.model} scores 0 on {counted(missing, 'missing image')}.", "bad")
-    if result.remarks:
-        yield Statement(f"The verdicts on {result.model}: {', '.join(result.remarks)}.")
+        images = Statement("Its images", link=link("images", model=result.model))
+        yield Details(result, statements=[Statement(levels), trust, images])

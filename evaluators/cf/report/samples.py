@@ -24,10 +24,12 @@ _HEADER = ("run", *_COPIED, "sample", "dimension", "weight", "question", "status
 def sample_parts(runs: Sequence[ReportedRun[CFRun]]) -> Iterator[Part]:
     samples = Samples("images", "Judged images", INTRO, shrink=True)
     for each in sorted(runs, key=lambda each: each.run.is_calibration):
-        for name, images in each.run.units.items():
+        for name, images in () if each.repeats else each.run.units.items():
             entry, outcome = images[0].entry, _outcome(each.run, images)
             samples.add(
-                (each, entry.discipline, entry.diagnostic, *outcome), partial(_card, each, name, images)
+                (each, entry.discipline, entry.diagnostic, *outcome),
+                partial(_card, each, name, images),
+                good=outcome[0] in GOOD,
             )
     yield from (samples, Records("verdicts", _HEADER, _verdicts(runs)))
 
@@ -37,8 +39,13 @@ def _card(source: ReportedRun[CFRun], name: str, images: Sequence[JudgedImage]) 
     task = spaced(entry.diagnostic) or ("calibration" if run.is_calibration else "three levels")
     return Card(
         title=name,
-        about=" · ".join(filter(None, [source.folder, task, run.generator_name, run.judge_name])),
-        facets={"run": source.folder, "discipline": entry.discipline or "(none)", "task": task},
+        about=" · ".join(filter(None, [source.name, task, run.judge_name and f"judged by {run.judge_name}"])),
+        facets={
+            "model": source.name,
+            "judge": run.judge_name or "(none)",
+            "discipline": entry.discipline or "(none)",
+            "task": task,
+        },
         outcome=outcome,
         good=outcome[0] in GOOD,
         # Each sample number makes a line of three.

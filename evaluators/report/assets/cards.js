@@ -13,21 +13,24 @@ function enlarge(image) {
   const large = make("div", "", image.cloneNode());
   large.tabIndex = 0; // so that the arrow keys scroll a picture that is larger than the window
   dialog.replaceChildren(large, make("p", "", image.alt, make("button", "", "Close")));
-  dialog.onclick = () => dialog.close();
+  // It has an entry of its own in the history, so that Back closes it.
+  history.pushState("enlarged", "");
+  onpopstate = dialog.onclick = () => dialog.close();
+  dialog.onclose = () => history.state === "enlarged" && history.back();
   dialog.showModal();
 }
 
 function picture(image, images) {
-  let shown = make("div", "absent", image.key ? "image left out" : "no image");
-  if (Object.hasOwn(images, image.key)) {
+  let shown = make("div", "absent", "no image");
+  if (image.svg || Object.hasOwn(images, image.key)) {
     const small = make("img");
-    small.src = `data:image/webp;base64,${images[image.key]}`;
+    small.src = image.svg ? `data:image/svg+xml,${encodeURIComponent(image.svg.toWellFormed())}` : `data:image/webp;base64,${images[image.key]}`;
     small.alt = image.caption;
     shown = make("button", "enlarge", small);
     shown.title = "Enlarge";
     shown.onclick = () => enlarge(small);
   }
-  return make("figure", "", shown, make("figcaption", "", image.caption));
+  return make("figure", image.svg ? "drawing" : "", shown, make("figcaption", "", image.caption));
 }
 
 function paragraph({ title, subtitle, text, alert }) {
@@ -85,14 +88,17 @@ function showCard(card, images) {
     ? make("div", "sides", pictures.length ? gallery() : null, answersOf(card))
     : make("div", `levels of${pictures.length}`, pictures);
   const badges = card.outcome.map((name, place) => make("span", card.good && !place ? "badge good" : "badge", name));
-  const article = make("article", "card", make("h4", "", card.title, badges), make("p", "about", card.about), body);
+  const shown = make("div", "pictures", card.demonstrations.map((image) => picture(image, images)));
+  const before = card.demonstrations.length ? make("details", "demonstrations", make("summary", "", "demonstrations"), shown) : null;
+  const article = make("article", "card", make("h4", "", card.title, badges), make("p", "about", card.about), body, before);
   article.tabIndex = -1;
   return article;
 }
 
-// The prompts and replies that a search looks through.
+// What a search looks through.
 function textsOf(card) {
   return [
+    card.title,
     ...card.exchanges.flatMap(({ prompt, turns }) => [prompt, ...turns.map(([, text]) => text)]),
     ...card.images.flatMap(({ notes }) => notes.flatMap(({ subtitle, text }) => [subtitle, text])),
   ];

@@ -29,10 +29,8 @@ function containing(cards, sought) {
 // Returns a function that shows what an address's parameters ask for.
 async function openBrowser(section, remember) {
   const part = (selector) => section.querySelector(selector);
-  const stored = await unpack(part(".card-data").textContent);
+  const cards = await unpack(part(".card-data").textContent);
   const images = JSON.parse(part(".image-data").textContent);
-  const lacksImages = (card) => card.images.some(({ key }) => key && !Object.hasOwn(images, key));
-  const cards = [...stored.filter((card) => !lacksImages(card)), ...stored.filter(lacksImages)];
   const valuesOf = (card, select) => [card.facets[select.name] ?? card[select.name] ?? []].flat().map(String);
   const selects = [...section.querySelectorAll(".filters select")];
   const controls = [...selects, part(".filters input")];

@@ -1,29 +1,39 @@
-// One section shows at a time. The address says which, and how: #target?shots=4, #samples?outcome=wrong&page=2.
+// One section shows at a time. The address says which, and how: #scores?shots=4, #samples?outcome=wrong&page=2.
 
 const sections = [...document.querySelectorAll("main > section")];
 const tabOf = (section) => document.querySelector(`nav a:nth-child(${sections.indexOf(section) + 1})`);
 const browsers = new Map();
-const lastChosen = new Map(); // so that the shots picked in one section hold in the next
 
 function remember(section, settings) {
   const query = new URLSearchParams(settings).toString();
   const address = `#${section.id}${query && "?"}${query}`;
-  if (section.matches(".browser")) tabOf(section).href = address;
-  if (section.matches(".current")) history.replaceState(null, "", address);
+  tabOf(section).href = address;
+  if (section.matches(".current")) history.replaceState(history.state, "", address);
 }
 
-function applyChoices(section) {
+// Blocks that depend on a choice offer it, once the blocks around them have been chosen.
+function applyChoices(section, wanted) {
+  const offered = new Map();
   const chosen = new Map();
-  for (const choice of section.querySelectorAll(".choice")) {
-    const options = [...choice.querySelectorAll("input")];
-    const option = options.find(({ value }) => value === lastChosen.get(choice.dataset.name)) ?? options[0];
-    option.checked = true;
-    chosen.set(choice.dataset.name, option.value);
+  const blocks = [...section.querySelectorAll("[data-when]")];
+  const choiceOf = (block) => Object.entries(JSON.parse(block.dataset.when))[0];
+  for (const name of new Set(blocks.map((block) => choiceOf(block)[0]))) {
+    const own = blocks.filter((block) => choiceOf(block)[0] === name && !block.parentElement.closest("[hidden]"));
+    const values = [...new Set(own.map((block) => choiceOf(block)[1]))];
+    if (values.length) chosen.set(name, values.includes(wanted.get(name)) ? wanted.get(name) : values[0]);
+    if (values.length > 1) offered.set(name, values);
+    for (const block of own) block.hidden = choiceOf(block)[1] !== chosen.get(name);
   }
-  for (const block of section.querySelectorAll("[data-when]")) {
-    const conditions = Object.entries(JSON.parse(block.dataset.when));
-    block.hidden = conditions.some(([name, values]) => chosen.has(name) && !values.includes(chosen.get(name)));
-  }
+  const selects = [...offered].map(([name, values]) => {
+    const select = make("select", "", values.map((value) => new Option(value, value)));
+    Object.assign(select, { name, value: chosen.get(name) });
+    select.onchange = () => {
+      applyChoices(section, chosen.set(name, select.value));
+      section.querySelector(`select[name=${name}]`).focus();
+    };
+    return select;
+  });
+  section.querySelector(".filters").replaceChildren(...selects.map((select) => make("label", "", select.name, select)));
   remember(section, chosen);
 }
 
@@ -44,19 +54,18 @@ function followAddress() {
     section.classList.toggle("current", section === current);
     tabOf(section).ariaCurrent = section === current ? "page" : null;
   }
-  if (current.matches(".browser")) showSamples(current, parameters);
-  else for (const [name, value] of parameters) lastChosen.set(name, value);
-  sections.filter((section) => !section.matches(".browser")).forEach(applyChoices);
+  (current.matches(".browser") ? showSamples : applyChoices)(current, parameters);
   document.querySelector("main").classList.add("ready");
-  const tab = tabOf(current);
-  tab.parentElement.scrollLeft = tab.offsetLeft - (innerWidth - tab.offsetWidth) / 2;
   scrollTo(0, 0);
 }
 
-for (const choice of document.querySelectorAll(".choice")) {
-  choice.onchange = ({ target }) => {
-    lastChosen.set(choice.dataset.name, target.value);
-    applyChoices(choice.closest("section"));
+// Following a link would take the focus out of the tab bar.
+for (const tab of document.querySelectorAll("nav a")) {
+  tab.onclick = (event) => {
+    if (event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    history.pushState(null, "", tab.href);
+    followAddress();
   };
 }
 history.scrollRestoration = "manual";

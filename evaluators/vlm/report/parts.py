@@ -5,21 +5,19 @@ from dataclasses import replace
 from itertools import combinations
 
 from ....datasets.audit.guess import guess_targets
-from ...report.blocks import Block, Table, grouped
+from ...report.blocks import Block, Statement, Table, When, grouped
 from ...report.data_files import DataFiles
 from ...report.parts import Details, Part
 from ...report.runs import ReportedRun
-from ...report.scores import by_data, comparable, stem
+from ...report.scores import SHOTS, by_data, comparable, shots_of, stem
 from ...runs.statistics import Estimate
 from ..results import VlmResult
 from ..run import Run, check_same_tasks
 from ..tables import breakdown_tables, confusion_table
-from .confusion import confusion_figures
-from .edges import edge_blocks
-from .episodes import episode_sections
+from .graphs import edge_blocks
 from .observed import Observations, Observed
 from .samples import sample_parts
-from .seeing import seeing_sections
+from .seeing import seeing_details
 
 AFTER_ALONE = "after state alone"
 AFTER_ALONE_NOTE = (
@@ -32,14 +30,28 @@ AFTER_ALONE_NOTE = (
 def parts(runs: Sequence[ReportedRun[Run]], data: DataFiles) -> Iterator[Part]:
     for first, second in combinations(runs, 2):
         check_same_tasks(first.run, second.run)
-    observed = {result: Observed(each.run) for each in runs for result in each.run.cell_results}
+    observed: dict[VlmResult, Observed] = {}
+    for each in runs:
+        options = each.run.config.options
+        shown = (result for result in each.run.cell_results if result in each.results)
+        observed |= {result: Observed(options.images and options.state == "image") for result in shown}
     yield from sample_parts(runs, data, lambda result, row: observed[result].add(row))
     _add_after_alone([result for result in observed if result.spec.kind.asks_target], data)
-    yield from (Details(result, saw_pictures=each.by_picture) for result, each in observed.items())
+    yield from seeing_details(observed)
+    yield from (Details(result, statements=list(_weakest(result))) for result in observed)
     for own in comparable(observed):
-        yield Details(own[0], below=list(_task_blocks([result for result in own if result.n], observed)))
-    yield from seeing_sections(observed)
-    yield from episode_sections(observed)
+        blocks = [x for file in by_data(x for x in own if x.n) for x in _file_blocks(file, observed)]
+        yield Details(own[0], below=blocks)
+
+
+def _weakest(result: VlmResult) -> Iterator[Statement]:
+    """The target on whose rows it does worst, if that is below its interval on all rows."""
+    measure, parts = result.headline, result.entry.by_target.items()
+    scores = {name: x for name, part in parts if (x := part.metrics[measure.name]["value"]) is not None}
+    if scores and not measure.lower_is_better and (ci := result.scores[measure.name]["ci"]):
+        worst = min(scores, key=scores.__getitem__)
+        if scores[worst] < ci[0]:
+            yield Statement(f"Weakest where the target is {worst} ({measure.scale.write(scores[worst])}).")
 
 
 def _add_after_alone(results: Sequence[VlmResult], data: DataFiles) -> None:
@@ -52,13 +64,16 @@ def _add_after_alone(results: Sequence[VlmResult], data: DataFiles) -> None:
                 result.footnotes = [*result.footnotes, AFTER_ALONE_NOTE]
 
 
-def _task_blocks(results: Sequence[VlmResult], observed: Observations) -> Iterator[Block]:
-    files = by_data(results)
-    if results and results[0].spec.asks_graph:
-        yield from edge_blocks(files, observed)
-    yield confusion_figures([own for own in files if own[0].entry.confusion])
-    for own in files:
-        tables: list[Table] = [confusion_table(own)] if own[0].entry.confusion else []
-        if not own[0].steps:
+def _file_blocks(results: Sequence[VlmResult], observed: Observations) -> Iterator[Block]:
+    first = results[0]
+    if len({result.entry.max_trials for result in results}) > 1:
+        from .trials import trials_figure
+
+        yield trials_figure(results)
+    for shots, own in sorted(grouped(results, shots_of).items()):
+        tables: list[Table] = [confusion_table(own)] if first.entry.confusion else []
+        if not first.steps:
             tables += breakdown_tables(own)
-        yield from (replace(table, name=stem(own[0], table.name, own[0].data_name)) for table in tables)
+        blocks = [*edge_blocks(own, observed)] if first.spec.asks_graph else []
+        blocks += [replace(x, name=stem(first, x.name, first.data_name, f"{shots}-shot")) for x in tables]
+        yield When({SHOTS: str(shots)}, blocks)

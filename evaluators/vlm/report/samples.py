@@ -2,21 +2,31 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 
+import numpy as np
+import PIL.Image
+
+from ....core.errors import InputError
+from ....datasets.store.layout import Array
 from ....datasets.store.pairs import Pair
-from ...report.blocks import Table, Value, columns, spaced
+from ...report.blocks import Statement, Table, Value, columns, link, spaced
 from ...report.data_files import DataFiles
-from ...report.parts import Part, Records
+from ...report.parts import Details, Part, Records
 from ...report.runs import ReportedRun
 from ...report.samples import Card, Exchange, Image, Samples
+from ...runs.results import Result
 from ...tasks.answers import as_text
+from ...tasks.experiments.answers import STOP, write_labels
+from ...tasks.question import Framing
 from ...tasks.records import STATUSES, Record, Turn
-from ...tasks.task import is_right
+from ...tasks.task import Task, TaskSpec, is_right
 from ..results import DECIDING_MARKS, VlmResult, read_rows
-from ..rows import Row
+from ..rows import Cell, Row
 from ..run import Run
-from .episodes import captioned_pictures, read_picture
+from ..turns import picture_path
+from .graphs import as_svg, graph_of_episode, graph_of_row
 
 INTRO = "A sample is one row's questions in one task. It is right if every answer is."
 MOST_UNREAD = 1_000  # different unread replies that are counted for each run and task
@@ -34,19 +44,41 @@ def sample_parts(
     runs: Sequence[ReportedRun[Run]], data: DataFiles, see: Callable[[VlmResult, Row], None] | None = None
 ) -> Iterator[Part]:
     """The samples, the table of unread replies and replies.csv. `see` is shown every row that is read."""
-    sizes = [size for each in runs for size in each.run.sizes.values()]
-    samples = Samples("samples", "Samples", INTRO, sizes, left_out=data.notes)
+    sizes = [result.n for each in runs for result in each.results]
+    samples, cards = Samples("samples", "Samples", INTRO, sizes, left_out=data.notes), _Cards(data)
     unread: Unread = defaultdict(Counter)
     for each in runs:
-        for result, row in read_rows(each.run.cell_results):
+        shown_as, seeded = {x: _shown_as(x, each.results) for x in each.run.cell_results}, each.run.cells
+        outcomes: dict[Result, Counter[str]] = defaultdict(Counter)
+        for own, row in read_rows(each.run.cell_results):
+            if not (result := shown_as[own]):
+                continue
             if see:
-                see(result, row)
+                see(own, row)
             _count_unread(row, unread[each.folder, row.task.name])
             # Seeds that change no request share one reply.
-            for records in row.by_seed if each.run.cells[row.cell] else row.by_seed[:1]:
-                card = partial(_card, each, result, row, records, data)
-                samples.add((result, *_outcome(records)), card)
+            for records in row.by_seed if seeded[row.cell] else row.by_seed[:1]:
+                outcome = _outcome(records)
+                outcomes[result][outcome[0]] += 1
+                card = partial(cards.card, each.run, result, row, records)
+                samples.add((result, *outcome), card, good=outcome == ["right"])
+        yield from (Details(x, statements=list(_went_wrong(x, counts))) for x, counts in outcomes.items())
     yield from (samples, _unread_table(unread), Records("replies", _HEADER, _replies(runs)))
+
+
+def _shown_as(own: VlmResult, results: Sequence[Result]) -> Result | None:
+    """The result that its rows count in: itself, or one of another kind that is made of its scene's rows."""
+    return next((x for x in results if x is own or (type(x) is not VlmResult and x.scene == own.scene)), None)
+
+
+def _facets(result: Result) -> dict[str, str | int]:
+    return {"model": result.model, "scene": result.scene, "task": result.task, **result.setting}
+
+
+def _went_wrong(result: Result, outcomes: Counter[str]) -> Iterator[Statement]:
+    for outcome in filter(outcomes.get, ("wrong", "failed")):
+        address = link("samples", **_facets(result), outcome=outcome)
+        yield Statement(f"{outcomes[outcome]:,} of {outcomes.total():,} samples {outcome}", link=address)
 
 
 def _outcome(records: Sequence[Record]) -> list[str]:
@@ -58,54 +90,103 @@ def _outcome(records: Sequence[Record]) -> list[str]:
     ]
 
 
-def _card(
-    source: ReportedRun[Run], result: VlmResult, row: Row, records: Sequence[Record], data: DataFiles
-) -> Card:
-    first, cell, task, options = records[0], row.cell, row.task, source.run.config.options
-    about = [source.name, f"{cell.protocol} protocol", f"{cell.shots}-shot", f"row {row.index}"]
-    if source.run.cells[cell]:
-        about.append(f"seed {first['seed']}")
-    if shown := first.get("demonstrations"):
-        about.append(f"after demonstration rows {', '.join(map(str, shown))}")
-    pair, outcome = data.pair(cell.file, row.index), _outcome(records)
-    # A record with no digest is too old to hold its intervention, which every task but the graph's stated.
-    stated = "intervention" in first if "state_digest" in first else not task.asks_graph
-    intervened = task.shows_after or stated
-    images: list[Image] = []
-    if task.kind.follows_trials:
-        images += [
-            Image(caption[0], name, partial(read_picture, source.run.folder, name))
-            for name, caption in captioned_pictures(first)
-            if name
-        ]
-    elif pair and data.files[cell.file].size and "turns" not in first:
-        images += _images(row, pair, intervened=intervened, sent=options.images and options.state == "image")
-    return Card(
-        title=f"{result.data_name} · {task.name}",
-        about=" · ".join(about),
-        facets={"model": source.name, "scene": result.data_name, "task": task.name, **result.setting},
-        outcome=outcome,
-        good=outcome[0] == "right",
-        images=images,
-        exchanges=[_exchange(record, row) for record in records],
-        intervention=_intervention(first, pair) if intervened else "",
-    )
+class _Cards:
+    def __init__(self, data: DataFiles) -> None:
+        self._data = data
+        self._pair = cache(data.pair)
+        self._demonstration = cache(self._read_demonstration)  # many rows have the same ones
+
+    def card(self, run: Run, result: Result, row: Row, records: Sequence[Record]) -> Card:
+        first, cell, task, options = records[0], row.cell, row.task, run.config.options
+        about = [result.model, f"{cell.protocol} protocol", f"{cell.shots}-shot", f"row {row.index}"]
+        if run.cells[cell]:
+            about.append(f"seed {first['seed']}")
+        pair, outcome = self._pair(cell.file, row.index), _outcome(records)
+        # A record with no digest is too old to hold its intervention, which all tasks but the graph's stated.
+        stated = "intervention" in first if "state_digest" in first else not task.asks_graph
+        intervened, sent = task.shows_after or stated, options.images and options.state == "image"
+        images: list[Image] = []
+        if task.kind.follows_trials:
+            images += [
+                Image(text, x, partial(_read_picture, run.folder, x)) for x, text in _trials(first) if x
+            ]
+            images.append(Image("its graph, against the true one", svg=as_svg(graph_of_episode(first))))
+        elif pair and "turns" not in first:
+            images += self._images(cell, task, pair, intervened=intervened, sent=sent)
+        if task.asks_graph:
+            images.append(Image("its graph, against the true one", svg=as_svg(graph_of_row(records))))
+        steps, stored = row.facts.steps, f"Intervention: {first.get('intervention') or first['target']}"
+        return Card(
+            title=f"{result.scene}/{row.index} · {result.task}" + (f" · {steps:,} steps" if steps else ""),
+            about=" · ".join(about),
+            facets=_facets(result),
+            outcome=outcome,
+            good=outcome[0] == "right",
+            images=images,
+            exchanges=[_exchange(record, row) for record in records],
+            intervention=(_intervention(pair) if pair else stored) if intervened else "",
+            demonstrations=[
+                image
+                for index in first.get("demonstrations", ())
+                for image in self._demonstration(cell._replace(shots=0), run, index, sent=sent)
+            ],
+        )
+
+    def _read_demonstration(self, cell: Cell, run: Run, index: int, *, sent: bool) -> list[Image]:
+        """Its pictures. The last one's caption has what was supposed, and the answer that was shown."""
+        pair, task, said = self._pair(cell.file, index), run.tasks[cell.task], [f"Row {index}."]
+        if pair is None:
+            return [Image(said[0])]
+        if isinstance(task, Task):  # a user's task is read without its code
+            (question, answer), *others = task.play(self._data.files[cell.file], pair, Framing(cell.protocol))
+            if question.intervention or question.supposition:
+                said.append(_intervention(pair))
+            if not others:
+                said.append(f"Answer: {as_text(answer)}")
+        shown = self._images(cell, task, pair, intervened=task.shows_after, sent=sent)
+        *earlier, last = list(shown) or [Image("")]
+        return [*earlier, Image(f"{last.caption}. {' '.join(said)}".lstrip(". "), last.key, last.read)]
+
+    def _images(
+        self, cell: Cell, task: TaskSpec, pair: Pair, *, intervened: bool, sent: bool
+    ) -> Iterator[Image]:
+        readers = {f"evidence: {each.name}": each.read_image for each in pair.evidence}
+        shown = [*readers, *task.shows] if sent else []
+        readers["before"] = pair.before.read_image
+        if intervened:
+            readers["after"] = pair.after.read_image
+        for place, (name, read) in enumerate(readers.items() if self._data.files[cell.file].size else ()):
+            caption = name if name in shown else f"{name} (not shown to the model)"
+            yield Image(caption, f"{cell.file[:8]}.{pair.index}.{place}", read)
 
 
-def _images(row: Row, pair: Pair, *, intervened: bool, sent: bool) -> Iterator[Image]:
-    readers = {f"evidence: {each.name}": each.read_image for each in pair.evidence}
-    shown = [*readers, *row.task.shows] if sent else []
-    readers["before"] = pair.before.read_image
-    if intervened:
-        readers["after"] = pair.after.read_image
-    for place, (name, read) in enumerate(readers.items()):
-        caption = name if name in shown else f"{name} (not shown to the model)"
-        yield Image(caption, f"{row.cell.file[:8]}.{pair.index}.{place}", read)
+def _trials(record: Record) -> Iterator[tuple[str, str]]:
+    """The name of each picture of an episode, or "" if it is not kept, and the move that led to it."""
+    turns, seen = record["turns"], iter(record["details"]["seen"])
+    rest = next(seen)["labels"]
+    captions = ["At the start"]
+    for number, turn in enumerate((turn for turn in turns if turn["parsed"] != STOP), 1):
+        if turn["parsed"] is None:
+            captions.append(f"Trial {number} is wasted: its reply was {turn['status']}.")
+        else:
+            labels = next(seen)["labels"]
+            changed = {name: label for name, label in (labels or rest).items() if label != rest[name]}
+            outcome = f"Changed: {write_labels(changed)}" if labels else "The scene refused it."
+            captions.append(f"Trial {number} holds {write_labels(turn['parsed'])}. {outcome}")
+    shown: list[Turn | Record] = [*turns, record]
+    # The picture after a stop shows nothing new, and has no caption.
+    return zip((each.get("picture", "") for each in shown), captions, strict=False)
 
 
-def _intervention(record: Record, pair: Pair | None) -> str:
-    if pair is None:
-        return f"Intervention: {record.get('intervention') or record['target']}"
+def _read_picture(folder: Path, name: str) -> Array:
+    try:
+        with PIL.Image.open(picture_path(folder, name)) as image:
+            return np.asarray(image.convert("RGB"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"a turn's picture in {folder.name}: {name}") from error
+
+
+def _intervention(pair: Pair) -> str:
     if pair.intervention:
         return f"Intervention: suppose that {pair.intervention}."
     if not pair.target:
@@ -162,10 +243,13 @@ def _unread_table(unread: Unread) -> Table:
 
 def _replies(runs: Sequence[ReportedRun[Run]]) -> Iterator[Sequence[object]]:
     for each in runs:
-        scenes = {result.data: result.data_name for result in each.run.cell_results}
+        results = {result.cell: result for result in each.run.cell_results}
+        shown = [*each.results, *each.repeats]
+        names = {cell: (_shown_as(x, shown) or x).model for cell, x in results.items()}
         for record in each.run.records():
+            cell = Cell.of(record)
             yield (
-                *(each.folder, each.name, scenes[record["file"]], *map(record.get, _COPIED)),
+                *(each.folder, names[cell], results[cell].data_name, *map(record.get, _COPIED)),
                 " → ".join(record["question"] or ()),
                 None if record["parsed"] is None else as_text(record["parsed"]),
                 as_text(record["answer"]),

@@ -17,7 +17,7 @@ from ...datasets.store.layout import Array
 from .blocks import grouped
 
 DEPTH = 60  # samples of one outcome in one result, at most
-GOOD_WEIGHT = 4  # so many samples that went wrong are kept for each that went well
+GOOD_WEIGHT = 4  # so many samples that went wrong get room for each that went well
 MOST_SAMPLES = 8_000
 MOST_CHARACTERS = 24_000_000  # of distinct text once unpacked, which a phone still parses in a moment
 CARD_BYTES = 60  # what a card takes besides its texts and images
@@ -114,10 +114,9 @@ class Samples:
 
     def add(self, group: Hashable, card: Callable[[], Card], *, good: bool = False) -> None:
         """Count a sample, whose card is made later if there is room. A group is one outcome in one result."""
-        rank = self.seen[group] * (GOOD_WEIGHT if good else 1)
+        if self.seen[group] < self._depth:
+            self.held.append((self.seen[group] * (GOOD_WEIGHT if good else 1), card))
         self.seen[group] += 1
-        if rank < self._depth:
-            self.held.append((rank, card))
 
 
 class _Tab:
@@ -167,7 +166,7 @@ class _Tab:
         if len(self._cards) < total:
             intro += (
                 f" The page has {len(self._cards):,} of the {total:,} samples: the first of each outcome in "
-                "each result, and more of those that went wrong. The scores count them all."
+                "each result. The scores count them all."
             )
         data = json.dumps({"texts": list(self._texts), "cards": self._cards}, separators=(",", ":"))
         cards = _base64(gzip.compress(data.encode(), 6, mtime=0))

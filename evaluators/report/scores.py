@@ -10,7 +10,7 @@ from .parts import Details
 from .tables import scores_table
 
 SHOTS = "shots"
-AMOUNTS = {SHOTS: "{}-shot", "trials": "{} trials"}
+AMOUNTS = {SHOTS: "{}-shot", "trials": "{}-trial"}
 """The settings whose values share a table, with their words. Any other has a table for each value."""
 Scored = TypeVar("Scored", bound=Result)
 

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from ..runs.formatting import COUNT, MONEY, PERCENT
-from ..runs.ranking import Standing, rank
+from ..runs.ranking import TO_BEAT, Standing, rank
 from ..runs.results import Result
 from ..runs.statistics import ALPHA, TIE, Difference, is_ahead, is_significant
 from .blocks import (
@@ -30,7 +30,7 @@ from .blocks import (
 from .parts import Details
 from .runs import ReportedRun
 from .scores import SHOTS, by_data, comparable, link_to, shots_of, stem, titled, words_of
-from .tables import baseline_names, baseline_score, baseline_span, notes_of, score_of, units_note
+from .tables import baseline_names, baseline_score, baseline_span, notes_of, score_of
 
 FEW_ROWS = 10  # on fewer, even a large gain can fail the test
 METHOD = (
@@ -57,9 +57,15 @@ class Headline:
         return next((each.result.data_name for each in self.standings.values()), self.first.data_name)
 
     @property
-    def title(self) -> str:
-        """As "target accuracy"."""
-        return " ".join(dict.fromkeys([self.first.task, self.first.headline.label]))
+    def measured(self) -> str:
+        """As "accuracy in %", or "" for a measure that has its task's name."""
+        measure = self.first.headline
+        label = f"{measure.label} in %" if measure.scale == PERCENT else measure.label
+        return (
+            ""
+            if label == self.first.task
+            else label + (" (lower is better)" if measure.lower_is_better else "")
+        )
 
     def score(self, model: str) -> Score | None:
         """A model's score with its marks, or None if it was not asked."""
@@ -103,22 +109,27 @@ def summary_table(runs: Sequence[ReportedRun[Any]], headlines: Sequence[Headline
     header = columns("model")
     for headline in shown:
         data = "" if headline.first.pools and len(pooled) == 1 else headline.data_name
-        header.append(Column(", ".join(filter(None, [data, words_of(headline.first)])), headline.title))
+        setting = words_of(headline.first, but=() if shots_of(headline.first) else [SHOTS])
+        header.append(
+            Column(", ".join(filter(None, [data, setting, headline.measured])), headline.first.task)
+        )
     rows: list[list[Value]] = [
         [Statement(model, link=link("models", model=model)), *(each.score(model) for each in shown)]
         for model in models_of(runs)
     ]
     ranked = [[standing.result for standing in each.standings.values()] for each in shown]
-    references: list[list[Value]] = [
-        [name, *(baseline_span(own, name, own[0].headline) if own else None for own in ranked)]
-        for name in baseline_names(chain(*ranked))
-    ]
+    lines: dict[str, list[Value]] = {
+        name: [baseline_span(own, name, each.first.headline) for each, own in zip(shown, ranked, strict=True)]
+        for name in TO_BEAT
+    }
+    lines["best other baseline"] = list(map(_best_other, ranked))
+    references: list[list[Value]] = [[name, *line] for name, line in lines.items() if any(line)]
     results = [result for each in shown for result in each.results]
-    sentences = [units_note([each.first for each in shown], headlines=True)]
+    sentences = ["Brackets hold 95% intervals."]
     if len(pooled) == 1:
         sentences.append(f"Where no data is named, it is {pooled.pop()}.")
     if len(shown) < len(headlines):
-        sentences.append("Each model is at its fewest shots.")
+        sentences.append("Each model is at its fewest shots, which are 0 unless stated.")
     sentences += dict.fromkeys(meaning for result in results for meaning in result.meanings)
     if costs:
         header.append(Column("cost"))
@@ -129,6 +140,15 @@ def summary_table(runs: Sequence[ReportedRun[Any]], headlines: Sequence[Headline
         sentences.append("The cost is of all of a model's runs, with their judges.")
     caption = " ".join([*sentences, *notes_of(results)])
     return Table("summary", "Summary", header, rows, caption, references, printed=True)
+
+
+def _best_other(results: Sequence[Result]) -> Score | None:
+    """Of the baselines that only some tasks have, with its name."""
+    names = [name for name in baseline_names(results) if name not in TO_BEAT]
+    spans = ((name, baseline_span(results, name, results[0].headline)) for name in names)
+    scores = [replace(span, remarks=[name]) for name, span in spans if span]
+    sign = -1 if scores and results[0].headline.lower_is_better else 1
+    return max(scores, key=lambda score: sign * (score.value or max(score.ci or [0])), default=None)
 
 
 def _at_fewest_shots(headlines: Sequence[Headline]) -> Iterator[Headline]:
@@ -146,7 +166,7 @@ def headline_figures(headlines: Sequence[Headline]) -> Iterator[Figure]:
     from .figures import dot_plot
 
     ranked = (each for each in headlines if each.standings and not each.first.headline.by_ratio)
-    for own in grouped(ranked, lambda each: (titled(each.first, each.data_name), each.title)).values():
+    for own in grouped(ranked, lambda each: (titled(each.first, each.data_name), each.measured)).values():
         first, measure, rows = own[0], own[0].first.headline, defaultdict[str, dict[str, Score]](dict)
         for headline in own:
             for model, standing in headline.standings.items():
@@ -157,7 +177,7 @@ def headline_figures(headlines: Sequence[Headline]) -> Iterator[Figure]:
             stem(first.first, "scores"),
             titled(first.first, first.data_name if first.first.pools else "Scores"),
             rows,
-            axis=f"{measure.label}, %" if measure.scale == PERCENT else measure.label,
+            axis=first.measured,
             levels={name: span.value for name, span in spans.items() if span and span.value is not None},
             greatest=max(result.headline.greatest for result in results),
         )
@@ -173,7 +193,8 @@ def models_section(
         for headline in headlines:
             if own := [result for result in headline.results if result.model == model]:
                 standing = headline.standings.get(model)
-                about = ", ".join(filter(None, [headline.title, words_of(own[0]), headline.data_name]))
+                words = [own[0].task, headline.data_name, words_of(own[0]), headline.measured]
+                about = ", ".join(filter(None, words))
                 errors = [
                     Statement(f"{result.data_name}: {x}", x.tone, x.link) if len(own) > 1 else x
                     for result in own

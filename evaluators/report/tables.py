@@ -64,11 +64,9 @@ def p_value(difference: Difference) -> Score:
     return Score(p := difference["p_adjusted"], SHARE, minor=True, words=write_p(p))
 
 
-def units_note(results: Iterable[Result], *, headlines: bool = False) -> str:
-    """How to read their scores, or only their `headlines`."""
-    measures = {
-        x.label: x for each in results for x in ([each.headline] if headlines else each.measures)
-    }.values()
+def units_note(results: Iterable[Result]) -> str:
+    """How to read their scores."""
+    measures = {measure.label: measure for result in results for measure in result.measures}.values()
     others = [measure.label for measure in measures if measure.scale != PERCENT]
     sentences = []
     if len(others) < len(measures):

@@ -22,7 +22,7 @@ from .scores import CellScores, Summary
 
 AS_TEXT = ", as text"
 PROTOCOLS = {
-    "paper": "The paper protocol words prompts as CausalVLBench does, so text alone answers much.",
+    "paper": "The paper protocol follows CausalVLBench: its prompts state labels, so text alone answers much.",
     "strict": "The strict protocol leaves the state to be read from the picture.",
 }
 FIXED_ANSWERS = ("always-no", "always-yes", "copy")
@@ -146,6 +146,8 @@ def _measure(metric: Metric, facts: FileFacts) -> Measure:
 def _notes(entry: CellScores) -> Iterator[str]:
     if entry.recallable:
         yield "A fixed graph can be recalled without looking."
+    elif entry.note:
+        yield entry.note
 
 
 def _footnotes(entry: CellScores) -> Iterator[str]:

@@ -191,6 +191,8 @@ class Run(StoredRun[RunConfig, Summary]):
                 unused.add("selection")
             if result.spec.asks_graph or not result.facts.fixed_graph:
                 unused.add("graph")
+        if config.model.startswith(("baseline:", "human")):  # they have no sampling of their own
+            usual = 0
         labels = {name: words for name, words in config.options.labels().items() if name not in unused}
         if (temperature := None if result.task in decoding.own_sampling else decoding.temperature) != usual:
             labels["temperature"] = "sampled" if temperature is None else f"temperature {temperature:g}"

@@ -4,11 +4,11 @@ import base64
 import csv
 import gzip
 import html
+import io
 import json
 import re
 import subprocess
 
-from cf_helpers import asked, by_level, group, shown, small_suite
 from vlm_toy import text_of
 
 import dolab
@@ -70,17 +70,6 @@ def text_in(page):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page.read_text("utf-8"))).split())
 
 
-def hostile_cf_run(folder):
-    def judge(messages):
-        text, pixels = shown(messages)
-        score = (int(pixels[0, 0, 0]) - 50) / 200
-        scores = [{"question": n + 1, "reason": MARKUP, "score": score} for n in range(len(asked(text)))]
-        return json.dumps({"scores": scores})
-
-    suite = small_suite(folder, [group(NAME, 1, "odd"), group("Biology", 1), group("Biology", 2)])
-    return dolab.run_suite(suite, by_level, judge, out=folder / "drawn")
-
-
 def browser_of(page, anchor="samples"):
     """The cards and the images that a sample browser holds."""
     section = page.read_text("utf-8").partition(f'<section id="{anchor}"')[2]
@@ -95,6 +84,12 @@ def browser_of(page, anchor="samples"):
         return data["texts"][int(value)] if isinstance(value, str) else value
 
     return restore(data["cards"]), {key: base64.b64decode(image) for key, image in json.loads(images).items()}
+
+
+def table_of(page, name):
+    """A table that the page offers as CSV."""
+    data = re.search(rf'download="{name}.csv" href="[^,]*,(.*?)"', page.read_text("utf-8"))[1]
+    return list(csv.DictReader(io.StringIO(base64.b64decode(data).decode(), newline="")))
 
 
 def read_csv(path):

@@ -19,7 +19,7 @@ from ...report.samples import Card, Exchange, Image, Samples
 from ...runs.results import Result
 from ...tasks.answers import as_text
 from ...tasks.experiments.answers import STOP, write_labels
-from ...tasks.question import Framing
+from ...tasks.question import Framing, StackedPicture
 from ...tasks.records import STATUSES, Record, Turn
 from ...tasks.task import Task, TaskSpec, is_right
 from ..results import DECIDING_MARKS, VlmResult, read_rows
@@ -105,6 +105,7 @@ class _Cards:
         # A record with no digest is too old to hold its intervention, which all tasks but the graph's stated.
         stated = "intervention" in first if "state_digest" in first else not task.asks_graph
         intervened, sent = task.shows_after or stated, options.images and options.state == "image"
+        placed = [name for record in records for name in record.get("pictures", ())]
         images: list[Image] = []
         if task.kind.follows_trials:
             images += [
@@ -112,7 +113,16 @@ class _Cards:
             ]
             images.append(Image("its graph, against the true one", svg=as_svg(graph_of_episode(first))))
         elif pair and "turns" not in first:
-            images += self._images(cell, task, pair, intervened=intervened, sent=sent)
+            images += self._images(cell, task, pair, intervened, (placed or None) if sent else ())
+        for caption, name in dict.fromkeys(
+            x for record in records for x in record.get("pictures", {}).items()
+        ):
+            if "/" in name and pair:
+                images.append(
+                    Image(caption, f"{cell.file[:8]}.{row.index}.{name}", StackedPicture(pair, name).read)
+                )
+            elif name and "/" not in name:
+                images.append(Image(caption, name, partial(_read_picture, run.folder, name)))
         if task.asks_graph:
             images.append(Image("its graph, against the true one", svg=as_svg(graph_of_row(records))))
         steps, stored = row.facts.steps, f"Intervention: {first.get('intervention') or first['target']}"
@@ -143,15 +153,16 @@ class _Cards:
                 said.append(_intervention(pair))
             if not others:
                 said.append(f"Answer: {as_text(answer)}")
-        shown = self._images(cell, task, pair, intervened=task.shows_after, sent=sent)
+        shown = self._images(cell, task, pair, task.shows_after, None if sent else ())
         *earlier, last = list(shown) or [Image("")]
         return [*earlier, Image(f"{last.caption}. {' '.join(said)}".lstrip(". "), last.key, last.read)]
 
     def _images(
-        self, cell: Cell, task: TaskSpec, pair: Pair, *, intervened: bool, sent: bool
+        self, cell: Cell, task: TaskSpec, pair: Pair, intervened: bool, shown: Sequence[str] | None
     ) -> Iterator[Image]:
+        """`shown` names those that the model got, unless they are the task's usual ones."""
         readers = {f"evidence: {each.name}": each.read_image for each in pair.evidence}
-        shown = [*readers, *task.shows] if sent else []
+        shown = [*readers, *task.shows] if shown is None else shown
         readers["before"] = pair.before.read_image
         if intervened:
             readers["after"] = pair.after.read_image

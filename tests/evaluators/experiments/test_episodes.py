@@ -11,6 +11,7 @@ import PIL.Image
 import pytest
 from mock_openai import MockOpenAI, completion, fault
 from places import ROOT
+from report_helpers import browser_of
 
 import dolab
 from dolab.evaluators.tasks.experiments.laboratory import laboratory_of
@@ -307,9 +308,11 @@ def test_the_report_shows_an_episode_without_the_data_or_its_scene(boards, tmp_p
         for k in (1, 2)
     ]
     shutil.rmtree(tmp_path / "2" / "pictures")
-    page = dolab.report(runs, tmp_path / "report.html", figures=tmp_path / "figures").read_text()
-    section = page.partition('<section id="episodes"')[2].partition("</section>")[0]
-    assert (section.count("data:image/webp"), section.count("no image")) == (2, 3)
-    assert "Trial 2 holds" in section
+    page = dolab.report(runs, tmp_path / "report.html", figures=tmp_path / "figures")
+    cards, images = browser_of(page)
+    captions = [image["caption"] for card in cards for image in card["images"]]
+    assert (
+        images and "images cannot be read" in page.read_text() and any("Trial 2 holds" in x for x in captions)
+    )
     (curves,) = (tmp_path / "figures").glob("trials-*.svg")
     assert curves.read_text().count("baseline:greedy-trials") == 1

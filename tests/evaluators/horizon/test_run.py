@@ -90,7 +90,7 @@ def test_score_compare_and_report_open_a_moved_run(slips, tmp_path, cli):
     printed = cli("compare", *runs).out
     assert "second / first" in printed and "tokens a step" in printed
     page = dolab.report(runs, tmp_path / "report.html", figures=tmp_path).read_text()
-    assert "Causal horizon: mirrors" in page.partition('<section id="horizon"')[0]
+    assert "Causal horizon: mirrors" in page
     plot = (tmp_path / "horizon-mirrors-1.svg").read_text()
     assert "baseline:slip:0.3" in plot and "baseline:slip:0.05" in plot
 

@@ -11,19 +11,22 @@ import PIL.Image
 import pytest
 from cf_helpers import by_level, by_shade, group, item, shade, small_suite
 from places import ROOT
-from report_helpers import LONG, browser_of, hostile_run, named, read_csv, scripted_run, stem_of, text_in
+from report_helpers import (
+    LONG,
+    browser_of,
+    hostile_run,
+    named,
+    read_csv,
+    scripted_run,
+    stem_of,
+    table_of,
+    text_in,
+)
 from vlm_toy import VARIABLES, records_of, result_of, write_toy
 
 import dolab
 from dolab.datasets.store.pairs import PairsFile
 from dolab.evaluators.report import build, samples
-from dolab.evaluators.report import page as page_module
-
-
-@pytest.fixture(autouse=True)
-def no_drawing(monkeypatch):
-    """Figures take most of a small report's time, and test_page.py looks at them."""
-    monkeypatch.setattr(page_module, "render", lambda figure: ({"svg": b""}, 3))
 
 
 @pytest.fixture
@@ -39,7 +42,12 @@ def write(tmp_path):
     def report(*runs, **arguments):
         tables = tmp_path / "tables"
         page = dolab.report(runs, tmp_path / "report.html", tables=tables, force=True, **arguments)
-        return page, lambda name: read_csv(tables / f"{name}.csv")
+        return (
+            page,
+            lambda name: (
+                read_csv(file) if (file := tables / f"{name}.csv").exists() else table_of(page, name)
+            ),
+        )
 
     return report
 
@@ -56,37 +64,52 @@ def test_tables_hold_the_summarys_numbers_and_baselines(toy, tmp_path, write):
     assert {each["model"]: float(each["desk: exact"]) for each in references} == {
         name: result["baselines"][name]["exact"]["value"] for name in ("chance", "blind", "copy")
     }
-    by_target = {x["target"]: x for x in table("paper-counterfactual-by-target-desk") if x["shots"] == "2"}
+    by_target = {x["target"]: x for x in table("paper-counterfactual-by-target-desk-2-shot")}
     descendants = result["by_target"]["fan"]["metrics"]["descendants"]["value"]
     assert (float(by_target["fan"]["descendants"]), by_target["flag"]["descendants"]) == (descendants, "")
     matrix = result_of(run.summary, "target")["confusion"]
-    lines = [each for each in table("paper-target-confusion-desk") if each["shots"] == "0"]
+    lines = table("paper-target-confusion-desk-0-shot")
     assert [[float(each[f"answered: {said}"]) for said in matrix["names"]] for each in lines] == matrix[
         "counts"
     ]
     assert len(table("replies")) == len(records_of(run.folder))
 
 
+TARGET = "target: paper, accuracy in %"
+
+
 @pytest.mark.parametrize(
-    ("wrong_rows", "label", "verdict"),
-    [
-        (0, "no clear winner", "Tied with rival."),
-        (2, "no clear winner", "over rival could be noise"),
-        (9, "best model", "Its lead of 50.0 points is more than noise"),
-    ],
+    ("wrong_rows", "verdict"), [(0, "Within noise of"), (2, "Within noise of"), (9, "Ahead of")]
 )
-def test_the_first_screen_says_whether_a_lead_is_more_than_noise(
-    wrong_rows, label, verdict, toy, tmp_path, write
-):
+def test_the_summary_says_whether_a_lead_is_more_than_noise(wrong_rows, verdict, toy, tmp_path, write):
     oracle = dolab.evaluate(toy, "baseline:oracle", tmp_path / "oracle", tasks="target")
     missed = [record["index"] for record in oracle.records()][:wrong_rows]
     rival = scripted_run(oracle, tmp_path / "rival", lambda record: "?" * (record["index"] in missed))
     page, table = write(oracle, rival)
-    text = text_in(page)
-    assert f"{label} baseline:oracle 100.0" in text and verdict in text and "Beats chance (33.3)." in text
-    row = table("paper-target-ranking-0-shot")[1]
-    assert float(row["gap to the best"]) == pytest.approx(wrong_rows / 18)
-    assert row["more than noise"] == ("yes" if label == "best model" else "no")
+    assert f"{verdict} rival (+{100 * wrong_rows / 18:.1f})" in text_in(page)
+    best, other = table("summary")[:2]
+    assert (best[f"{TARGET} beats baselines"], float(other[TARGET])) == (
+        "yes",
+        pytest.approx(1 - wrong_rows / 18),
+    )
+    assert other.get(f"{TARGET} behind best") == ("yes" if wrong_rows == 9 else None)
+
+
+def test_the_summary_has_each_models_cost_and_fewest_shots(toy, tmp_path, write):
+    def run(name, shots):
+        source = dolab.evaluate(
+            toy, "baseline:oracle", tmp_path / name, tasks="target", shots=shots, name=name, price="2,10"
+        )
+        return scripted_run(
+            source, tmp_path / f"my-{name}", lambda _: None, usage={"input": 1000, "output": 50}
+        )
+
+    first, second = write(run("a", [0, 1, 2]), run("b", [2]))[1]("summary")[:2]
+    assert [name for name in first if name.endswith("%")] == [
+        TARGET,
+        TARGET.replace("paper", "paper, 2-shot"),
+    ]
+    assert [float(row["cost"]) for row in (first, second)] == pytest.approx([54 * 0.0025, 18 * 0.0025])
 
 
 def test_easier_rows_win_nothing_and_guessing_beats_no_baseline(toy, tmp_path, write):
@@ -97,16 +120,16 @@ def test_easier_rows_win_nothing_and_guessing_beats_no_baseline(toy, tmp_path, w
     easy = [record["index"] for record in few.records()]
     steady = scripted_run(whole, tmp_path / "steady", lambda record: "?" * (record["index"] not in easy))
     lucky = scripted_run(few, tmp_path / "lucky", lambda record: "?" * (record["index"] == easy[0]))
-    best, other = write(lucky, steady)[1]("paper-target-ranking-0-shot")
-    assert (best["model"], other["model"]) == ("steady", "lucky")
-    assert float(best["accuracy"]) < float(other["accuracy"])
-    assert best["against chance"] == "Does not beat chance (33.3)"
+    page, table = write(lucky, steady)
+    few, whole = table("summary")[:2]
+    assert float(whole[TARGET]) < float(few[TARGET]) and few[f"{TARGET} note"].startswith("n = 4")
+    assert "Within noise of lucky (+25.0)" in text_in(page) and "Does not beat chance (33.3)" in text_in(page)
 
 
 def test_a_few_right_answers_beat_a_small_chance(data, tmp_path, write):
     run = dolab.evaluate(data("pendulum"), "baseline:oracle", tmp_path / "run", tasks="perceive", limit=5)
-    (row,) = write(run)[1]("paper-perceive-ranking-0-shot")
-    assert row["against chance"].startswith("Beats chance") and "Within noise" not in row["against blind"]
+    text = text_in(write(run)[0])
+    assert "Beats chance" in text and "Within noise of blind" not in text
 
 
 def test_a_model_below_the_fixed_answer_gets_no_good_news(toy, tmp_path, write):
@@ -117,9 +140,11 @@ def test_a_model_below_the_fixed_answer_gets_no_good_news(toy, tmp_path, write):
         slips = record["question"] == first["question"] and record["index"] % 5 == 1
         return "yes" if slips else "no"
 
-    page, _ = write(scripted_run(run, tmp_path / "timid", answer))
-    assert "Does not beat always-no (66.7), though it is above chance (50.0)" in text_in(page)
-    assert "Beats chance" not in text_in(page)
+    page, table = write(scripted_run(run, tmp_path / "timid", answer))
+    assert "Does not beat always-no (66.7)" in text_in(page) and "statement good" not in page.read_text(
+        "utf-8"
+    )
+    assert not [name for name in table("summary")[0] if "beats" in name]
 
 
 def test_whatever_else_decided_a_score_stands_beside_it(toy, tmp_path, write):
@@ -127,7 +152,9 @@ def test_whatever_else_decided_a_score_stands_beside_it(toy, tmp_path, write):
     cut = scripted_run(oracle, tmp_path / "cut", lambda record: "Let me", status="truncated", shrunk=True)
     asked = scripted_run(oracle, tmp_path / "asked", lambda record: "Hm.", restated=True, restatement="fan")
     page, table = write(oracle, cut)
-    assert "shrunken pictures held back cut" in text_in(page) and "best model" not in text_in(page)
+    assert (
+        table("summary")[1][f"{TARGET} note"] == "18 of 18 truncated; 18 of 18 with a picture shrunk too far"
+    )
     assert [(row["truncated"], row["shrunk"]) for row in table("runs")] == [("0", "0"), ("18", "18")]
     page, table = write(asked)
     assert table("paper-target")[0]["desk: accuracy note"] == "18 of 18 restated"
@@ -179,10 +206,11 @@ def test_protocols_datasets_and_variants_are_kept_apart(toy, tmp_path, write):
         return dolab.evaluate(file, model, tmp_path / name, tasks="target", **settings)
 
     runs = [run("a"), run("b", other), run("strict", protocol="strict"), run("blindfold", images=False)]
-    runs += [run("one/run", model="baseline:random"), run("two/run", model="baseline:random", limit=4)]
+    runs += [run("one/run", model="baseline:random"), run("two/run", model="baseline:random", seeds=[1])]
+    runs += [run("fewer", limit=4), run("unused", selection="balanced", max_tokens=9)]
     _, table = write(*runs, runs[0])
     rows = {row["model"]: row for row in table("paper-target")}
-    assert list(rows)[:4] == [
+    assert list(rows)[:-3] == [
         "baseline:oracle",
         "baseline:oracle, no image",
         "baseline:random (one/run)",
@@ -198,16 +226,25 @@ def test_protocols_datasets_and_variants_are_kept_apart(toy, tmp_path, write):
         "after state alone",
     ]
     assert len(table("runs")) == len(runs)
+    assert len(browser_of(tmp_path / "report.html")[0]) == 6 * 18
 
 
 def test_baselines_that_differ_between_runs_are_not_merged(toy, tmp_path, write):
     runs = [
-        dolab.evaluate(toy, "baseline:oracle", tmp_path / str(limit), tasks="counterfactual", limit=limit)
+        dolab.evaluate(
+            toy,
+            "baseline:oracle",
+            tmp_path / str(limit),
+            tasks="counterfactual",
+            limit=limit,
+            name=str(limit),
+        )
         for limit in (1, 18)
     ]
     low, high = sorted(run.summary["results"][0]["baselines"]["copy"]["exact"]["value"] for run in runs)
     assert low < high
-    assert write(*runs)[1]("paper-counterfactual")[-1]["desk: exact"] == f"{low} to {high}"
+    row = write(*runs)[1]("paper-counterfactual")[-1]
+    assert [row[f"desk: exact{part}"] for part in ("", " low", " high")] == ["", str(low), str(high)]
 
 
 def test_failed_and_stopped_runs_are_marked(toy, tmp_path, write):
@@ -265,8 +302,12 @@ def test_episodes_show_their_evidence_and_their_own_graph(data, tmp_path, write)
     with PairsFile(data("rewired")) as pairs:
         pair = pairs[1]
     captions = [image["caption"] for image in browser_of(page)[0][0]["images"]]
-    assert captions == [*(f"evidence: {each.name}" for each in pair.evidence), "before"]
-    assert "balanced accuracy" in table("paper-structure-ranking-0-shot")[0]
+    assert captions == [
+        *(f"evidence: {each.name}" for each in pair.evidence),
+        "before",
+        "its graph, against the true one",
+    ]
+    assert "structure: paper, balanced accuracy in %" in table("summary")[0]
     said = {
         row["pair"]: float(row["said yes: baseline:oracle"]) for row in table("paper-structure-edges-rewired")
     }
@@ -316,9 +357,9 @@ def test_a_full_page_keeps_every_outcome_whole_and_says_what_it_lacks(limit, tmp
     page, table = write(run)
     cards, _ = browser_of(page)
     kept = [card["exchanges"][0]["turns"][0][1] for card in cards]
-    assert 10 < len(kept) < 80 and LONG in kept and set(kept) <= set(replies)
+    assert 10 < len(kept) < 100 and LONG in kept and set(kept) <= set(replies)
     assert {tuple(card["outcome"]) for card in cards} == {("right",), ("wrong",), ("wrong", "unparsed")}
-    assert f"{180 - len(cards)} of the 180 samples are left out" in page.read_text("utf-8")
+    assert f"has {len(cards)} of the 180 samples" in page.read_text("utf-8")
     assert [row["reply"].lstrip("'") for row in table("replies")] == replies
 
 
@@ -328,15 +369,14 @@ def test_large_images_are_shrunk_and_counted_against_the_size(tmp_path, write, m
     run = dolab.run_suite(
         suite, lambda _: rng.integers(0, 256, (300, 600, 3), np.uint8), out=tmp_path / "run"
     )
-    monkeypatch.setattr(build, "PAGE_BYTES", 1_000_000)
+    monkeypatch.setattr(build, "PAGE_BYTES", 500_000)
     monkeypatch.setattr(build, "LEAST_ROOM", 0)
     page, _ = write(run)
     cards, images = browser_of(page, "images")
-    bare = sum(any(image["key"] not in images for image in card["images"]) for card in cards)
-    assert 500_000 < page.stat().st_size < 1_010_000 and 0 < bare < len(cards) == 6
-    assert {PIL.Image.open(io.BytesIO(image)).size for image in images.values()} == {(512, 256)}
-    text = page.read_text("utf-8")
-    assert f"{bare} samples have images left out" in text and "has no judge yet" in text
+    assert all(image["key"] in images for card in cards for image in card["images"])
+    assert 500_000 < page.stat().st_size < 700_000 and 1 < len(cards) < 6
+    assert {PIL.Image.open(io.BytesIO(image)).size for image in images.values()} == {(384, 192)}
+    assert f"has {len(cards)} of the 6 samples" in text_in(page) and "has no judge yet" in text_in(page)
 
 
 def test_cf_runs_compare_only_under_one_judge(tmp_path, write):
@@ -373,11 +413,11 @@ def test_cf_runs_compare_only_under_one_judge(tmp_path, write):
     assert float(table(f"{one}-denominalization")[0]["difference"]) == 0.5
     cards, _ = browser_of(page, "images")
     outcomes = {
-        (card["facets"]["run"], *card["outcome"])
+        (card["facets"]["model"].rpartition(":")[2], *card["outcome"])
         for card in cards
-        if card["facets"]["task"] == "three levels"
+        if card["facets"]["task"] == "three levels" and "by_shade" in card["facets"]["judge"]
     }
-    assert {("a", "fails L3"), ("b", "gated out")} == {each for each in outcomes if each[0] != "c"}
+    assert outcomes == {("by_level", "fails L3"), ("dark", "gated out")}
     assert [(x["caption"], x["notes"][2]["text"]) for x in cards[0]["images"]] == [
         (caption, "Reason 2.") for caption in ("L1 · 1.00", "L2 · 0.50", "L3 · 0.25")
     ]
@@ -406,9 +446,8 @@ def test_a_calibration_stands_beside_its_own_judge_only(tmp_path, write):
     page, table = write(*runs, calibration)
     (row,) = table(stem_of(calibration))
     assert list(row.values())[:2] == ["baseline:oracle", "1.0"]
-    oracle, other = (
-        page.read_text("utf-8").partition('<section id="task-text-to-image">')[2].split("<h3>")[1:3]
-    )
+    section = page.read_text("utf-8").partition('<section id="scores">')[2]
+    oracle, other = section.split('<p class="notice')[1:3]
     assert "scored the right image higher in 2 of 2 groups" in oracle and "holds no calibration" in other
 
 
@@ -449,12 +488,11 @@ def test_after_a_full_disk_the_same_command_works(toy, tmp_path, cli, monkeypatc
         stopped = cli(*command)
     assert stopped.code == 1 and "run the same command again" in stopped.err and not list(out.iterdir())
     assert cli(*command).code == 0
-    assert {"report.html", "replies.csv", "paper-target-scores-desk.svg"} <= {x.name for x in out.iterdir()}
+    assert {"report.html", "replies.csv", "paper-target-scores.svg"} <= {x.name for x in out.iterdir()}
 
 
-def test_the_same_runs_give_the_same_file_and_it_names_no_path(toy, tmp_path, monkeypatch):
+def test_the_same_runs_give_the_same_file_and_it_names_no_path(toy, tmp_path):
     run = dolab.evaluate(toy, "baseline:random", tmp_path / "run", tasks="target")
-    monkeypatch.undo()
     first, second = (dolab.report(run, tmp_path / name).read_text("utf-8") for name in ("a.html", "b.html"))
     assert first == second and str(tmp_path) not in first
 
@@ -489,12 +527,12 @@ def test_perception_picture_and_text_tell_where_errors_come_from(
     runs = [run("seen", seen, "perceive"), run("picture", picture, "counterfactual")]
     runs.append(run("text", text, "counterfactual", state="text"))
     page, table = write(*runs)
-    (row,) = table("strict-counterfactual-seeing-0-shot")
-    assert row["source of errors"] == source and f"main source of errors {source} mine" in text_in(page)
+    (row,) = table("strict-counterfactual-seeing")
+    assert row["source of errors"] == source and f"Main source of errors: {source} (" in text_in(page)
     for way, each in zip(("reads the picture", "answers by picture", "answers by text"), runs, strict=True):
         assert float(row[way]) == each.summary["results"][0]["metrics"]["exact"]["value"]
-    assert [row["model"] for row in table("strict-counterfactual-ranking-0-shot")] == ["mine"]
-    assert table("strict-as-text-counterfactual")[0]["model"] == "mine, as text"
+    assert [row["model"] for row in table("summary")][:2] == ["mine", "chance"]
+    assert table("strict-as-text-counterfactual")[0]["model"] == "mine"
 
 
 def test_seeing_is_told_only_of_one_model_on_the_states_that_it_saw_in_each_way(toy, tmp_path, write):
@@ -503,15 +541,15 @@ def test_seeing_is_told_only_of_one_model_on_the_states_that_it_saw_in_each_way(
 
     picture, other_states = run("picture"), write_toy(tmp_path / "other.h5", seed=1)
     strangers = [run("a", model="baseline:random", state="text"), run("b", other_states, state="text")]
-    assert 'id="seeing"' not in write(picture, *strangers)[0].read_text("utf-8")
+    assert "Seeing or" not in write(picture, *strangers)[0].read_text("utf-8")
     page, table = write(picture, run("text", state="text", limit=5))
-    (row,) = table("paper-counterfactual-seeing-0-shot")
+    (row,) = table("paper-counterfactual-seeing")
     assert (row["rows"], row["reads the picture"]) == ("5", "")
     assert "prompts give the present labels" in text_in(page)
-    captions = {(x["facets"]["model"], x["images"][0]["caption"]) for x in browser_of(page)[0]}
+    captions = {(x["facets"]["protocol"], x["images"][0]["caption"]) for x in browser_of(page)[0]}
     assert captions == {
-        ("baseline:oracle", "before"),
-        ("baseline:oracle, as text", "before (not shown to the model)"),
+        ("paper", "before"),
+        ("paper, as text", "before (not shown to the model)"),
     }
 
 
@@ -519,5 +557,6 @@ def test_a_target_score_stands_beside_what_the_audit_tells_from_the_after_state(
     page, table = write(dolab.evaluate(toy, "baseline:random", tmp_path / "run", tasks="target"))
     told = dolab.audit(toy)["target_from"]["after"]["value"]
     assert float(table("paper-target")[-1]["desk: accuracy"]) == told > 1 / 3
-    assert float(table("paper-target-ranking-0-shot")[0]["after state alone"]) == told
-    assert f"after state alone {100 * told:.1f}" in text_in(page)
+    other = table("summary")[-1]
+    assert (float(other[TARGET]), other[f"{TARGET} note"]) == (told, "after state alone")
+    assert f"after state alone ({100 * told:.1f})" in text_in(page)

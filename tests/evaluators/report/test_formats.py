@@ -3,6 +3,7 @@ import html
 import io
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 from markdown_it import MarkdownIt
@@ -69,11 +70,16 @@ def wide_table(models):
     return Table(f"wide-{models}", "Wide", [*columns("model", "shots"), *across], rows, keys=2)
 
 
-def test_a_wide_table_is_split_by_group_and_a_long_one_repeats_its_headings():
-    short, long = as_latex(wide_table(2)), as_latex(wide_table(48))
-    assert re.findall(r"\\label\{(.*?)\}", short) == ["tab:wide-2", "tab:wide-2-part-2"]
-    assert short.count("{pendulum}") == short.count("{circuit}") == 1 and short.count("model & shots") == 2
-    assert "resizebox" not in short + long and long.count(r"\endhead") == 2
+def test_a_wide_table_of_few_rows_is_turned_and_a_long_one_repeats_its_headings():
+    table = wide_table(4)
+    wide = replace(
+        table, columns=[*table.columns, *table.columns[2:] * 2], rows=[x + x[2:] * 2 for x in table.rows]
+    )
+    for whole in map(as_latex, (table, wide)):
+        assert whole.count(r"\label") == 1
+    assert as_latex(wide).count("50.0") == 4 * 18
+    long = as_latex(replace(wide, rows=wide.rows * 12))
+    assert "resizebox" not in long and long.count(r"\endhead") == long.count("model & shots") / 2 > 1
 
 
 @pytest.mark.parametrize("write", [as_csv, as_markdown, as_latex])

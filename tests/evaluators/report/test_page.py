@@ -144,7 +144,7 @@ def cell(page, model, headline, setting):
         "all => all.flatMap(x => Array(x.colSpan).fill(x.textContent))"
     )
     names = zip(groups, table.locator(".names th").all_text_contents(), strict=True)
-    place = next(k for k, (group, name) in enumerate(names) if group == headline and name.endswith(setting))
+    place = next(k for k, (group, name) in enumerate(names) if group == headline and setting in name)
     return table.locator("tr").filter(has=page.get_by_text(model, exact=True)).locator("td").nth(place)
 
 
@@ -160,7 +160,7 @@ def on_screen(locator):
 
 
 def test_the_first_screen_is_one_table_in_which_a_model_has_one_name(page, study, folder):
-    names = ["oracle", "guess", "guess, chain of thought", NAME, "shaky", "steady"]
+    names = ["oracle", "guess", "guess, chain of thought", NAME, "down", "shaky", "steady"]
     names += ["reference", "prior", "fair", "lenient"]
     assert page.locator("table:visible").count() == 1
     assert sorted(page.locator("#table-summary tbody .key").all_inner_texts()) == sorted(names)
@@ -173,18 +173,24 @@ def test_the_first_screen_is_one_table_in_which_a_model_has_one_name(page, study
     found = result_of(dolab.Run(runs_of(study, "evals.main", "guess")[1]).summary, "target")["metrics"][
         "accuracy"
     ]
-    shown = cell(page, "guess", "target accuracy", "strict, 0-shot").inner_text()
+    shown = cell(page, "guess", "target", "desk, strict").inner_text()
     assert shown.startswith(PERCENT.write(found["value"]) + "↓")
-    assert cell(page, "oracle", "target accuracy", "strict, 0-shot").inner_text().startswith("100.0*")
+    assert cell(page, "oracle", "target", "desk, strict").inner_text().startswith("100.0*")
     assert cell(page, "oracle", "horizon", "text").inner_text().startswith(("above", "probably above"))
-    assert "†" in cell(page, NAME, "target accuracy", "paper, 0-shot").inner_text()
-    assert f"Incomplete: {NAME}." in page.inner_text("#summary")
-    assert [run["status"] for run in study["runs"] if run["name"] == "down"] == ["failed"]
+    assert "†" in cell(page, NAME, "target", "desk, paper").inner_text()
+    assert f"Incomplete: {NAME}; down." in page.inner_text("#summary")
+    assert cell(page, "down", "target", "desk, paper").inner_text().split() == [
+        "n/a†",
+        "6",
+        "of",
+        "6",
+        "failed",
+    ]
 
 
 def test_a_click_on_a_model_says_what_it_beats_and_leads_to_its_errors(page):
     page.locator("#summary").get_by_role("link", name="guess", exact=True).click()
-    row = page.locator("#models tr:visible", has_text="target accuracy, strict, 4-shot")
+    row = page.locator("#models tr:visible", has_text="target, desk, strict, 4-shot")
     assert "Behind oracle" in row.inner_text() and "chance (33.3)" in row.inner_text()
     row.get_by_role("link", name="samples wrong").click()
     page.wait_for_selector("#samples .card:visible")
@@ -209,9 +215,9 @@ def test_two_horizons_have_the_ratio_and_the_p_of_a_comparison(page, study):
 
 
 def test_a_strict_score_leads_to_the_strict_table(page):
-    blind = cell(page, "blind", "counterfactual exact", "strict, 0-shot").inner_text().strip()
-    assert blind != cell(page, "blind", "counterfactual exact", "paper, 0-shot").inner_text().strip()
-    cell(page, "oracle", "counterfactual exact", "strict, 0-shot").get_by_role("link").click()
+    blind = cell(page, "blind", "counterfactual", "desk, strict").inner_text().strip()
+    assert blind != cell(page, "blind", "counterfactual", "desk, paper").inner_text().strip()
+    cell(page, "oracle", "counterfactual", "desk, strict").get_by_role("link").click()
     for _ in range(2):
         table = page.locator("#scores table:visible").first
         assert blind in table.locator("tfoot tr", has_text="blind").locator(".score").first.inner_text()

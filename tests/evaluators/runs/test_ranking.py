@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 
 from dolab.evaluators.report.plain import as_html, as_plain
-from dolab.evaluators.report.tables import differences_table, ranking_table, results_table, scores_table
-from dolab.evaluators.report.verdicts import lead_verdict, verdicts
+from dolab.evaluators.report.tables import differences_table, results_table, scores_table
 from dolab.evaluators.runs.compare import compare_results
 from dolab.evaluators.runs.formatting import COUNT, PERCENT
 from dolab.evaluators.runs.ranking import pool, rank
 from dolab.evaluators.runs.results import NO_KEY, Measure, Result, Units
-from dolab.evaluators.runs.statistics import estimate
+from dolab.evaluators.runs.statistics import estimate, is_ahead
 
 RIGHT = Measure("right", "right", PERCENT)
 
@@ -50,23 +49,14 @@ def test_an_easier_share_of_the_units_earns_nothing():
     whole, easy = result("whole", [1] * 20 + [0] * 20), result("easy", [1] * 12 + [0] * 8)
     best, other = ranking = rank([easy, whole])
     assert order(ranking) == ["whole", "easy"] and other.result.merit > best.result.merit
-    assert best.gap is None and other.gap["value"] == pytest.approx(0.4) and other.is_behind
-    assert lead_verdict(ranking).tone == "good"
+    assert best.leads["easy"]["value"] == pytest.approx(0.4) and other.is_behind and not best.is_behind
 
 
 def test_where_lower_is_better_the_lowest_leads_and_beats_a_higher_baseline():
     errors = Measure("errors", "errors", COUNT, greatest=6, lower_is_better=True)
     ranking = rank(result(str(x), [x] * 30, measure=errors, baselines={"chance": 3.0}) for x in (5, 1))
-    assert order(ranking) == ["1", "5"] and ranking[1].gap["value"] == 4
-    assert [verdicts(each)["chance"].tone for each in ranking] == ["good", "bad"]
-
-
-def test_beating_chance_is_no_good_news_without_beating_the_fixed_answer():
-    (standing,) = rank([result("lazy", [0.75] * 40, baselines={"chance": 0.25, "always-no": 0.75})])
-    assert (
-        str(verdicts(standing)["chance"])
-        == "Does not beat always-no (75.0), though it is above chance (25.0)"
-    )
+    assert order(ranking) == ["1", "5"] and ranking[0].leads["5"]["value"] == 4
+    assert [is_ahead(each.gains["chance"]) for each in ranking] == [True, False]
 
 
 def test_a_state_in_two_files_and_the_rows_of_a_cluster_count_once():
@@ -83,7 +73,7 @@ def test_units_without_keys_pair_within_a_file_and_never_across_files():
     unknown = [NO_KEY] * 12
     old = [result("old", [0] * 12, data=data, keys=unknown) for data in "ab"]
     new, behind = rank([*old, result("new", [1] * 12)])
-    assert (new.result.n, behind.result.n, behind.gap["value"]) == (12, 24, 1)
+    assert (new.result.n, behind.result.n, new.leads["old"]["value"]) == (12, 24, 1)
     assert old[0].compared(old[1]).n == 0
 
 
@@ -100,7 +90,6 @@ def test_whatever_else_decided_a_score_is_in_every_table_of_it():
         results_table(results),
         scores_table(results),
         differences_table(pairs),
-        ranking_table(rank(results)),
     ):
         shown = as_html(table)
         assert "50.0†" in shown and "(1 of 2 truncated)" in shown and "Incomplete" in shown
@@ -127,4 +116,4 @@ def test_results_that_compare_by_their_ratio_rank_alike_in_either_order():
     for given in (results, results[::-1]):
         best, other = rank(given)
         assert best.result.model == "8" and other.is_behind
-        assert (other.gap["value"], other.gap["ci"]) == (4, [2, 8])
+        assert (best.leads["2"]["value"], best.leads["2"]["ci"]) == (4, [2, 8])

@@ -10,6 +10,7 @@ from mock_openai import MockOpenAI, completion, fault
 from vlm_toy import write_toy
 
 import dolab
+from dolab.evaluators.report.blocks import Table
 from dolab.evaluators.study import run as study_module
 
 SHIPPED = Path(__file__).parents[3] / "examples" / "studies"
@@ -45,11 +46,11 @@ def reported(monkeypatch):
     """Takes the report's place, which is slow, and lists the runs that it was given."""
     folders = []
 
-    def report(runs, out, **settings):
+    def report(runs, *settings):
         folders[:] = map(str, runs)
-        return out
+        return [], Table("summary", "Summary", [], [])
 
-    monkeypatch.setattr(study_module, "report", report)
+    monkeypatch.setattr(study_module, "write_report", report)
     return folders
 
 
@@ -120,6 +121,49 @@ def test_a_users_own_files_and_edits_outlive_every_start(write, tmp_path, cli):
     assert [file.read_text() for file in mine] == ["mine"] * 4
     assert [file.name for file in tables.glob("*strict*")] == ["strict-target.tex"]
     assert [file.name for file in tables.glob("*.new*")] == ["paper-target.new.tex"]
+
+
+def test_a_study_with_nothing_new_starts_no_run_and_writes_nothing(write, tmp_path, cli):
+    out = tmp_path / "out"
+    command = ("study", write(START, EVAL), "-o", out)
+    first = cli(*command)
+    written = {path: path.stat().st_mtime_ns for path in out.rglob("[!.]*.*")}
+    again = cli(*command)
+    assert written == {path: path.stat().st_mtime_ns for path in written}
+    assert (again.code, again.err, again.out.count("Nothing is new")) == (0, "", 1)
+    table = again.out.partition("\n\n")[2]
+    assert re.search(r"oracle +100\.0", table) and first.out.endswith(table)
+    for lost in (out / "tables/summary.csv", next(out.glob("runs/main/*/records.jsonl"))):
+        lost.unlink()
+        assert "Nothing is new" not in cli(*command).out and lost.exists()
+    write(START, 'name = "Renamed"', EVAL)
+    assert "Renamed" in cli(*command).out
+
+
+def test_the_tables_of_the_first_release_are_replaced_and_a_users_are_kept(write, tmp_path):
+    out = tmp_path / "out"
+    dolab.study(write(START, EVAL, 'protocol = ["paper", "strict"]'), out)
+    for listed in out.glob("*/.dolab-written.json"):
+        listed.unlink()
+    (out / "tables/mine.csv").write_text("mine")
+    dolab.study(write(START, EVAL), out)
+    assert not [*out.glob("*/*.new.*"), *out.glob("*/strict*")] and (out / "tables/mine.csv").exists()
+
+
+def test_judges_are_calibrated_on_the_suite_that_is_named(write, tmp_path):
+    def calibrations(keys):
+        file = write(f"""
+            suites = {{ starter = {{}}, simulated = {{ n = 1, scenes = "flow", size = 64, style = "flat" }} }}
+            generators.painter.generator = 'python:{SHIPPED.parent}/own_generator.py:Painter'
+            judges.yes.model = "baseline:always-yes"
+            cf.main = {{ {keys} }}
+        """)
+        return [run["settings"] for run in dolab.study(file, tmp_path / "out", dry_run=True)["runs"][2:]]
+
+    assert calibrations('suite = "starter"') == calibrations('suite = "simulated", calibrate = false') == []
+    assert calibrations('suite = "starter", calibrate = "simulated"') == [{"calibrate": "simulated"}]
+    with pytest.raises(dolab.InputError, match="calibrate needs a simulated suite"):
+        calibrations('suite = "starter", calibrate = true')
 
 
 def test_two_checkpoints_under_one_name_are_asked_one_at_a_time(write, tmp_path, cli, reported):
@@ -331,7 +375,7 @@ def test_a_released_study_goes_on_in_its_folders(tmp_path):
     assert (len(found["runs"]), found["images_to_draw"]) == (5, 3)
 
 
-@pytest.mark.parametrize(("name", "runs"), [("causalvlbench", 10), ("cf-world", 4)])
+@pytest.mark.parametrize(("name", "runs"), [("causalvlbench", 10), ("cf-world", 6)])
 def test_the_shipped_studies_run_on_baselines(write, tmp_path, reported, name, runs):
     text = (SHIPPED / f"{name}.toml").read_text()
     text = text.replace("n = 1667", "n = 20").replace("n = 60", "n = 2")

@@ -35,7 +35,8 @@ def sample_parts(runs: Sequence[ReportedRun[EditRun]], data: DataFiles) -> Itera
     samples, lines = Samples("edits", "Edited pictures", intro, shrink=True, left_out=list(data.notes)), []
     for each in runs:
         for edit in (edit for edit in each.run.edits if edit.drawing):
-            samples.add((each, edit.steps, edit.level, *_outcome(edit)), partial(_card, each, edit, data))
+            group, card = (each, edit.steps, edit.level, *_outcome(edit)), partial(_card, each, edit, data)
+            samples.add(group, card, good=bool(edit.scores.get("exact")))
             lines.append(
                 [each.folder, *(getattr(edit, key) for key in _COPIED), *map(edit.scores.get, METRICS)]
             )
@@ -66,9 +67,9 @@ def _card(source: ReportedRun[EditRun], edit: Edit, data: DataFiles) -> Card:
         (name, read.get(name) or ("none" if read else None), label) for name, label in edit.answer.items()
     ]
     return Card(
-        title=f"{edit.scene}, row {edit.index}",
-        about=" · ".join([source.folder, source.name, edit.level]),
-        facets={"run": source.folder, "scene": edit.scene, "level": edit.level},
+        title=f"{edit.scene}/{edit.index}",
+        about=" · ".join([source.name, edit.level]),
+        facets={"model": source.name, "scene": edit.scene, "level": edit.level},
         outcome=_outcome(edit),
         good=bool(edit.scores.get("exact")),
         images=images,
@@ -108,5 +109,5 @@ def saying_and_drawing(drawn: Sequence[Result], others: Sequence[Result]) -> Ite
             "The share of rows with every label right, in %, on those that both have, with 95% intervals."
         )
         intro = "A model that names a counterfactual's labels may not draw them, and the reverse."
-        table = Table("saying-and-drawing", title, header, rows, caption, keys=4)
+        table = Table("saying-and-drawing", title, header, rows, caption, keys=4, printed=True)
         yield Section("saying-and-drawing", title, intro, [table])

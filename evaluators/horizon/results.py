@@ -94,7 +94,7 @@ class SearchedRun(ScoredRun):
     family, pairs_key, pair_labels = "horizon", "horizons", ("run 1", "run 2")
 
     def blocks(self, *, details: bool) -> Iterator[Table | Notice]:
-        yield horizons_table(results := horizon_results(self.results()))
+        yield horizons_table(results := horizon_results(self.results()), scores=False)
         yield points_table(results)
 
     def comparison_json(self) -> dict[str, object]:

@@ -47,7 +47,6 @@ class HorizonRun(SearchedRun, Run):
     config_type, scores_type = HorizonConfig, HorizonSummary
     config: HorizonConfig
     scores: HorizonSummary
-    samples_by_default = True
 
     def outcome(self, record: Record) -> Outcome:
         task, status = self.tasks[record["task"]], record["status"]

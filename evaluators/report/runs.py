@@ -61,8 +61,8 @@ def _evidence(result: Result) -> tuple[int, int, int]:
 
 def _one_model(first: Result, second: Result, first_run: AnyRun, second_run: AnyRun) -> bool:
     """A name that the user gave says so. Without one, the same questions must have the same scores."""
-    identities = first_run.model_identity(), second_run.model_identity()
-    if None not in identities and identities[0] != identities[1]:
+    one, other = first_run.model_identity(), second_run.model_identity()
+    if type(one) is type(other) and one != other:  # a model that also draws has an identity of each type
         return False
     if _asked(first) != _asked(second) or first_run.settings.get("name") or first.scores == second.scores:
         return True

@@ -275,7 +275,7 @@ class ScoredRun(ABC):
         return {}
 
     def model_identity(self) -> object:
-        """Results with one name and the same labels are of one model only if this is equal too, or None."""
+        """Results with one name and the same labels are of one model only if this is equal too."""
         return None
 
     def conditions(self) -> Mapping[str, object]:

@@ -4,6 +4,7 @@ import pytest
 from vlm_toy import write_toy
 
 import dolab
+from dolab.evaluators.runs.ranking import rank
 from dolab.evaluators.runs.statistics import paired_difference
 
 
@@ -73,7 +74,7 @@ def test_other_pictures_and_more_rows_of_the_same_states_compare_and_count_once(
     )
     both = run("both", file=files)
     assert [each["n"] for each in dolab.compare(both)["results"]] == [6]
-    assert "· 24 rows" in dolab.report(both, tmp_path / "report.html").read_text("utf-8")
+    assert rank(both.results())[0].result.n == 24
 
 
 def test_other_data_and_runs_with_nothing_in_common_are_refused(run, tmp_path, cli):

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Self
 
 from ..report.blocks import Notice, Score, Table, Value, columns
-from ..report.tables import score_among
+from ..report.tables import score_of
 from ..runs.formatting import COUNT, PERCENT
 from ..runs.results import Addition, Change, Measure, Paired, Result, ScoredRun
 from ..runs.statistics import Difference, Estimate, estimate

@@ -22,7 +22,7 @@ from .scores import CellScores, Summary
 
 AS_TEXT = ", as text"
 PROTOCOLS = {
-    "paper": "The paper protocol follows CausalVLBench: its prompts state labels, so text alone answers much.",
+    "paper": "The paper protocol follows CausalVLBench: prompts state labels, so text alone tells much.",
     "strict": "The strict protocol leaves the state to be read from the picture.",
 }
 FIXED_ANSWERS = ("always-no", "always-yes", "copy")

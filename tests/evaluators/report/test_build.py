@@ -413,7 +413,7 @@ def test_cf_runs_compare_only_under_one_judge(tmp_path, write):
     assert float(table(f"{one}-denominalization")[0]["difference"]) == 0.5
     cards, _ = browser_of(page, "images")
     outcomes = {
-        (card["facets"]["model"].rpartition(":")[2], *card["outcome"])
+        (card["facets"]["model"].rpartition(".")[2], *card["outcome"])
         for card in cards
         if card["facets"]["task"] == "three levels" and "by_shade" in card["facets"]["judge"]
     }

@@ -12,7 +12,7 @@ from .alignment import Aligned, Array, blurred, cv2, resized
 
 Values = dict[str, float]
 
-EXAMPLES, THUMBNAIL, VALUES_PER_LABEL = 800, 40, 4
+EXAMPLES, THUMBNAIL, VALUES_PER_LABEL = 1000, 40, 4
 USUAL = 0.6  # of the examples
 STEP, ROUNDS = 0.01, 8  # of the Gauss-Newton method; the step is a share of a variable's range
 WINDOW = 4.0  # pixels; a flaw much smaller than this is overlooked
@@ -35,7 +35,7 @@ class Examples:
 
     def __init__(self, scene: Scene, render: Callable[[Observation], Array]) -> None:
         rng, thumbnails, states, uses = stream("reader"), [], list[Values](), Counter[bytes]()
-        while len(states) < EXAMPLES:
+        for _ in range(EXAMPLES):
             values = {
                 v.name: rng.uniform(*v.range) if v.kind == "continuous" else rng.choice(spread(v))
                 for v in scene.scm
@@ -46,7 +46,7 @@ class Examples:
                 thumbnails.append(_thumbnail(render(shown)))
                 states.append(values)
                 uses.update(row.tobytes() for row in shown.shapes)
-        usual = b"".join(row for row, count in uses.items() if count > USUAL * EXAMPLES)
+        usual = b"".join(row for row, count in uses.items() if count > USUAL * len(states))
         self.still = np.frombuffer(usual, shown.shapes.dtype).reshape(-1, shown.shapes.shape[1]).copy()
         """The shapes that are usually in one place, besides the scenery."""
         self._states, self._examples = states, np.array(thumbnails)
@@ -106,11 +106,11 @@ class Search:
                 units.append(unit)
             jacobian = np.array(slopes)
             steps = np.linalg.lstsq(jacobian @ jacobian.T, -jacobian @ self._error, rcond=1e-6)[0]
+            longest = np.abs(steps).max()
+            steps /= np.clip(longest, 1e-6, 1)  # a shorter move would be lost in rounding
             moves = [(v, unit * step) for v, unit, step in zip(moving, units, steps, strict=True)]
-            if np.abs(steps).max() < 0.5:
-                return
-            # If the moves fail together, some may still help alone.
-            if not (self._follow(moves) or sum(self._follow([move]) for move in moves)):
+            # If long moves fail together, some may still help alone.
+            if not (self._follow(moves) or (longest > 1 and sum(self._follow([move]) for move in moves))):
                 return
 
     def _follow(self, moves: Sequence[tuple[VariableSpec, float]]) -> bool:

@@ -144,11 +144,8 @@ class PictureReader:
         states = [before := draw(self.scene, self.pairs.seed, pair.index).before]
         for step in range(1, max(len(v.labels) for v in pair.variables if v.target)):
             moved = {v.name: (before.state[v.name] + step) % len(v.labels) for v in pair.variables}
-            states.append(
-                self.scene.observe(
-                    replace(before.state, values={**before.state.values, **moved}, forced=moved)
-                )
-            )
+            values = {**before.state.values, **moved}
+            states.append(self.scene.observe(replace(before.state, values=values, forced=moved)))
         frames = [self._capture(each) for each in states]
         aligned = align(picture, frames[0].image, frames[0].image)
         if aligned.likeness(frames[0].image) < LIKENESS:

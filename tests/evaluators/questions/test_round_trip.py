@@ -36,6 +36,7 @@ CASES = {
     "episodes": (REWIRED, {"tasks": ["structure", "counterfactual"], "limit": 2}),
     "mirrors": (MIRRORS, {"tasks": ["counterfactual", "perceive"], "shots": 1}),
     "gates as text": (GATES, {"state": "text"}),
+    "ladder": (GATES.with_name("ladder-3-switches-1.h5"), {"tasks": "ladder", "state": "text", "shots": 1}),
 }
 
 

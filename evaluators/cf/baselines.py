@@ -1,6 +1,6 @@
 """`baseline:` generators and judges, which need no model."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,8 @@ from ...core.errors import InputError, unknown
 from ...datasets.store.layout import Array
 from ...datasets.suites.groups import Group
 from ...datasets.suites.suite import Suite
-from ..backends.generators.images import encode
-from ..backends.generators.protocol import Drawn, Generator, ImageReply, ImageRequest, image_seed
+from ..backends.generators.protocol import image_seed
+from ..backends.generators.python import KnownImages
 from .calibration import near_miss_entries, pair_entries, picture_shown, world_shown
 from .judge import RUBRIC_SCORES, OpenQuestions, Verdicts
 from .records import PromptEntry, Verdict
@@ -32,21 +32,10 @@ def need_simulated(suite: Suite, what: str) -> None:
         )
 
 
-class SimulatorGenerator(Generator):
+def simulator_images(name: str, chosen: Selection, picture: PictureOf) -> KnownImages:
     """A simulated suite's own images."""
-
-    def __init__(self, name: str, chosen: Selection, picture: PictureOf) -> None:
-        self._name, self._picture = name, picture
-        self._groups = {group.key: group for group in chosen.groups}
-        self._entries = {entry.name: entry for entry in chosen.entries}
-
-    def identity(self) -> dict[str, Any]:
-        return {"model": self._name}
-
-    def draw(self, requests: Iterable[ImageRequest]) -> Drawn:
-        for request in requests:
-            entry = self._entries[request.name]
-            yield request, ImageReply(encode(self._picture(self._groups[entry.group], entry)))
+    groups, entries = {x.key: x for x in chosen.groups}, {x.name: x for x in chosen.entries}
+    return KnownImages(name, lambda asked: picture(groups[entries[asked].group], entries[asked]))
 
 
 class BaselineJudge:

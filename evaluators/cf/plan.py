@@ -24,7 +24,7 @@ from ..runs.drawing import GENERATOR_NOTES, IMAGES_FILE, read_drawings
 from ..runs.options import Destination, Progress
 from ..runs.plan import Plan
 from ..runs.usage import Budget
-from .baselines import GENERATORS, BaselineJudge, SimulatorGenerator, need_simulated
+from .baselines import GENERATORS, BaselineJudge, need_simulated, simulator_images
 from .calibration import near_miss_entries, pair_entries, picture_shown
 from .config import CALIBRATION, CF_RUN
 from .judge import ModelJudge
@@ -225,7 +225,7 @@ class RunPlan(CFPlan):
         generator = self._generator
         if generator is None:
             need_simulated(self.suite, name := f"baseline:{self._name}")
-            generator = SimulatorGenerator(name, chosen, GENERATORS[self._name])
+            generator = simulator_images(name, chosen, GENERATORS[self._name])
         return Source(generator, chosen, replace(asked, samples=samples).identity(), asked.seed)
 
     @property
@@ -264,7 +264,7 @@ class CalibrationPlan(CFPlan):
         if self.options.near_misses:
             entries += [entry for group in chosen.groups for entry in near_miss_entries(group)]
         chosen = replace(chosen, entries=entries)
-        return Source(SimulatorGenerator("simulator", chosen, picture_shown), chosen, self.options.identity())
+        return Source(simulator_images("simulator", chosen, picture_shown), chosen, self.options.identity())
 
     @property
     def size(self) -> tuple[int, int]:

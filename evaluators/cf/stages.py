@@ -13,13 +13,14 @@ from pathlib import Path
 from ..backends.generators.folder import ExistingImages
 from ..backends.generators.images import Drawing, read_pixels
 from ..backends.generators.protocol import ImageRequest, image_seed
+from ..backends.generators.python import KnownImages
 from ..backends.messages import Backend, Picture
 from ..runs.asking import Asker, say_if_reused
 from ..runs.drawing import draw_missing
 from ..runs.folder import RECORDS_FILE, Journal, add_notes, rewrite_journal
 from ..runs.options import Progress
 from ..runs.usage import Budget, with_status
-from .baselines import BaselineJudge, SimulatorGenerator
+from .baselines import BaselineJudge
 from .config import Role
 from .judge import ModelJudge, OpenQuestions
 from .records import REWRITES_FILE, Rewrite, as_record, read_rewrites, verdict_record
@@ -72,7 +73,7 @@ class Stages:
         askers = self._askers.values()
         kept = sum(answer.status == "ok" for role in self._askers for answer in earlier.answers[role])
         asked, cached = sum(each.asked for each in askers), sum(each.cached for each in askers)
-        if not isinstance(self.source.generator, ExistingImages | SimulatorGenerator):
+        if not isinstance(self.source.generator, ExistingImages | KnownImages):
             asked, kept = asked + drawn, kept + images - drawn
         say_if_reused(asked, kept, cached, self.cache or not askers)
         return run

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,9 @@ from ...datasets.store.pairs import PairsFile
 from ..backends.dry_run import DryRuns, Forecast
 from ..editing.instructions import asked_rows, picture_name
 from ..editing.options import EditorOptions
-from ..editing.plan import Case, Editing, EditorPlan
 from ..editing.reading.reader import PictureReader
 from ..editing.run import Edit, EditConfig, EditRun, EditScores
+from ..editing.work import Case, EditorPlan, add_file
 from ..runs.drawing import read_drawings
 from ..runs.options import Progress
 from ..runs.usage import Budget
@@ -111,28 +110,29 @@ class DrawnPlan(EditorPlan):
         return Forecast(images_to_draw=max(0, self._questions * len(self._search.scenes) - drawn))
 
     def start(self, folder: Path, progress: Progress | None = None, budget: Budget | None = None) -> DrawnRun:
-        earlier, total = _answered_run(folder), self._questions * len(self._search.scenes)
+        earlier, allowed = _answered_run(folder), budget or Budget(self._asking.budget)
         self._search.check_not_past(folder, asked := earlier.asked if earlier else Counter())
-        with self.editing(folder, self.identity(earlier), budget, progress, total) as editing:
-            editing.run.update(questions=self._questions)
-            stored = DrawnRun(folder).config.horizon
-            self._search.run(editing.run.folder, stored, asked, partial(self._ask, editing))
-            run = DrawnRun(folder)
-            run.store(run.scores)
-            return run
+        with self.writing(folder, self.identity(earlier)) as run:
+            run.update(questions=self._questions)
+            draw = self.asker(run, allowed, progress, self._questions * len(self._search.scenes))
 
-    def _ask(self, editing: Editing, batch: Sequence[Rows], score: str) -> Iterator[Outcome]:
-        cases, editing.status = {}, score
-        with ExitStack() as stack:
-            for scene, _, path, places in batch:
-                pairs = stack.enter_context(PairsFile(path))
-                reader = PictureReader(pairs, self._search.scenes[scene].source)
-                editing.add_file(pairs, reader, CHECKED_ROWS)
-                for pair in asked_rows(pairs, places.stop)[places.start :]:
-                    cases[picture_name(path.stem, pair)] = Case(pairs, reader, pair, "implicit")
-            edits = editing.ask(cases)
-        editing.budget.check()
-        return map(_outcome, edits)
+            def ask(batch: Sequence[Rows], score: str) -> Iterator[Outcome]:
+                cases = {}
+                with ExitStack() as stack:
+                    for scene, _, path, places in batch:
+                        pairs = stack.enter_context(PairsFile(path))
+                        rows = asked_rows(pairs, places.stop)[places.start :]
+                        reader = PictureReader(pairs, self._search.scenes[scene].source)
+                        add_file(run, reader, CHECKED_ROWS)
+                        cases |= {picture_name(path.stem, x): Case(reader, x, "implicit") for x in rows}
+                    edits = draw(cases, score)
+                allowed.check()
+                return map(_outcome, edits)
+
+            self._search.run(run.folder, DrawnRun(folder).config.horizon, asked, ask)
+            finished = DrawnRun(folder)
+            finished.store(finished.scores)
+            return finished
 
 
 def _answered_run(folder: Path) -> DrawnRun | None:

@@ -3,7 +3,7 @@
 import gc
 import inspect
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -22,6 +22,19 @@ def release_memory() -> None:
         torch.cuda.empty_cache()
     elif torch and torch.backends.mps.is_available():
         torch.mps.empty_cache()
+
+
+class KnownImages(Generator):
+    """A `baseline:`, whose kind of run gives the image for each request's name."""
+
+    def __init__(self, name: str, image_of: Callable[[str], object]) -> None:
+        self._name, self._image_of = name, image_of
+
+    def identity(self) -> dict[str, Any]:
+        return {"model": self._name}
+
+    def draw(self, requests: Iterable[ImageRequest]) -> Drawn:
+        return ((request, ImageReply(encode(self._image_of(request.name)))) for request in requests)
 
 
 class PythonGenerator(Generator):

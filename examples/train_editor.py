@@ -18,9 +18,10 @@ from torch.nn import functional
 import dolab
 
 PICTURES = {"size": 96, "style": "flat", "parameters": {"appearance": False}}
-TRAINING_ROWS = 5000  # of which 40% are support rows, and only those are trained on
-TEST_ROWS = 100
-UPDATES, BATCH = 2500, 8
+TRAINING_ROWS = 2500  # of which 40% are support rows, and only those are trained on
+TEST_ROWS = 40
+ASKED = {"limit": TEST_ROWS, "levels": "implicit"}  # it reads no words, so one level is enough
+UPDATES, BATCH = 1500, 8
 PATCH = 6  # pixels along the side of one position of the network
 WIDTHS = (32, 40, 48)
 BUMPS = torch.linspace(-2, 2, 16)  # a value is told by its nearness to each, in standard deviations
@@ -87,7 +88,6 @@ def train(network):
 def editor_of(network):
     @torch.no_grad()
     def edit(image, prompt, seed, intervention):
-        """It reads no words, so it draws the same at both levels."""
         ((name, value),) = intervention.items()
         before = torch.tensor(np.asarray(image)).permute(2, 0, 1)[None] / 255
         condition = torch.tensor([network.variables.index(name)]), torch.tensor([value])
@@ -111,7 +111,7 @@ def main(folder):
         train(network)
         torch.save(network.state_dict(), weights)
     network.load_state_dict(torch.load(weights))
-    run = dolab.edit(test, editor_of(network.eval()), folder / "run", name="small UNet", limit=TEST_ROWS)
+    run = dolab.edit(test, editor_of(network.eval()), folder / "run", name="small UNet", **ASKED)
     print(f"To see its pictures, run: dolab report {run.folder} -o {folder / 'report.html'}")
     for result in run.summary["results"]:
         scores = ", ".join(f"{name} {score['value']:.0%}" for name, score in result["metrics"].items())

@@ -89,7 +89,9 @@ class EditorPlan(Plan[EditRun]):
         self._asking, self.price, self._seed = options, options.prices, seed
         self.kind, self.name = split_generator(editor, "editor")
         self._cases: dict[str, Case] = {}
-        self._editor = load_generator(editor, options, options.options or ModelOptions())
+        if (reached := options.options or ModelOptions()).extra_body:
+            raise InputError("An editor takes no `extra_body`. Give its fields as `generator_args`.")
+        self._editor = load_generator(editor, options, reached)
         if self.kind == "baseline":
             if not (control := CONTROLS.get(self.name)):
                 raise unknown("baseline editor", self.name, CONTROLS)

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from ..backends.generators.images import read_pixels
-from ..report.blocks import Score, Section, Table, Value, columns
+from ..report.blocks import Score, Section, Table, Value, columns, counted
 from ..report.data_files import DataFiles
 from ..report.parts import Details, Part, Records
 from ..report.runs import ReportedRun
@@ -66,8 +66,9 @@ def _card(source: ReportedRun[EditRun], edit: Edit, data: DataFiles) -> Card:
     answers = [
         (name, read.get(name) or ("none" if read else None), label) for name, label in edit.answer.items()
     ]
+    steps = f" ({counted(edit.steps, 'step')})" if edit.steps else ""
     return Card(
-        title=f"{edit.scene}/{edit.index}",
+        title=f"{edit.scene}{steps}/{edit.index}",
         about=" · ".join([source.name, edit.level]),
         facets={"model": source.name, "scene": edit.scene, "level": edit.level},
         outcome=_outcome(edit),

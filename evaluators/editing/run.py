@@ -27,8 +27,10 @@ DESCRIPTION = "Given a picture and an intervention in words, can the model draw 
 MEASURES = [
     Measure("exact", "exact", PERCENT, "Every variable is drawn with its right label."),
     Measure("target", "target", PERCENT, "What the instruction sets is drawn with its new label."),
-    Measure("effects", "effects", PERCENT, "So is all else whose label changes, in the rows that have such."),
-    Measure("rest", "rest", PERCENT, "All whose label should stay keeps it, in the rows that have such."),
+    Measure(
+        "effects", "effects", PERCENT, "Every other label that should change does, in rows that have one."
+    ),
+    Measure("rest", "rest", PERCENT, "Every label that should stay does, in rows that have one."),
 ]
 FOOTNOTE = (
     "A program reads each picture, and one that no longer shows the scene counts as wrong. Copy changes "

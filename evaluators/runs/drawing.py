@@ -78,7 +78,8 @@ def draw_missing(
     kept = _keep_current(folder, earlier, generator)
     missing = [request for request in requests if (request.name, request.sample) not in kept]
     advance(len(requests) - len(missing))
-    early_stop = EarlyStop("Check the model that draws, and its settings.", retried=len(earlier) - len(kept))
+    role = "editor" if any(request.picture for request in missing) else "generator"
+    early_stop = EarlyStop(f"Check the `{role}` and its settings.", retried=len(earlier) - len(kept))
     warned: set[str] = set()
     with Journal(folder / IMAGES_FILE) as journal:
         journal.append(*(asdict(each) for each in failures if (each.name, each.sample) not in kept))

@@ -90,6 +90,12 @@ class StudyResults(Costs):
     """The results of the last start."""
 
     complete: bool
+    new: bool
+    """False if every run was complete and the report up to date, so that nothing was done."""
     report: str | None
     """Its path, unless no run has an answer."""
+    summary: dict[str, list[object]] | None
+    """The report's first screen as text: its `header`, `rows` and `notes`."""
+    digest: str | None
+    """Only in study.json. By it the next start knows whether anything is new."""
     runs: list[RunEntry]

@@ -31,7 +31,7 @@ class GroupLimit(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class PromptOptions(Spending, GroupLimit):
-    """Which images a run asks for. These are the keys of a study's [cf] table."""
+    """Which images a run asks for."""
 
     diagnostics: Annotated[bool, Option("Also run the suite's three diagnostics.")] = False
     samples: Annotated[

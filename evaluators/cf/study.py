@@ -1,16 +1,14 @@
-"""The runs of a study's [cf] table. Each generator draws once, and each judge gets a run of those images.
-
-Each judge is calibrated too, on the suite that `calibrate` names. A simulated suite names itself by default.
-"""
+"""The runs of a study's [cf] table. Each generator draws once, and each judge gets a run of those images."""
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Annotated, Any, cast
 
 from ...core.errors import InputError
+from ...core.options import Option
 from ..backends.generators.options import ImageOptions
 from ..runs.folder import SUMMARY_FILE, Stage, read_run_file
 from ..study.entrants import Entrant, Generator, Judge
@@ -22,10 +20,18 @@ from .records import PromptEntry
 from .sources import Source, run_source
 
 
+@dataclass(frozen=True, kw_only=True)
+class TableKeys(PromptOptions):
+    calibrate: Annotated[
+        bool | str | None,
+        Option("Calibrate each judge, on this suite or on a named one. By default, if this is simulated."),
+    ] = None
+
+
 def study_runs(table: RunTable) -> Iterator[PlannedRun]:
     judged, generators, judges = table.suite(), table.generators(), table.judges()
-    suite, known = judged.path, _calibration_suite(table, judged)
-    ((asked, _),) = table.grid(PromptOptions)
+    ((keys, _),) = table.grid(TableKeys)
+    suite, asked, known = judged.path, keys.part(PromptOptions), _calibration_suite(keys, table, judged)
     for each in generators:
         plan, stem = partial(_drawing_plan, suite, asked, each), table.folder / "images" / each.key
         yield (
@@ -48,8 +54,8 @@ def study_runs(table: RunTable) -> Iterator[PlannedRun]:
         )
 
 
-def _calibration_suite(table: RunTable, judged: SuiteFile) -> SuiteFile | None:
-    if (wanted := table.keys.pop("calibrate", judged.is_simulated)) is False:
+def _calibration_suite(keys: TableKeys, table: RunTable, judged: SuiteFile) -> SuiteFile | None:
+    if (wanted := judged.is_simulated if keys.calibrate is None else keys.calibrate) is False:
         return None
     suite = judged if wanted is True else replace(table, keys={"suite": wanted}).suite()
     if not suite.is_simulated:

@@ -14,7 +14,7 @@ from ..backends.baselines.registry import TRUE_STATE_COPY
 from ..runs.ranking import TO_BEAT
 from ..runs.results import NO_KEY, Measure, Paired, Result, Units, tell_data_apart
 from ..runs.statistics import Floats, Integers
-from ..tasks.metrics import Metric
+from ..tasks.metrics import Metric, combined
 from ..tasks.records import MARKS, FileFacts
 from ..tasks.task import TaskSpec
 from .rows import Cell, Row, Scope, over_seeds
@@ -28,6 +28,9 @@ PROTOCOLS = {
 FIXED_ANSWERS = ("always-no", "always-yes", "copy")
 """The baselines that need no thought at all."""
 DECIDING_MARKS = ("restated", "timed_out", "shrunk")
+
+Beside = dict[tuple[Cell, int], tuple[object, list[float]]]
+"""By cell and row, the baselines' answers and their headline scores. Runs on the same rows share them."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -92,10 +95,10 @@ def results_of(summary: Summary, scope: Scope, rows: Callable[[], Iterable[Row]]
     return results
 
 
-def read_rows(results: Sequence[VlmResult]) -> Iterator[tuple[VlmResult, Row]]:
+def read_rows(results: Sequence[VlmResult], known: Beside) -> Iterator[tuple[VlmResult, Row]]:
     """Each row of one run with its result. The same pass over the records gives the results their units."""
     by_cell = {result.cell: result for result in results}
-    return ((by_cell[row.cell], row) for row in results[0].reader.read())
+    return ((by_cell[row.cell], row) for row in results[0].reader.read(known))
 
 
 def _result(model: str, entry: CellScores, scope: Scope, reader: "UnitReader") -> VlmResult:
@@ -167,21 +170,22 @@ class UnitReader:
     def units_of(self, cell: Cell) -> tuple[Integers, Units]:
         """The indices of its scored rows, and their units."""
         if not self._units:
-            deque(self.read(), maxlen=0)
+            deque(self.read({}), maxlen=0)
         return self._units[cell]
 
-    def read(self) -> Iterator[Row]:
+    def read(self, known: Beside) -> Iterator[Row]:
         tested = {cell: _tested_baselines(entry) for cell, entry in self._entries.items()}
         rows = {cell: array("q") for cell in self._entries}  # the index and the key of each
         scores = {cell: array("d") for cell in self._entries}  # each metric, then each baseline's headline
         for row in self._rows():
             if not row.failed:
-                cell, model = row.cell, over_seeds(row.scores())
-                headline = row.task.metric(self._entries[cell].headline)
-                beside = (over_seeds(row.scores(name, [headline])) for name in tested[cell])
+                cell, metrics = row.cell, row.task.metrics
+                model = over_seeds(
+                    [combined(metrics, own, [x["scores"] for x in own]) for own in row.by_seed]
+                )
                 rows[cell].extend([row.index, int(row.state_digest, 16) if row.state_digest else NO_KEY])
-                scores[cell].extend(model.get(metric.name, math.nan) for metric in row.task.metrics)
-                scores[cell].extend(each.get(headline.name, math.nan) for each in beside)
+                scores[cell].extend(model.get(metric.name, math.nan) for metric in metrics)
+                scores[cell].extend(_baseline_scores(row, self._entries[cell].headline, tested[cell], known))
             yield row
         for cell, baselines in tested.items():
             names = [metric.name for metric in self._scope.tasks[cell.task].metrics]
@@ -194,6 +198,14 @@ class UnitReader:
             units = Units(keys, indices // self._scope.files[cell.file].group_size, columns, whole)
             order = np.argsort(indices)
             self._units[cell] = indices[order], units.take(order)
+
+
+def _baseline_scores(row: Row, headline: str, names: Sequence[str], known: Beside) -> list[float]:
+    key, answers = (row.cell, row.index), (names, [x["baselines"] for own in row.by_seed for x in own])
+    if key not in known or known[key][0] != answers:
+        metrics = [row.task.metric(headline)]
+        known[key] = answers, [over_seeds(row.scores(x, metrics)).get(headline, math.nan) for x in names]
+    return known[key][1]
 
 
 def _tested_baselines(entry: CellScores) -> list[str]:

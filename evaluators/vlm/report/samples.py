@@ -22,7 +22,7 @@ from ...tasks.experiments.answers import STOP, write_labels
 from ...tasks.question import Framing, StackedPicture
 from ...tasks.records import STATUSES, Record, Turn
 from ...tasks.task import Task, TaskSpec, is_right
-from ..results import DECIDING_MARKS, VlmResult, read_rows
+from ..results import DECIDING_MARKS, Beside, VlmResult, read_rows
 from ..rows import Cell, Row
 from ..run import Run
 from ..turns import picture_path
@@ -47,10 +47,11 @@ def sample_parts(
     sizes = [result.n for each in runs for result in each.results]
     samples, cards = Samples("samples", "Samples", INTRO, sizes, left_out=data.notes), _Cards(data)
     unread: Unread = defaultdict(Counter)
+    known: Beside = {}
     for each in runs:
         shown_as, seeded = {x: _shown_as(x, each.results) for x in each.run.cell_results}, each.run.cells
         outcomes: dict[Result, Counter[str]] = defaultdict(Counter)
-        for own, row in read_rows(each.run.cell_results):
+        for own, row in read_rows(each.run.cell_results, known):
             if not (result := shown_as[own]):
                 continue
             if see:
@@ -82,11 +83,11 @@ def _went_wrong(result: Result, outcomes: Counter[str]) -> Iterator[Statement]:
 
 
 def _outcome(records: Sequence[Record]) -> list[str]:
-    statuses = {record["status"] for record in records}
+    statuses, keys = {record["status"] for record in records}, set[str]().union(*records)
     return [
         "failed" if "failed" in statuses else "right" if all(map(is_right, records)) else "wrong",
         *(status for status in STATUSES[1:-1] if status in statuses),
-        *(spaced(mark) for mark in DECIDING_MARKS if any(record.get(mark) for record in records)),
+        *(spaced(mark) for mark in DECIDING_MARKS if mark in keys),
     ]
 
 

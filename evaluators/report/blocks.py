@@ -214,7 +214,7 @@ class Figures:
 
 class Picture(NamedTuple):
     data: str
-    """From `samples.webp`, or empty for a picture that is missing."""
+    """From `samples.embedded`, or empty for a picture that is missing."""
     caption: Sequence[str]
     link: str = ""
     """Where the caption's first line leads, within the page."""

@@ -88,7 +88,7 @@ class Packed(NamedTuple):
     cards: str
     """Gzipped JSON in base 64."""
     images: Mapping[str, str]
-    """WebP in base 64, by key."""
+    """From `embedded`, by key."""
 
 
 @dataclass(eq=False)
@@ -148,7 +148,9 @@ class _Tab:
             return [self._as_json(each) for each in value]
         if isinstance(value, Image) and value.read and value.key not in self._images:
             try:
-                self._images[value.key] = webp(value.read(), SHRUNK_SIDE if self._parts[0].shrink else None)
+                self._images[value.key] = embedded(
+                    value.read(), SHRUNK_SIDE if self._parts[0].shrink else None
+                )
                 self.bytes += len(value.key) + len(self._images[value.key])
             except InputError as error:
                 self._errors[value.key] = str(error)
@@ -190,11 +192,11 @@ def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def webp(pixels: Array, side: int | None) -> str:
-    """The image in base 64, shrunk to `side` pixels if that is given."""
+def embedded(pixels: Array, side: int | None) -> str:
+    """The image as a `data:` address, shrunk to `side` pixels if that is given."""
     image, written = PIL.Image.fromarray(pixels), io.BytesIO()
     if side:
         image.thumbnail((side, side))
-    small = max(image.size) <= SMALL
-    image.save(written, "WEBP", lossless=small, quality=20 if small else 85, method=0)
-    return _base64(written.getvalue())
+    form = "png" if max(image.size) <= SMALL else "jpeg"  # WebP is smaller, but takes five times as long
+    image.save(written, form, quality=80, subsampling=0)
+    return f"data:image/{form};base64,{_base64(written.getvalue())}"

@@ -83,7 +83,9 @@ def browser_of(page, anchor="samples"):
             return [restore(each) for each in value]
         return data["texts"][int(value)] if isinstance(value, str) else value
 
-    return restore(data["cards"]), {key: base64.b64decode(image) for key, image in json.loads(images).items()}
+    return restore(data["cards"]), {
+        key: base64.b64decode(image.partition(",")[2]) for key, image in json.loads(images).items()
+    }
 
 
 def table_of(page, name):

@@ -9,7 +9,7 @@ from ....core.errors import InputError
 from ...backends.generators.images import read_pixels
 from ...report.blocks import Block, Glossary, Picture, Pictures, Section, link
 from ...report.runs import ReportedRun
-from ...report.samples import SHRUNK_SIDE, webp
+from ...report.samples import SHRUNK_SIDE, embedded
 from ...runs.formatting import SHARE
 from ..agreement import Agreement, agreement, same_images
 from ..run import CFRun
@@ -53,7 +53,7 @@ def _disputed(first: CFRun, second: CFRun, found: Agreement) -> Iterator[Picture
         image, data = images[scores["name"], scores["sample"]], ""
         with suppress(InputError):  # the samples say which images cannot be read
             if image.drawing:
-                data = webp(read_pixels(first.folder, image.drawing), SHRUNK_SIDE)
+                data = embedded(read_pixels(first.folder, image.drawing), SHRUNK_SIDE)
         sides = [(first, scores["first"]), (second, scores["second"])]
         lines = [f"{run.judge_name}: {SHARE.write(score)}" for run, score in sides]
         yield Picture(data, [scores["name"], *lines], link("images", text=image.entry.prompt))

@@ -24,7 +24,7 @@ function picture(image, images) {
   let shown = make("div", "absent", "no image");
   if (image.svg || Object.hasOwn(images, image.key)) {
     const small = make("img");
-    small.src = image.svg ? `data:image/svg+xml,${encodeURIComponent(image.svg.toWellFormed())}` : `data:image/webp;base64,${images[image.key]}`;
+    small.src = image.svg ? `data:image/svg+xml,${encodeURIComponent(image.svg.toWellFormed())}` : images[image.key];
     small.alt = image.caption;
     shown = make("button", "enlarge", small);
     shown.title = "Enlarge";

@@ -250,9 +250,8 @@ def test_every_tab_is_on_the_screen(page, size):
 def test_an_episode_that_went_wrong_has_its_graph_with_the_wrong_edges_marked(page, study):
     card = go(page, "samples", task="experiment", trials=2, outcome="wrong").locator(".card").first
     index = int(card.locator("h4").inner_text().split()[0].rpartition("/")[2])
-    (record,) = (
-        x for x in records_of(runs_of(study, "evals.experiments", "guess")[1]) if x["index"] == index
-    )
+    records = records_of(runs_of(study, "evals.experiments", "guess")[1])
+    (record,) = (x for x in records if (x["task"], x["index"]) == ("experiment", index))
     true, given = set(record["answer"]["edges"]), set(record["parsed"]["edges"])
     drawing = card.locator(".drawing img")
     svg = drawing.evaluate("async image => (await image.decode(), decodeURIComponent(image.src))")

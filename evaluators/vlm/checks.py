@@ -68,7 +68,7 @@ def _try_cell(questions: QuestionSet, cell: Cell) -> None:
     if not len(positions):
         raise InputError(
             f"The {cell.task} task has no question about the rows of {questions.pairs.path}. "
-            "Leave it out of `tasks`."
+            + f"{questions.tasks[cell.task].description} Leave it out of `tasks`.".lstrip()
         )
     first = questions.items(positions[0], cell.task, cell.shots)[0]
     if questions.options.scoring == "likelihood":

@@ -133,6 +133,7 @@ def test_a_setting_that_the_scene_cannot_show_is_refused_and_never_asked(boards,
     lab = laboratory_of(boards, None)
     systems = {pair.index: lab.system(pair) for pair in boards}  # drawn while every state is admitted
     monkeypatch.setattr(lab.scene, "admits", lambda values: not all(values.values()))
+    monkeypatch.setattr("dolab.evaluators.tasks.experiments.laboratory.laboratory_of", lambda *_: lab)
 
     def hold_all(messages):
         return ", ".join(f"{lamp} = on" for lamp in re.findall(r"- (\w+ lamp):", text_of(messages[0])))
@@ -272,8 +273,8 @@ def test_rows_that_were_sampled_in_another_way_are_played_as_they_are_stored(tmp
     [
         ("flow", ["--task", "experiment"], "need a hidden graph"),
         ("flow", ["--trials", 3], "Add experiment to --task"),
-        ("flow", ["--task", "experiment", "--trials", 0], "--trials cannot be 0"),
-        ("flow", ["--task", "experiment", "--trials", 31], "at most 30"),
+        ("flow", ["--task", "experiment", "--trials", 0], "--trials should be greater than or equal to 1"),
+        ("flow", ["--task", "experiment", "--trials", 31], "less than or equal to 30"),
         ("flow", ["--task", "experiment", "--scoring", "likelihood"], "too many answers"),
     ],
 )

@@ -185,13 +185,15 @@ class _CellSummary:
                 scores.note, scores.edges = RECALL_NOTE, list(self._edges(facts.edges))
         elif self.max_trials:  # the row's own intervention plays no part in an episode
             scores.max_trials = self.max_trials
+        elif self.options and not task.kind.has_options:  # nor in a ladder, which chooses its own
+            scores.confusion = self._confusion()
+            if note := " ".join(self._rung_notes(scores.confusion)):
+                scores.note = note
         else:
             scores.by_target = {x: self._part(self.targets[x]) for x in facts.names if x in self.targets}
             scores.by_changes = {str(x): self._part(self.changes[x]) for x in sorted(self.changes)}
-        if task.kind.has_options or self.options:
+        if task.kind.has_options:
             scores.confusion = self._confusion()
-            if not task.kind.has_options and (note := " ".join(self._rung_notes(scores.confusion))):
-                scores.note = note
         return scores
 
     def _part(self, tally: Tally) -> Part:

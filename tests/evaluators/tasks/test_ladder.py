@@ -155,7 +155,7 @@ def test_a_users_scene_gives_its_own_ladders(tmp_path):
     with pytest.raises(dolab.InputError, match="give its path as `scene`"):
         ask(pairs, "baseline:oracle", tmp_path / "none")
     run, result, scores = ask(pairs, "baseline:seeing", tmp_path / "run", scene=scene, state="image")
-    assert scores == [1, 0, 0]
+    assert scores == [1, 0, 0] and "by_target" not in result
     # Rain is on 0.5 of days, and the alarm on 0.6. A false alarm has no ladder: two rungs give 0.
     states = {pair.index: tuple(pair.before.labels.values())[1:] for pair in pairs if pair.split == "query"}
     rain = {("no", "no"): (5 / 6, 0.5, 0), ("yes", "yes"): (0, 0.5, 1)}

@@ -32,6 +32,11 @@ def resized(pixels: Array, side: int) -> Array:
     return cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA)
 
 
+def box_around(marked: Array, margin: int = 4) -> tuple[slice, slice]:
+    left, top, width, height = cv2.boundingRect(marked.astype(np.uint8))
+    return np.s_[max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin]
+
+
 def _detail(pixels: Array) -> Array:
     """Lines and edges, in grey. They outlast a change of colour or lighting."""
     grey = cv2.cvtColor(np.asarray(pixels, np.float32), cv2.COLOR_RGB2GRAY)
@@ -84,7 +89,7 @@ def align(picture: PIL.Image.Image, drawing: Array, scenery: Array, start: Align
     It is placed by the `scenery` alone, since a warp that followed what has moved would undo the edit.
     """
     side = len(drawing)
-    pixels = np.asarray(picture.resize((side, side)), np.float32)
+    pixels: Array = np.asarray(picture.resize((side, side)), np.float32)
     if start is None:
         small = _detail(resized(pixels, COARSE_SIDE)), _detail(resized(scenery, COARSE_SIDE))
         warp = _rescaled(_refined(*small, _best_zoom_and_shift(*small)), side / COARSE_SIDE)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ....scm import VariableSpec, stream
 from ....simulators.scene import Observation, Scene, State
-from .alignment import Aligned, Array, blurred, cv2, resized
+from .alignment import Aligned, Array, blurred, box_around, resized
 
 Values = dict[str, float]
 
@@ -72,7 +72,7 @@ class Examples:
 def _thumbnail(pixels: Array) -> Array:
     """Without its broad shading, so that the backdrop does not count."""
     small = blurred(resized(pixels, THUMBNAIL), 0.7)
-    return (small - blurred(small, THUMBNAIL / 8)).ravel()  # type: ignore[no-any-return]
+    return (small - blurred(small, THUMBNAIL / 8)).ravel()
 
 
 class Search:
@@ -116,9 +116,13 @@ class Search:
     def _follow(self, moves: Sequence[tuple[VariableSpec, float]]) -> bool:
         """Make the moves for as long as they help. A slope sees no further than an edge is wide."""
         start = self.values
-        while self.improves({v.name: float(np.clip(self.values[v.name] + by, *v.range)) for v, by in moves}):
+        while self.improves({v.name: _in_range(v, self.values[v.name] + by) for v, by in moves}):
             pass
         return self.values is not start
+
+
+def _in_range(variable: VariableSpec, value: float) -> float:
+    return min(max(float(value), variable.range[0]), variable.range[1])
 
 
 def doubt(picture: Aligned, best: Array, rival: Array, own: Array) -> float:
@@ -127,8 +131,7 @@ def doubt(picture: Aligned, best: Array, rival: Array, own: Array) -> float:
     It is near 1 if an object is missing, broken off or drawn twice, however well all else matches. Only the
     pixels that are marked in `own` count.
     """
-    left, top, width, height = cv2.boundingRect(own.astype(np.uint8))
-    box = np.s_[max(top - 4, 0) : top + height + 4, max(left - 4, 0) : left + width + 4]
+    box = box_around(own)
     expected = blurred(best[box], picture.blur)
     away = (blurred(rival[box], picture.blur) - expected) * own[box][..., None]
     apart = np.einsum("ijk,ijk->ij", away, away)

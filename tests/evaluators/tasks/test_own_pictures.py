@@ -7,6 +7,7 @@ import numpy as np
 import PIL.Image
 import pyarrow.parquet as pq
 import pytest
+from report_helpers import browser_of
 from vlm_toy import recording, text_of
 
 import dolab
@@ -48,10 +49,12 @@ def test_pictures_are_sent_where_the_template_writes_them_and_are_reported(filme
         )
         assert parts[2]["text"] == "Frame 2:" and "withheld" not in record["prompt"]
         assert list(record["pictures"]) == ["film 1", "film 2", "film 3", "side view", "swatch"]
-    page = dolab.report([run], out=tmp_path / "report.html").read_text()
-    assert all(
-        caption in page for caption in ("film 3", "side view", "swatch", "before (not shown to the model)")
-    )
+    cards, images = browser_of(dolab.report([run], out=tmp_path / "report.html"))
+    captions = ["before (not shown to the model)", "film 1", "film 2", "film 3", "side view", "swatch"]
+    assert cards and all([each["caption"] for each in card["images"]] == captions for card in cards)
+    swatch = PIL.Image.open(io.BytesIO(images[cards[0]["images"][-1]["key"]]))
+    assert swatch.getpixel((1, 1)) == pytest.approx(SWATCH[0, 0].tolist(), abs=5)
+    assert len({images[each["key"]] for each in cards[0]["images"][1:]}) == 5
 
 
 def test_an_export_holds_them(filmed, tmp_path):

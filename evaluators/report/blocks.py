@@ -209,22 +209,6 @@ class Figures:
     title: str
     caption: str
     figures: Sequence[Figure]
-    folded: bool = False
-
-
-class Picture(NamedTuple):
-    data: str
-    """From `samples.embedded`, or empty for a picture that is missing."""
-    caption: Sequence[str]
-    link: str = ""
-    """Where the caption's first line leads, within the page."""
-
-
-@dataclass(frozen=True)
-class Pictures:
-    title: str
-    pictures: Sequence[Picture]
-    folded: bool = False
 
 
 @dataclass(frozen=True)
@@ -253,7 +237,7 @@ class When:
     blocks: Sequence["Block"]
 
 
-Block = Table | Figures | Pictures | Heading | Glossary | Notice | When
+Block = Table | Figures | Heading | Glossary | Notice | When
 
 
 @dataclass(frozen=True)

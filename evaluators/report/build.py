@@ -89,18 +89,15 @@ def write_report(
         parts: list[Part] = []
         for done, (kind, own) in enumerate(by_kind):
             advance(done, steps)
-            parts += kind.report(own, files)
-            parts += kind.report_beside(
-                own, [x for each in reported if each not in own for x in each.results]
-            )
+            others = [result for each in reported if each not in own for result in each.results]
+            parts += chain(kind.report(own, files), kind.report_beside(own, others))
         advance(steps - 2, steps)
         in_order = [each for _, own in by_kind for each in own]
         headlines = headlines_of([result for each in in_order for result in each.results])
         notices, summary = list(_notices(in_order, parts)), summary_table(in_order, headlines)
         page = Page(title or TITLE, _sections([summary, *notices], in_order, headlines, parts))
-        for figure in chain(headline_figures(headlines), parts) if figures is not None else ():
-            if isinstance(figure, Figure):
-                page.download(figure)
+        for figure in headline_figures(headlines) if figures is not None else ():
+            page.download(figure)
         writers: dict[Path, Writer] = {}
         for folder, found in [
             (tables, dict(chain(_downloads(page, Table), _record_files(parts)))),
@@ -153,7 +150,7 @@ def _sections(
         models_section(runs, headlines, details),
         scores_section([result for each in runs for result in each.results], details),
         *(part for part in parts if isinstance(part, Section)),
-        runs_section(runs, [part for part in parts if isinstance(part, Table)]),
+        runs_section(runs),
     ]
 
 

@@ -1,7 +1,6 @@
 """The last tab, which says how the runs went and were made."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from ..runs.formatting import MONEY
@@ -15,7 +14,6 @@ from .blocks import (
     Table,
     Value,
     columns,
-    grouped,
     spaced,
 )
 from .runs import ReportedRun
@@ -25,14 +23,11 @@ HARMLESS = ("ok", "cached")  # among the counts of replies
 Runs = Sequence[ReportedRun[Any]]
 
 
-def runs_section(runs: Runs, tables: Sequence[Table]) -> Section:
-    """`tables` are those that the kinds of run add."""
+def runs_section(runs: Runs) -> Section:
     settings = [[each.folder, _in_words(each.run.described())] for each in runs]
     data = dict.fromkeys((result.data_name, result.data) for each in runs for result in each.results)
-    blocks: list[Block] = [*_notices(runs), _replies(runs), _usage(runs)]
-    for own in grouped(tables, lambda table: table.name).values():
-        blocks.append(replace(own[0], rows=[row for table in own for row in table.rows]))
-    blocks += [
+    blocks: list[Block] = [
+        *(*_notices(runs), _replies(runs), _usage(runs)),
         Table(
             "settings", "Settings", columns("run", "settings"), settings, "run.json has more.", folded=True
         ),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ..runs.results import Result
-from .blocks import Block, Figure, Notice, Section, Statement, Table
+from .blocks import Block, Notice, Section, Statement
 from .samples import Samples
 
 
@@ -30,9 +30,8 @@ class Records:
     """Read only if the file is written."""
 
 
-Part = Details | Section | Samples | Records | Notice | Table | Figure
-"""A section is a tab of its own. A notice is on the first screen, and a table goes in the Runs tab.
+Part = Details | Section | Samples | Records | Notice
+"""A section is a tab of its own, and a notice is on the first screen.
 
-A figure is only written as files. Records, or tables, that have one name are joined, and so are samples that
-have one anchor.
+Records that have one name are joined, and so are samples that have one anchor.
 """

@@ -88,7 +88,7 @@ class Packed(NamedTuple):
     cards: str
     """Gzipped JSON in base 64."""
     images: Mapping[str, str]
-    """From `embedded`, by key."""
+    """As `data:` addresses, by key."""
 
 
 @dataclass(eq=False)
@@ -148,7 +148,7 @@ class _Tab:
             return [self._as_json(each) for each in value]
         if isinstance(value, Image) and value.read and value.key not in self._images:
             try:
-                self._images[value.key] = embedded(
+                self._images[value.key] = _embedded(
                     value.read(), SHRUNK_SIDE if self._parts[0].shrink else None
                 )
                 self.bytes += len(value.key) + len(self._images[value.key])
@@ -192,7 +192,7 @@ def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def embedded(pixels: Array, side: int | None) -> str:
+def _embedded(pixels: Array, side: int | None) -> str:
     """The image as a `data:` address, shrunk to `side` pixels if that is given."""
     image, written = PIL.Image.fromarray(pixels), io.BytesIO()
     if side:

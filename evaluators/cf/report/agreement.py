@@ -1,15 +1,11 @@
 """The section on judges of the same images: how far they agree, and where they differ most."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 
-from ....core.errors import InputError
-from ...backends.generators.images import read_pixels
-from ...report.blocks import Block, Glossary, Picture, Pictures, Section, link
+from ...report.blocks import Block, Glossary, Score, Section, Statement, Table, Value, columns, link
 from ...report.runs import ReportedRun
-from ...report.samples import SHRUNK_SIDE, embedded
 from ...runs.formatting import SHARE
 from ..agreement import Agreement, agreement, same_images
 from ..run import CFRun
@@ -24,7 +20,7 @@ TERMS = {
 
 def agreement_sections(runs: Sequence[ReportedRun[CFRun]]) -> Iterator[Section]:
     agreements: dict[tuple[str, str], Agreement] = {}
-    galleries: list[Block] = []
+    disputes: list[Block] = []
     for pair in combinations(runs, 2):
         first, second = (each.run for each in pair)
         if first.judge_identity != second.judge_identity and (
@@ -34,26 +30,26 @@ def agreement_sections(runs: Sequence[ReportedRun[CFRun]]) -> Iterator[Section]:
             if (ours, theirs) in agreements or ours == theirs:
                 ours, theirs = (f"{each.run.judge_name} in {each.folder}" for each in pair)
             agreements[ours, theirs] = found = agreement((first.groups, second.groups), images)
-            if pictures := list(_disputed(first, second, found)):
-                title = f"Where {ours} and {theirs} differ most"
-                galleries.append(Pictures(title, pictures, folded=bool(galleries)))
+            disputes.append(_disputed(first, found, ours, theirs))
     if agreements:
         blocks: list[Block] = [
             Glossary(TERMS),
             replace(agreement_table(agreements), printed=True),
-            *galleries,
+            *disputes,
         ]
         yield Section("agreement", "Agreement", "How far two judges of the same images agree.", blocks)
 
 
-def _disputed(first: CFRun, second: CFRun, found: Agreement) -> Iterator[Picture]:
-    """Each leads to the samples with its prompt, which have the judges' reasons."""
-    images = {(image.entry.name, image.sample): image for image in first.images}
-    for scores in found["differ_most"]:
-        image, data = images[scores["name"], scores["sample"]], ""
-        with suppress(InputError):  # the samples say which images cannot be read
-            if image.drawing:
-                data = embedded(read_pixels(first.folder, image.drawing), SHRUNK_SIDE)
-        sides = [(first, scores["first"]), (second, scores["second"])]
-        lines = [f"{run.judge_name}: {SHARE.write(score)}" for run, score in sides]
-        yield Picture(data, [scores["name"], *lines], link("images", text=image.entry.prompt))
+def _disputed(run: CFRun, found: Agreement, *judges: str) -> Table:
+    """Each image leads to its samples, which have the judges' reasons."""
+    entries = {entry.name: entry for entry in run.entries}
+    rows: list[list[Value]] = [
+        [
+            Statement(image["name"], link=link("images", text=entries[image["name"]].prompt)),
+            *(Score(score, SHARE) for score in (image["first"], image["second"])),
+        ]
+        for image in found["differ_most"]
+    ]
+    return Table(
+        "differ-most", "Where {} and {} differ most".format(*judges), columns("image", *judges), rows
+    )

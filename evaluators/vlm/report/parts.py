@@ -66,10 +66,6 @@ def _add_after_alone(results: Sequence[VlmResult], data: DataFiles) -> None:
 
 def _file_blocks(results: Sequence[VlmResult], observed: Observations) -> Iterator[Block]:
     first = results[0]
-    if len({result.entry.max_trials for result in results}) > 1:
-        from .trials import trials_figure
-
-        yield trials_figure(results)
     for shots, own in sorted(grouped(results, shots_of).items()):
         tables: list[Table] = [confusion_table(own)] if first.entry.confusion else []
         if not first.steps:

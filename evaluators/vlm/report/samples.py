@@ -1,4 +1,4 @@
-"""The VLM runs' rows as samples, their commonest unread replies, and every record as a line of a table."""
+"""The VLM runs' rows as samples, and every record as a line of a table."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +11,7 @@ import PIL.Image
 from ....core.errors import InputError
 from ....datasets.store.layout import Array
 from ....datasets.store.pairs import Pair
-from ...report.blocks import Statement, Table, Value, columns, link, spaced
+from ...report.blocks import Statement, link, spaced
 from ...report.data_files import DataFiles
 from ...report.parts import Details, Part, Records
 from ...report.runs import ReportedRun
@@ -29,24 +29,17 @@ from ..turns import picture_path
 from .graphs import as_svg, graph_of_episode, graph_of_row
 
 INTRO = "A sample is one row's questions in one task. It is right if every answer is."
-MOST_UNREAD = 1_000  # different unread replies that are counted for each run and task
-COMMONEST = 5  # of them are listed
-UNREAD_CHARACTERS = 200_000  # beyond which fewer are listed, since the page holds a table in four formats
 _COPIED = ("task", "protocol", "shots", "seed", "index", "status")
 _FURTHER = ("error", "restatement", *DECIDING_MARKS, "cached")
 _HEADER = ("run", "model", "scene", *_COPIED, "question", "parsed", "answer", "reply", "reasoning", *_FURTHER)
-
-Unread = dict[tuple[str, str], Counter[tuple[str, str]]]
-"""By run and task, how often each status and reply gave no answer."""
 
 
 def sample_parts(
     runs: Sequence[ReportedRun[Run]], data: DataFiles, see: Callable[[VlmResult, Row], None] | None = None
 ) -> Iterator[Part]:
-    """The samples, the table of unread replies and replies.csv. `see` is shown every row that is read."""
+    """The samples, links to those that went wrong, and replies.csv. `see` is shown every row that is read."""
     sizes = [result.n for each in runs for result in each.results]
     samples, cards = Samples("samples", "Samples", INTRO, sizes, left_out=data.notes), _Cards(data)
-    unread: Unread = defaultdict(Counter)
     known: Beside = {}
     for each in runs:
         shown_as, seeded = {x: _shown_as(x, each.results) for x in each.run.cell_results}, each.run.cells
@@ -56,7 +49,6 @@ def sample_parts(
                 continue
             if see:
                 see(own, row)
-            _count_unread(row, unread[each.folder, row.task.name])
             # Seeds that change no request share one reply.
             for records in row.by_seed if seeded[row.cell] else row.by_seed[:1]:
                 outcome = _outcome(records)
@@ -64,7 +56,7 @@ def sample_parts(
                 card = partial(cards.card, each.run, result, row, records)
                 samples.add((result, *outcome), card, good=outcome == ["right"])
         yield from (Details(x, statements=list(_went_wrong(x, counts))) for x, counts in outcomes.items())
-    yield from (samples, _unread_table(unread), Records("replies", _HEADER, _replies(runs)))
+    yield from (samples, Records("replies", _HEADER, _replies(runs)))
 
 
 def _shown_as(own: VlmResult, results: Sequence[Result]) -> Result | None:
@@ -230,27 +222,6 @@ def _said(turn: Turn) -> Iterator[tuple[str, str]]:
     yield ("error", turn["error"]) if turn.get("error") else ("reply", turn["reply"])
     if "restatement" in turn:
         yield "asked again for its answer, it replied", turn["restatement"]
-
-
-def _count_unread(row: Row, counts: Counter[tuple[str, str]]) -> None:
-    for record in (record for records in row.by_seed for record in records):
-        key = record["status"], record["reply"]
-        if record["parsed"] is None and key[0] != "failed" and (key in counts or len(counts) < MOST_UNREAD):
-            counts[key] += 1
-
-
-def _unread_table(unread: Unread) -> Table:
-    for depth in range(COMMONEST, 0, -1):
-        rows: list[list[Value]] = [
-            [*key, status, count, reply]
-            for key, counts in unread.items()
-            for (status, reply), count in counts.most_common(depth)
-        ]
-        if sum(len(str(row[-1])) for row in rows) <= UNREAD_CHARACTERS:
-            break
-    header = columns("run", "task", "status", "times", "reply")
-    caption = "A few for each run and task, each in full."
-    return Table("unread-replies", "The commonest unread replies", header, rows, caption, folded=True)
 
 
 def _replies(runs: Sequence[ReportedRun[Run]]) -> Iterator[Sequence[object]]:

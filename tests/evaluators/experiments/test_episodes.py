@@ -315,5 +315,5 @@ def test_the_report_shows_an_episode_without_the_data_or_its_scene(boards, tmp_p
     assert (
         images and "images cannot be read" in page.read_text() and any("Trial 2 holds" in x for x in captions)
     )
-    (curves,) = (tmp_path / "figures").glob("trials-*.svg")
-    assert curves.read_text().count("baseline:greedy-trials") == 1
+    figure = (tmp_path / "figures/paper-experiment-scores.svg").read_text()
+    assert "1-trial" in figure and "2-trial" in figure

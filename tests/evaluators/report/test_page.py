@@ -412,7 +412,6 @@ def test_two_judges_of_the_same_images_are_compared(page, study):
 
 def test_hostile_text_stays_text_and_whole(page):
     assert page.title() == page.text_content("h1") == MARKUP
-    assert LONG in page.locator("#table-unread-replies td div").all_text_contents()
     assert (
         choose(page, text="THE VERY END") == choose(page, model=NAME, outcome="wrong") != "No sample matches."
     )

@@ -29,7 +29,9 @@ class HorizonResult(Result):
 
     @staticmethod
     def of(model: str, horizon: Horizon, scene: StoredScene) -> "HorizonResult":
-        ci = [horizon.at_least, math.inf] if horizon.at_least else horizon.ci and [horizon.low, horizon.high]
+        ci = [horizon.low, horizon.high] if horizon.ci else None
+        if horizon.at_least:
+            ci = [horizon.at_least, math.inf]
         return HorizonResult(
             horizon=horizon,
             model=model,

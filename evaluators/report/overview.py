@@ -27,7 +27,9 @@ def runs_section(runs: Runs) -> Section:
     settings = [[each.folder, _in_words(each.run.described())] for each in runs]
     data = dict.fromkeys((result.data_name, result.data) for each in runs for result in each.results)
     blocks: list[Block] = [
-        *(*_notices(runs), _replies(runs), _usage(runs)),
+        *_notices(runs),
+        _replies(runs),
+        _usage(runs),
         Table(
             "settings", "Settings", columns("run", "settings"), settings, "run.json has more.", folded=True
         ),

@@ -10,7 +10,7 @@ from mock_openai import MockOpenAI, completion, fault
 from vlm_toy import write_toy
 
 import dolab
-from dolab.evaluators.report.blocks import Table
+from dolab.evaluators.report.blocks import Column, Table
 from dolab.evaluators.study import run as study_module
 
 SHIPPED = Path(__file__).parents[3] / "examples" / "studies"
@@ -48,7 +48,7 @@ def reported(monkeypatch):
 
     def report(runs, *settings):
         folders[:] = map(str, runs)
-        return [], Table("summary", "Summary", [], [])
+        return [], Table("summary", "Summary", [Column("model")], [])
 
     monkeypatch.setattr(study_module, "write_report", report)
     return folders
@@ -115,8 +115,8 @@ def test_a_users_own_files_and_edits_outlive_every_start(write, tmp_path, cli):
     mine.append(tmp_path / "out/figures/drawing.svg")
     for file in mine:
         file.write_text("mine")
-    for _ in range(2):
-        outcome = cli("study", write(START, EVAL), "-o", tmp_path / "out")
+    for title in ("One", "Two"):
+        outcome = cli("study", write(f'title = "{title}"', START, EVAL), "-o", tmp_path / "out")
         assert outcome.code == 0 and "paper-target.tex" in outcome.err
     assert [file.read_text() for file in mine] == ["mine"] * 4
     assert [file.name for file in tables.glob("*strict*")] == ["strict-target.tex"]
@@ -143,8 +143,7 @@ def test_a_study_with_nothing_new_starts_no_run_and_writes_nothing(write, tmp_pa
 def test_the_tables_of_the_first_release_are_replaced_and_a_users_are_kept(write, tmp_path):
     out = tmp_path / "out"
     dolab.study(write(START, EVAL, 'protocol = ["paper", "strict"]'), out)
-    for listed in out.glob("*/.dolab-written.json"):
-        listed.unlink()
+    (out / "tables/.dolab-written.json").unlink()  # it kept no such list
     (out / "tables/mine.csv").write_text("mine")
     dolab.study(write(START, EVAL), out)
     assert not [*out.glob("*/*.new.*"), *out.glob("*/strict*")] and (out / "tables/mine.csv").exists()

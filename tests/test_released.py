@@ -164,6 +164,13 @@ def test_a_horizon_run_opens_whole(path, tmp_path):
     assert "Causal horizon: mirrors" in dolab.report([copy], out=tmp_path / "report.html").read_text()
 
 
+@each("edit-run-*")
+def test_an_edit_run_opens_whole(path):
+    run, stored = dolab.EditRun(path), stored_summary(path)
+    assert narrowed(json.loads(json.dumps(run.summary)), stored) == stored
+    assert all(each.parsed and (path / each.drawing.path).is_file() for each in run.edits)
+
+
 @each("cf-*")
 def test_a_cf_run_opens_whole(path, tmp_path):
     copy = shutil.copytree(path, tmp_path / "run")

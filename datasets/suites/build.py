@@ -15,8 +15,7 @@ from .options import OWN_SOURCES, BuildOptions
 from .suite import Contents, Suite, write_suite
 from .written.assemble import repeats
 from .written.cf_world import read_cf_world
-from .written.prompt_file import read_prompt_file
-from .written.starter import read_starter
+from .written.prompt_file import read_prompt_file, read_starter
 
 
 @keywords(BuildOptions)

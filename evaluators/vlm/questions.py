@@ -1,9 +1,11 @@
 """One file under one run's options: each row's questions, the requests that ask them, and their records."""
 
 import logging
+import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +26,6 @@ from ..tasks.task import Task
 from .options import PromptOptions, QuestionOptions
 from .prompts import Prompter, Wording, load_templates, placed_pictures, with_pictures, without_pictures
 from .rows import Cell, scorable_record
-from .support import Support
 
 _log = logging.getLogger(__name__)
 
@@ -55,6 +56,44 @@ class Coverage(NamedTuple):
 
     positions: Array
     questions: int
+
+
+class Support:
+    """The rows that can demonstrate a task. If `balanced`, each target has its own pool."""
+
+    def __init__(self, pairs: PairsFile, task: str, positions: Array, *, balanced: bool) -> None:
+        self._pairs, self._task, self._pools = pairs, task, [positions]
+        self._groups = pairs.read("index") // pairs.design.counterfactuals
+        if balanced:
+            targets = pairs.read("target")[positions]
+            self._pools = [positions[targets == each] for each in np.unique(targets)]
+
+    def draw(self, count: int, key: str, apart_from: int | None = None) -> list[int]:
+        """The positions of distinct rows, none of which has the before state of the row at `apart_from`.
+
+        The pools take turns in a random order, so that the targets' counts differ by at most one for as
+        long as each has rows left.
+        """
+        pools, rng = self._pools, stream("demonstrations", key)
+        if apart_from is not None:
+            pools = [pool[self._groups[pool] != self._groups[apart_from]] for pool in pools]
+        if count > (size := sum(map(len, pools))):
+            raise InputError(
+                f"`shots={count}` needs {count} support rows, and {self._pairs.path} has {size} for the "
+                f"{self._task} task. Use fewer shots, or generate a larger file."
+            )
+        pools = [pools[place] for place in permutation(len(pools), rng)]
+        chosen: list[int] = []
+        for taken, pool in product(range(count), pools):
+            if taken < len(pool) and len(chosen) < count:
+                chosen.append(_draw_another(pool, chosen, rng))
+        return [chosen[place] for place in permutation(count, rng)]
+
+
+def _draw_another(pool: Array, taken: Sequence[int], rng: random.Random) -> int:
+    while (position := int(pool[int(rng.random() * len(pool))])) in taken:
+        pass
+    return position
 
 
 class QuestionSet:

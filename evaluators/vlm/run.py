@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import combinations
-from typing import TYPE_CHECKING, Literal, Self, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 from pydantic import TypeAdapter
 
@@ -29,7 +29,6 @@ from ..runs.usage import add_usage
 from ..tasks.loading import BUILT_IN
 from ..tasks.records import STATUSES, FileFacts, Record, read_last_reply, with_cuts
 from ..tasks.task import TaskSpec
-from . import tidy
 from .config import FORMAT, RunConfig
 from .results import VlmResult, results_of
 from .rows import Cell, Gatherer, Row, Scope
@@ -43,6 +42,7 @@ if TYPE_CHECKING:
 
 _check_record = TypeAdapter(Record).validator.validate_python
 _log = logging.getLogger(__name__)
+_ROW_KEYS = ("scene", *Cell._fields, "seed", "index", "target", "changed", "steps")
 
 
 class Run(StoredRun[RunConfig, Summary]):
@@ -273,9 +273,9 @@ class Run(StoredRun[RunConfig, Summary]):
             InputError: If pandas is not installed, or `level` is unknown.
         """
         levels = {
-            "records": lambda: tidy.record_lines(self.records()),
-            "rows": lambda: tidy.row_lines(self.rows()),
-            "results": lambda: tidy.result_lines(self.scores),
+            "records": lambda: _record_lines(self.records()),
+            "rows": lambda: _row_lines(self.rows()),
+            "results": lambda: _result_lines(self.scores),
         }
         if level not in levels:
             raise unknown("level", level, levels)
@@ -307,3 +307,40 @@ def check_same_tasks(first: Run, second: Run) -> None:
                 f"The task {name!r} was edited between {first.folder} and {second.folder}, so their scores "
                 "do not compare. Run both with the same version of it."
             )
+
+
+def _record_lines(records: Iterable[Record]) -> Iterator[dict[str, Any]]:
+    """A line for each question and seed, with a column for each of its scores."""
+    for record in records:
+        stored: Mapping[str, Any] = record
+        yield {
+            **{key: stored.get(key) for key in _ROW_KEYS},
+            "question": " → ".join(record["question"] or ()) or None,
+            **{key: stored[key] for key in ("prompt", "reply", "parsed", "answer", "status")},
+            # A failed request is no wrong answer, so it must not count in a mean.
+            **({} if record["status"] == "failed" else record["scores"]),
+        }
+
+
+def _row_lines(rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
+    """A line for each scored row and seed, with a column for each metric."""
+    for row in rows:
+        if not row.failed:
+            for records, scores in zip(row.by_seed, row.scores(), strict=True):
+                yield {key: records[0].get(key) for key in _ROW_KEYS} | scores
+
+
+def _result_lines(summary: Summary) -> Iterator[dict[str, Any]]:
+    """A line for each result and metric, with its interval and a column for each baseline."""
+    for result in summary.results:
+        for name, metric in result.metrics.items():
+            low, high = metric["ci"] or (None, None)
+            yield {
+                **{key: getattr(result, key) for key in ("scene", *Cell._fields, "n", "left_out")},
+                "metric": name,
+                "value": metric["value"],
+                "low": low,
+                "high": high,
+                "sd": metric.get("sd"),
+                **{baseline: found[name]["value"] for baseline, found in result.baselines.items()},
+            }

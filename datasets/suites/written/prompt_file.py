@@ -1,13 +1,27 @@
-"""Importing a user's prompt file: one group to a row or object, in CSV, TSV, XLSX, JSON or JSON Lines."""
+"""Reading prompt files, which have one group to a row or object: a user's, and those of the starter suite."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import zip_longest
 from pathlib import Path
 
 from ....core.errors import InputError, unknown
 from ....core.tables import MissingColumns
-from ....core.text import parse_json
-from ..groups import LEVELS, Group, Irregularities, Item, JudgeQuestion, file_name, level_named
+from ....core.text import parse_json, read_json
+from ..groups import (
+    ATTRIBUTE_DECOUPLING,
+    IMAGE_FOLDERS,
+    LEVELS,
+    RULE_DECOUPLING,
+    WORLDS,
+    Group,
+    Irregularities,
+    Item,
+    JudgeQuestion,
+    Prompt,
+    file_name,
+    level_named,
+)
 from ..suite import Contents
 from .assemble import GROUP_FIELDS, PROMPT_FIELDS, Draft, assemble, denominalized
 from .records import Record, read_questions, read_records
@@ -24,6 +38,11 @@ LEVELS_EXPLAINED = (
     "A group is one scene in three prompts: L1 asks for the ordinary world, L2 alters a law and states the "
     "outcome, and L3 alters the law and leaves the outcome to the model."
 )
+STARTER_FOLDER = Path(__file__).parents[1] / "starter"
+STARTER_VERSION = 2
+"""Raise it whenever a prompt or a question changes."""
+_DECOUPLING = {RULE_DECOUPLING: ("original", "cf"), ATTRIBUTE_DECOUPLING: ("factual", "unusual")}
+"""CF-World's category for each world."""
 
 
 def read_prompt_file(path: Path) -> Contents:
@@ -114,3 +133,32 @@ def _questions(record: Record) -> dict[str, tuple[JudgeQuestion, ...]]:
         listed = [{"question": asked, "rubric": scale}] if scale else asked
         questions[level] += read_questions(listed, f"{record.where}, {level}")
     return questions
+
+
+def read_starter() -> Contents:
+    notes = Irregularities()
+    by_discipline: list[list[Draft]] = [
+        [
+            draft_of(record, path.stem, record.required("id"))
+            for record in read_records(path, FILE_FIELDS, PROMPT_FIELDS)
+        ]
+        for path in sorted(STARTER_FOLDER.glob("*.json"))
+        if path.stem not in _DECOUPLING
+    ]
+    # Disciplines take turns, so that the first few groups are a fair sample.
+    drafts = (draft for turn in zip_longest(*by_discipline) for draft in turn if draft)
+    groups, reworded = written_groups(drafts, notes)
+    authorship = "model-written for dolab, and not checked by a person"
+    return Contents(
+        "starter", authorship, groups, [*_decoupling(), *reworded], notes, {"version": STARTER_VERSION}
+    )
+
+
+def _decoupling() -> Iterator[Item]:
+    for diagnostic, categories in _DECOUPLING.items():
+        for pair in read_json(STARTER_FOLDER / f"{diagnostic}.json"):
+            for world, category in zip(WORLDS, categories, strict=True):
+                id = f"{pair['id']}_{category}"
+                questions = read_questions(pair[world]["questions"], f"{diagnostic}/{id}")
+                prompt = Prompt(pair[world]["prompt"], f"{IMAGE_FOLDERS[diagnostic]}/{id}", questions)
+                yield Item(diagnostic, category, id, prompt, pair["id"])

@@ -9,6 +9,7 @@ The module that declares a group imports nothing heavy, since `dolab --help` rea
 
 import functools
 import inspect
+import operator
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields
@@ -126,7 +127,7 @@ class Field:
 def _adapter(types: tuple[Any, ...]) -> "TypeAdapter[Any]":
     from pydantic import ConfigDict, TypeAdapter
 
-    return TypeAdapter(Union[types], config=ConfigDict(allow_inf_nan=False))  # noqa: UP007
+    return TypeAdapter(functools.reduce(operator.or_, types), config=ConfigDict(allow_inf_nan=False))
 
 
 _FIELDS: dict[type, dict[str, Field]] = {}

@@ -31,7 +31,7 @@ def trained_network(scene: Scene, style: Style, size: int) -> Network:
     path = writable_folder(cache_folder() / "probes") / f"{_key(scene, style, size)}.npz"
     try:
         with np.load(path) as stored, torch.random.fork_rng(devices=[]):
-            network = Network(quantities).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            network = Network(quantities).to(memory_format=torch.channels_last)
             network.load_state_dict({name: torch.from_numpy(stored[name]) for name in stored})
     except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile):  # not there, or damaged
         _log.warning("Training the probe for %s. This takes about a minute, once.", scene.name)

@@ -76,7 +76,7 @@ def train(quantities: Sequence[Quantity], images: Array, truths: Array, steps: i
     pictures = torch.from_numpy(images)
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.manual_seed(0)
-        network = Network(quantities).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network = Network(quantities).to(memory_format=torch.channels_last)
         network.mean.copy_(torch.tensor(images[:1000].mean(axis=0)))
         filters = [each for each in network.parameters() if each.ndim == 4]
         velocities = [torch.zeros_like(each) for each in filters]

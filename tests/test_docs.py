@@ -1,4 +1,7 @@
-"""The manual works. Its `sh` and `python` blocks are run, and its `console` blocks are checked."""
+"""The guide works. Its `sh` and `python` blocks are run, and its `console` blocks are checked.
+
+A `text` block is output of the block before it. It may leave out lines, and "..." stands for part of one.
+"""
 
 import os
 import re
@@ -16,20 +19,38 @@ from dolab.cli.main import app
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+INTERPRETERS = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"]}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
+def shows(printed, line):
+    """Whether the line was printed, however it was wrapped and aligned."""
+    pattern = ".*".join(re.escape(" ".join(part.split())) for part in line.split("..."))
+    return re.search(pattern, " ".join(printed.split()))
+
+
 @each_page
-def test_the_pages_commands_run(page, tmp_path):
+def test_the_pages_commands_run_and_print_what_it_shows(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    printed = ""
     for language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
-        command = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"]}.get(language)
-        if command:
+        if language == "text":
+            assert not [line for line in code.splitlines() if not shows(printed, line)], printed
+        elif command := INTERPRETERS.get(language):
             done = subprocess.run(
-                [*command, code], cwd=tmp_path, env=environment, capture_output=True, text=True
+                [*command, code],
+                cwd=tmp_path,
+                env=os.environ | {"PATH": path, "COLUMNS": "120"},
+                capture_output=True,
+                text=True,
             )
-            assert done.returncode == 0, f"{code}\n{done.stdout}\n{done.stderr}"
+            printed = done.stdout + done.stderr
+            assert done.returncode == 0, f"{code}\n{printed}"
+
+
+def test_the_guide_is_short():
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in PAGES) <= 15_000
 
 
 @each_page

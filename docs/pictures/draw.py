@@ -1,5 +1,6 @@
 """Redraws the manual's pictures from the scenes as they are now."""
 
+import math
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +13,7 @@ import dolab
 from dolab.datasets.fonts import font
 from dolab.datasets.generation.sampling import draw
 from dolab.datasets.show import INK
+from dolab.simulators.loading import BUILT_IN
 
 HERE = Path(__file__).parent
 SIDE, GAP, CAPTION = 300, 12, 30
@@ -66,15 +68,27 @@ def puzzles():
     strip(panels, "steps.png")
 
 
-def strip(panels, name):
-    """Square pictures side by side, each under its caption."""
-    side = len(next(iter(panels.values())))
-    page = Image.new("RGB", (len(panels) * (side + GAP) - GAP, side + CAPTION), "white")
+def strip(panels, name, across=5):
+    """Square pictures in rows, each under its caption."""
+    side, across = len(next(iter(panels.values()))), min(across, len(panels))
+    rows = math.ceil(len(panels) / across)
+    page = Image.new("RGB", (across * (side + GAP) - GAP, rows * (side + CAPTION)), "white")
     for number, (caption, pixels) in enumerate(panels.items()):
-        left = number * (side + GAP)
-        ImageDraw.Draw(page).text((left + side / 2, CAPTION / 2), caption, INK, font(16), anchor="mm")
-        page.paste(Image.fromarray(pixels), (left, CAPTION))
+        left, top = number % across * (side + GAP), number // across * (side + CAPTION)
+        ImageDraw.Draw(page).text((left + side / 2, top + CAPTION / 2), caption, INK, font(16), anchor="mm")
+        page.paste(Image.fromarray(pixels), (left, top + CAPTION))
     page.save(HERE / name, optimize=True)
+
+
+def gallery():
+    """Every built-in scene."""
+    panels = {}
+    for name in BUILT_IN:
+        scene = dolab.load_scene(name)
+        if isinstance(scene, dolab.PuzzleScene):
+            scene = dolab.load_scene(name, {"steps": 3})
+        panels[name] = np.array(picture(scene, draw(scene, 0, 2).before, "studio"))
+    strip(panels, "gallery.png", across=3)
 
 
 def kuka():
@@ -98,7 +112,7 @@ def horizons():
             for risk in (0.2, 0.05, 0.01)
         ]
         dolab.report(runs, Path(folder, "report.html"), figures=folder)
-        shutil.copy(Path(folder, "horizon-mirrors-1.svg"), HERE / "horizon.svg")
+        shutil.copy(next(Path(folder).glob("horizon-mirrors*.svg")), HERE / "horizon.svg")
 
 
 def main():
@@ -126,8 +140,7 @@ def main():
     kuka()
     puzzles()
     puzzle("mirrors", 8)
-    puzzle("gates", 8)
-    puzzle("pucks", 4)
+    gallery()
     horizons()
 
 

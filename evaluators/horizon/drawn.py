@@ -117,7 +117,7 @@ class DrawnPlan(EditorPlan):
             draw = self.asker(run, allowed, progress, self._questions * len(self._search.scenes))
 
             def ask(batch: Sequence[Rows], score: str) -> Iterator[Outcome]:
-                cases = {}
+                cases: dict[str, Case] = {}
                 with ExitStack() as stack:
                     for scene, _, path, places in batch:
                         pairs = stack.enter_context(PairsFile(path))

@@ -58,9 +58,9 @@ class Headline:
 
     @property
     def measured(self) -> str:
-        """As "accuracy in %", or "" for a measure that has its task's name."""
+        """As "accuracy (%)", or "" for a measure that has its task's name."""
         measure = self.first.headline
-        label = f"{measure.label} in %" if measure.scale == PERCENT else measure.label
+        label = f"{measure.label} (%)" if measure.scale == PERCENT else measure.label
         return (
             ""
             if label == self.first.task

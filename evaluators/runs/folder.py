@@ -71,6 +71,12 @@ def versions(*packages: str) -> dict[str, str]:
     return found
 
 
+def file_stamp(path: StrPath) -> tuple[str, int, int]:
+    """It changes when the file is written."""
+    found = os.stat(path)
+    return os.fspath(path), found.st_size, found.st_mtime_ns
+
+
 def write_json(path: Path, data: object) -> None:
     """Replace the file whole, or not at all."""
     with atomic(path) as temporary:

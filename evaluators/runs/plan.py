@@ -33,6 +33,10 @@ class Plan(ABC, Generic[Stored]):
     def identity(self) -> dict[str, Any]:
         """All that decides its answers, as JSON. Working it out tries the questions on the data."""
 
+    def signature(self) -> object:
+        """JSON that changes if its `identity` does while its options do not, and may be quicker to get."""
+        return self.identity()
+
     @abstractmethod
     def continues(self, folder: Path) -> bool:
         """Whether the run in this folder has these settings, or ones that it may grow from."""

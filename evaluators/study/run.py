@@ -1,6 +1,7 @@
 """Carrying out a study: check it, make its data, do its runs, and write one report."""
 
 import hashlib
+import json
 import logging
 from collections.abc import Iterable, Mapping
 from contextlib import closing, nullcontext, suppress
@@ -15,7 +16,7 @@ from ...core.user_code import error_text
 from ..backends.dry_run import METHOD, DryRuns, Forecast
 from ..report.build import write_report
 from ..report.written import remove_written
-from ..runs.folder import RUN_FILE, StoredRun, locked, read_json, versions, write_json
+from ..runs.folder import RUN_FILE, StoredRun, file_stamp, locked, read_json, versions, write_json
 from ..runs.kinds import open_run
 from ..runs.usage import Budget, Costs, Spent, add_usage
 from .entrants import check_entrants
@@ -78,16 +79,12 @@ def study(options: StudyOptions) -> dict[str, Any]:
             for table, each in described.inputs.items():
                 with within(table):
                     each.make(options.workers, progress_for)
+            if not options.dry_run and (unchanged := _unchanged_results(file, folder, described)):
+                return unchanged
             _check_runs(described, with_data=True)
         chosen = {run: table for run, table in described.runs.items() if not only or run.entrant.key in only}
         if options.dry_run:
             return _forecast(chosen, options.cache)
-        with suppress(InputError, LookupError, TypeError, CheckFailed):  # it is then done again
-            stored = read_json(folder / INDEX_FILE)
-            if stored["complete"] and stored["digest"] == _digest(file, folder, described):
-                return {key: stored[key] for key in stored if key not in (*_HEADER, "digest")} | {
-                    "new": False
-                }
         entries = _do_runs(described, chosen, _budget_left(options.budget, folder, described), progress_for)
         summary = _write_report(entries, described.title, folder, progress_for)
         results = {
@@ -98,17 +95,30 @@ def study(options: StudyOptions) -> dict[str, Any]:
             **_total_costs(entries).model_dump(),
             "runs": [each.model_dump(exclude=set() if each.error else {"error"}) for each in entries],
         }
-        digest = _digest(file, folder, described) if results["complete"] else None
+        digest = (
+            _digest(file, folder, described, [x.folder for x in entries]) if results["complete"] else None
+        )
         write_json(folder / INDEX_FILE, _HEADER | results | {"digest": digest})
         return results
 
 
-def _digest(file: Path, out: Path, described: Study) -> str:
-    """It changes with the study's file, with whatever decides a run, and with any file of the results."""
-    folders = [*(run.folder for run in described.runs), out / "tables", out / "figures"]
+def _unchanged_results(file: Path, out: Path, described: Study) -> dict[str, Any] | None:
+    """Those of the last start, if it was complete and nothing has changed since."""
+    with suppress(InputError, CheckFailed, LookupError, TypeError):  # the usual way then names the fault
+        stored = read_json(out / INDEX_FILE)
+        folders = [run["folder"] for run in stored["runs"]]
+        if stored["digest"] and stored["digest"] == _digest(file, out, described, folders):
+            return {key: stored[key] for key in stored if key not in (*_HEADER, "digest")} | {"new": False}
+    return None
+
+
+def _digest(file: Path, out: Path, described: Study, runs: Iterable[str | None]) -> str:
+    """It changes with the study's file, with whatever else decides a run, and with any file of results."""
+    folders = [*map(Path, filter(None, runs)), out / "tables", out / "figures"]
     files = sorted([*out.glob(PAGE_FILE), *(path for folder in folders for path in folder.glob("[!.]*"))])
-    stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-    return hashlib.sha256(ascii([file.read_bytes(), versions(), folders, stamps]).encode()).hexdigest()
+    plans = json.dumps([run.plan.signature() for run in described.runs], sort_keys=True)
+    deciding = [file.read_bytes(), versions(), plans, *map(file_stamp, files)]
+    return hashlib.sha256(ascii(deciding).encode()).hexdigest()
 
 
 def _check_runs(described: Study, *, with_data: bool) -> None:

@@ -10,10 +10,11 @@ from typing import Any
 from ...core.options import keywords, listed
 from ..backends.dry_run import METHOD, DryRun, DryRuns, Forecast
 from ..backends.loading import baseline_of, is_person
-from ..runs.folder import RUN_FILE
+from ..runs.folder import RUN_FILE, file_stamp
 from ..runs.options import Destination, Progress
 from ..runs.plan import Plan
 from ..runs.usage import Budget
+from ..tasks.loading import BUILT_IN
 from .checks import checked_questions
 from .description import Description, describe_questions
 from .forecast import first_prompt, forecast_cell
@@ -50,6 +51,14 @@ class EvalPlan(Plan[Run]):
 
     def identity(self) -> dict[str, Any]:
         return self._description.identity
+
+    def signature(self) -> object:
+        """It opens no data, unless a task is a user's, whose edits show only in its questions."""
+        options = self.options
+        if any(task.name not in BUILT_IN for task in options.asked):
+            return self.identity()
+        model, files = describe_model(options.model, options), map(file_stamp, listed(options.files))
+        return model.identity, load_templates(options.templates, options.asked), list(files)
 
     def continues(self, folder: Path) -> bool:
         return self._description.continues(folder)

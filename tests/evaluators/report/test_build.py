@@ -75,7 +75,7 @@ def test_tables_hold_the_summarys_numbers_and_baselines(toy, tmp_path, write):
     assert len(table("replies")) == len(records_of(run.folder))
 
 
-TARGET = "target: paper, accuracy in %"
+TARGET = "target: paper, accuracy (%)"
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_the_summary_has_each_models_cost_and_fewest_shots(toy, tmp_path, write)
         )
 
     first, second = write(run("a", [0, 1, 2]), run("b", [2]))[1]("summary")[:2]
-    assert [name for name in first if name.endswith("%")] == [
+    assert [name for name in first if name.endswith("(%)")] == [
         TARGET,
         TARGET.replace("paper", "paper, 2-shot"),
     ]
@@ -307,7 +307,7 @@ def test_episodes_show_their_evidence_and_their_own_graph(data, tmp_path, write)
         "before",
         "its graph, against the true one",
     ]
-    assert "structure: paper, balanced accuracy in %" in table("summary")[0]
+    assert "structure: paper, balanced accuracy (%)" in table("summary")[0]
     said = {
         row["pair"]: float(row["said yes: baseline:oracle"]) for row in table("paper-structure-edges-rewired")
     }

@@ -81,7 +81,7 @@ def test_a_new_kind_is_ranked_and_shown_with_its_samples(tmp_path, monkeypatch):
     page = dolab.report([tmp_path / "poor", tmp_path / "good"], tmp_path / "r.html", tables=tmp_path / "t")
     text = text_in(page)
     assert "Ahead of poor (+85.0)" in text and "pencil soft" in text
-    assert read_csv(tmp_path / "t/summary.csv")[0]["sketch: implicit, exact in % behind best"] == "yes"
+    assert read_csv(tmp_path / "t/summary.csv")[0]["sketch: implicit, exact (%) behind best"] == "yes"
     assert [row["desk: exact"] for row in read_csv(tmp_path / "t/implicit-sketch.csv")] == ["0.1", "0.95"]
     assert [row["model"] for row in read_csv(tmp_path / "t/sketches.csv")] == ["poor", "good"]
     assert list(browser_of(page, "sketches")[1]) == ["input", "output", "truth"]

@@ -138,6 +138,8 @@ def test_a_study_with_nothing_new_starts_no_run_and_writes_nothing(write, tmp_pa
         assert "Nothing is new" not in cli(*command).out and lost.exists()
     write(START, 'name = "Renamed"', EVAL)
     assert "Renamed" in cli(*command).out
+    write_toy(tmp_path / "toy.h5", seed=1)
+    assert "Nothing is new" not in cli(*command).out and len(list(out.glob("runs/main/*"))) == 2
 
 
 def test_the_tables_of_the_first_release_are_replaced_and_a_users_are_kept(write, tmp_path):

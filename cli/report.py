@@ -25,11 +25,11 @@ def report_command(
     tables: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", help="Also write each table as CSV, Markdown and LaTeX, and every reply."
+            metavar="DIR", help="Also write the main tables as CSV, Markdown and LaTeX, and every reply."
         ),
     ] = None,
     figures: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Also write each figure as SVG and PDF.")
+        Path | None, typer.Option(metavar="DIR", help="Also write the main figures as SVG and PDF.")
     ] = None,
     title: Annotated[str | None, typer.Option(help="The page's heading.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,

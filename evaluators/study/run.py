@@ -193,7 +193,8 @@ def _write_report(
 
 
 def _forecast(runs: Mapping[PlannedRun, str], cache: bool) -> dict[str, Any]:
-    entries, total = [], Forecast()
+    entries: list[dict[str, Any]] = []
+    total = Forecast()
     with closing(DryRuns(cache)) as dry_runs:
         for run, table in runs.items():
             entry: dict[str, Any] = {"table": table, "name": run.name, "settings": dict(run.settings)}

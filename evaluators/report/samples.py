@@ -18,7 +18,7 @@ from .blocks import grouped
 
 DEPTH = 60  # samples of one outcome in one result, at most
 GOOD_WEIGHT = 4  # so many samples that went wrong get room for each that went well
-MOST_SAMPLES = 8_000
+MOST_SAMPLES = 4_000
 MOST_CHARACTERS = 24_000_000  # of distinct text once unpacked, which a phone still parses in a moment
 CARD_BYTES = 60  # what a card takes besides its texts and images
 SMALL = 128  # pixels; an image up to this size is kept without loss

@@ -50,7 +50,9 @@ class Ring(dl.PuzzleScene):
 
     def describe(self, state):
         order = ", ".join(PLACES[number] for number in state.layout)
-        return f"Clockwise from the top, the lamps are {order}. Lamp {PLACES[int(state['first lamp'])]} is lit."
+        return (
+            f"Clockwise from the top, the lamps are {order}. Lamp {PLACES[int(state['first lamp'])]} is lit."
+        )
 
     def words(self):
         phrases = {"first lamp": "the lamp that is lit", "last lamp": "the lamp where the light ends"}

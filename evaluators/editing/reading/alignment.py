@@ -1,18 +1,15 @@
 """Undoing what an editor does to a whole picture: resizing, zooming, shifting, recolouring and blurring."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from ....core.errors import require
-
-if TYPE_CHECKING:
+with suppress(ImportError):  # a reader asks for it when it is made
     import cv2
-else:
-    cv2 = require("cv2", "edit")
 
 Array = NDArray[Any]
 
@@ -43,7 +40,9 @@ def _detail(pixels: Array) -> Array:
     return blurred(grey, 1) - blurred(grey, 4)
 
 
-def _warped(pixels: Array, warp: Array, border: int = cv2.BORDER_REPLICATE) -> Array:
+def _warped(pixels: Array, warp: Array, *, extend: bool = True) -> Array:
+    """Beyond its edge a picture is extended, or else 0."""
+    border = cv2.BORDER_REPLICATE if extend else cv2.BORDER_CONSTANT
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(pixels, warp, pixels.shape[:2], flags=flags, borderMode=border)
 
@@ -97,7 +96,7 @@ def align(picture: PIL.Image.Image, drawing: Array, scenery: Array, start: Align
     else:
         still = blurred(cv2.absdiff(drawing, scenery).max(axis=2), 1.5) < OUTLIER
         warp = _refined(_detail(pixels), _detail(drawing), start.warp, still.astype(np.uint8))
-    seen = _warped(np.ones((side, side), np.float32), warp, cv2.BORDER_CONSTANT).round()
+    seen = _warped(np.ones((side, side), np.float32), warp, extend=False).round()
     pixels = blurred(_warped(pixels, warp), DENOISING)
     colours = _fit_colours(blurred(pixels, 1.5)[::2, ::2], blurred(drawing, 1.7)[::2, ::2], seen[::2, ::2])
     pixels = cv2.transform(pixels, colours.T)
@@ -110,7 +109,7 @@ def _best_zoom_and_shift(picture: Array, drawing: Array) -> Array:
     padded, found = np.pad(drawing, reach), []
     for zoom in ZOOMS:
         warp = cv2.getRotationMatrix2D((middle, middle), 0, zoom)
-        zoomed = _warped(picture, warp, cv2.BORDER_CONSTANT)
+        zoomed = _warped(picture, warp, extend=False)
         _, peak, _, place = cv2.minMaxLoc(cv2.matchTemplate(padded, zoomed, cv2.TM_CCORR))
         warp[:, 2] -= zoom * (np.array(place) - reach)
         found.append((peak / (np.linalg.norm(zoomed) + 1e-6), warp))

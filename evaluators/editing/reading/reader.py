@@ -8,7 +8,7 @@ import numpy as np
 import PIL.Image
 from cachetools import cached
 
-from ....core.errors import InputError
+from ....core.errors import InputError, require
 from ....core.files import StrPath
 from ....datasets.generation.existing import scene_of
 from ....datasets.generation.sampling import draw
@@ -52,6 +52,7 @@ class PictureReader:
     """
 
     def __init__(self, data: StrPath, scene: SceneSource | None = None) -> None:
+        require("cv2", "edit")
         self.pairs = pairs = open_pairs(data)
         if not pairs.size or pairs.hides_graph:
             lacks = "hides each row's graph" if pairs.size else "has no pictures"

@@ -18,6 +18,11 @@ ReplyStatus = Literal["ok", "truncated", "refused", "failed"]
 MAX_REPLY_BYTES = 8 * 2**20  # 100,000 tokens of reasoning take about 0.5 MiB
 CHARACTERS = 4  # of a token, where nobody has counted
 LONG_REPLY = 2**17  # tokens; stands for no limit where a number is needed
+_STOP_REASONS: dict[ReplyStatus, str] = {
+    "ok": "stop completed end_turn stop_sequence",
+    "truncated": "length model_length max_tokens max_output_tokens model_context_window_exceeded",
+    "refused": "content_filter refusal safety recitation blocklist prohibited_content spii image_safety",
+}
 
 
 class Picture:
@@ -139,6 +144,12 @@ class Reply:
     """The width and height at which the model got the request's last picture, if the back end knows them."""
     shrunk: bool = False
     """The model got a picture at less than the size at which it can be read."""
+
+
+def status_of(reason: str) -> ReplyStatus | None:
+    """What a reason for stopping means, in any vendor's words. Some add a detail after a colon."""
+    word = reason.lower().partition(":")[0]
+    return next((status for status, words in _STOP_REASONS.items() if word in words.split()), None)
 
 
 def ranked(options: Sequence[str], log_likelihoods: Sequence[float]) -> Reply:

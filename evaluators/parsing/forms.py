@@ -175,10 +175,6 @@ def _unwrapped(text: str) -> str:
 
 def _answer_in(value: Any) -> str:
     answer = value.get("answer", value) if isinstance(value, dict) else value
-    return (
-        ""
-        if answer is None
-        else answer
-        if isinstance(answer, str)
-        else json.dumps(answer, ensure_ascii=False)
-    )
+    if answer is None:
+        return ""
+    return answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)

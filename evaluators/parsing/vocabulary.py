@@ -27,13 +27,14 @@ _REWRITES = [
         (r"=>", "->"),
     )
 ]
+_RAISED = re.compile(r"[¹²³⁰-⁹¼-¾⅐-⅞](?<=\d.)")  # normalising would make 1/2³ into 1/23
 _LOOSE = re.compile(r" (?:the(?= )|(?=[:;,]|\. ))")
 
 
 @lru_cache(maxsize=256)
 def plain(text: str) -> str:
     """The text without case, Markdown, LaTeX, quotes, brackets, "the" and closing full stops."""
-    text = "\n" + unicodedata.normalize("NFKC", text).casefold()
+    text = "\n" + unicodedata.normalize("NFKC", _RAISED.sub(r" \g<0>", text)).casefold()
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     lines = (" ".join(line.split()).strip("| ").rstrip(".! ") for line in text.splitlines())

@@ -4,13 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-# Why a model stopped, in any of their words. Another reason is a failure.
-_STATUSES = {
-    "ok": "stop completed end_turn stop_sequence STOP",
-    "truncated": "length max_output_tokens max_tokens model_context_window_exceeded MAX_TOKENS",
-    "refused": "content_filter refusal SAFETY RECITATION BLOCKLIST PROHIBITED_CONTENT SPII IMAGE_SAFETY",
-}
-_STATUS_OF = {reason: status for status, reasons in _STATUSES.items() for reason in reasons.split()}
+from ..backends.messages import status_of
 
 
 def from_batch(line: Any) -> Any:
@@ -25,8 +19,8 @@ def from_batch(line: Any) -> Any:
             text, reason = (_openai if "custom_id" in line else _gemini)(line["response"])
     except (LookupError, TypeError, AttributeError):
         return line
-    if isinstance(reason, str) and reason in _STATUS_OF:
-        return {"id": id, "reply": text, "status": _STATUS_OF[reason]}
+    if isinstance(reason, str) and (status := status_of(reason)):
+        return {"id": id, "reply": text, "status": status}
     return {"id": id, "reply": None, "error": f"{json.dumps(reason, ensure_ascii=False):.300}"}
 
 

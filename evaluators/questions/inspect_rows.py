@@ -27,7 +27,7 @@ from ...core.errors import InputError
 from ...core.files import StrPath
 from ...datasets.store.pairs import open_pairs
 from ..backends.baselines.registry import Baselines
-from ..backends.messages import Message, Reply, ReplyStatus
+from ..backends.messages import Message, Reply, status_of
 from ..runs.statistics import estimate
 from ..tasks.answers import NO_ANSWER
 from ..tasks.loading import BUILT_IN
@@ -44,11 +44,6 @@ RECORDS = "dolab:records"
 """Where a sample's store keeps its questions and replies, as lines of records.jsonl."""
 FACTS = "dolab:file"
 TASK = "dolab:task"
-_STATUSES: dict[str, ReplyStatus] = {
-    "max_tokens": "truncated",
-    "model_length": "truncated",
-    "content_filter": "refused",
-}
 
 
 def row_task(file: StrPath, task: str, scorer: Scorer, seed: int = 0, **given: Any) -> Task:
@@ -121,7 +116,7 @@ def _reply(output: ModelOutput) -> Reply:
         return Reply("")
     parts = [part for part in output.message.content if isinstance(part, ContentReasoning)]
     thought = "\n".join(part.reasoning for part in parts if not part.redacted)
-    return Reply(output.completion, _STATUSES.get(output.stop_reason, "ok"), reasoning=thought)
+    return Reply(output.completion, status_of(output.stop_reason) or "ok", reasoning=thought)
 
 
 def _chat(messages: Iterable[Message]) -> Iterable[ChatMessage]:

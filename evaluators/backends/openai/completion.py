@@ -6,7 +6,7 @@ from typing import Any
 
 from ...parsing import split_thought
 from ..loops import LOOPED, is_looping
-from ..messages import CHARACTERS, MAX_REPLY_BYTES, Reply, ReplyStatus, Usage
+from ..messages import CHARACTERS, MAX_REPLY_BYTES, Reply, Usage, status_of
 from .server import too_large
 
 _GROWTH = 1.1  # of a reply between two searches for a loop, each of which reads all of it
@@ -51,8 +51,7 @@ class Completion:
         if answer == content.strip():
             answer = content  # as it was written, since it may become part of a later prompt
         self.thinks_inline = answer != content and not reasoning
-        refused = refusal or finish.startswith(("content_filter", "safety", "refusal"))
-        status: ReplyStatus = "refused" if refused else "truncated" if finish == "length" else "ok"
+        status = "refused" if refusal else status_of(finish) or "ok"
         misplaced = status == "ok" and bool(reasoning.strip()) and not content.strip()
         return Reply(
             reasoning if misplaced else answer or refusal,

@@ -97,6 +97,7 @@ QUARTER += [r"\boxed{\frac{1}{4}}", r"Answer: $25\%$", "Answer: 1/4 = 0.25", "An
 QUARTER += ['{"answer": 0.25}', '{"answer": "25%"}', "It is 1/2 at first, then half.\n\nThe answer is 2/8."]
 UNREAD = ["25", "Answer: 25", '{"answer": 25}', '{"answer": true}', "-0.25", "5/4", "0/0", "125%", "0,25"]
 UNREAD += ["0.25 or 0.75", "0.2-0.3", "1/4 = 0.75", "1:3", "0.25 0.25", "1/2 of 1/2", "nan", "1/2 (1/4)", ""]
+UNREAD += ["Answer: 1/2³", "0.5²", "0.12½"]
 
 
 @pytest.mark.parametrize(

@@ -93,6 +93,11 @@ class Request:
     def pictures(self) -> list[Picture]:
         return [part for message in self.messages for part in message.parts if isinstance(part, Picture)]
 
+    @property
+    def least_size(self) -> int:
+        """The size that its pictures must keep, for a back end that treats them all alike."""
+        return max((picture.least_size for picture in self.pictures), default=0)
+
 
 @dataclass(frozen=True)
 class Usage:

@@ -12,7 +12,7 @@ from .messages import Tag
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_GRACE = 1.0  # seconds that calls in flight get to finish after another has raised
+_GRACE = 1.0  # seconds that calls in flight, which are paid for, get to finish after another has raised
 
 
 def in_threads(
@@ -28,52 +28,36 @@ def in_threads(
     The first call runs alone for up to `head_start` seconds. The threads are daemons, unlike an executor's,
     so Ctrl-C does not wait for them.
     """
-    source = iter(items)
-    work: queue.SimpleQueue[tuple[Tag, Item] | None] = queue.SimpleQueue()
+    source, running = iter(items), 0
     done: queue.SimpleQueue[tuple[Tag, Any, BaseException | None]] = queue.SimpleQueue()
-    threads = running = 0
     allowed = 1 if head_start else concurrency
 
-    def serve() -> None:
-        while job := work.get():
-            try:
-                done.put((job[0], function(job[1]), None))
-            except BaseException as error:
-                done.put((job[0], None, error))
+    def call(tag: Tag, item: Item) -> None:
+        try:
+            done.put((tag, function(item), None))
+        except BaseException as error:
+            done.put((tag, None, error))
 
-    try:
-        while True:
-            while running < allowed and (item := next(source, None)):
-                work.put(item)
-                running += 1
-                if threads < running:
-                    threading.Thread(target=serve, daemon=True).start()
-                    threads += 1
-            if not running:
-                return
-            try:
-                tag, result, error = done.get(timeout=head_start if allowed < concurrency else None)
-            except queue.Empty:
-                continue
-            finally:
-                allowed = concurrency
-            running -= 1
-            if error:
-                yield from _stragglers(done, running)
-                raise error
-            yield tag, result
-    finally:
-        for _ in range(threads):
-            work.put(None)
-
-
-def _stragglers(
-    done: queue.SimpleQueue[tuple[Tag, Any, BaseException | None]], running: int
-) -> Iterator[tuple[Tag, Any]]:
-    """The results that arrive within the grace period: they are paid for."""
+    while True:
+        while running < allowed and (tagged := next(source, None)):
+            threading.Thread(target=call, args=tagged, daemon=True).start()
+            running += 1
+        if not running:
+            return
+        try:
+            tag, result, error = done.get(timeout=head_start if allowed < concurrency else None)
+        except queue.Empty:
+            continue
+        finally:
+            allowed = concurrency
+        running -= 1
+        if error:
+            break
+        yield tag, result
     deadline = time.monotonic() + _GRACE
     with suppress(queue.Empty):
         for _ in range(running):
-            tag, result, error = done.get(timeout=max(0, deadline - time.monotonic()))
-            if not error:
+            tag, result, other_error = done.get(timeout=max(0, deadline - time.monotonic()))
+            if not other_error:
                 yield tag, result
+    raise error

@@ -99,11 +99,9 @@ class OwnBackend:
 
     def identity(self) -> dict[str, Any]:
         own = self._backend.identity()
-        return (
-            own
-            | self._revision
-            | ({"own_revision": own["revision"]} if self._revision and "revision" in own else {})
-        )
+        if self._revision and "revision" in own:
+            own = own | {"own_revision": own["revision"]}
+        return own | self._revision
 
     def notes(self) -> dict[str, Any]:
         return self._notes | self._backend.notes()

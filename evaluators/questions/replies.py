@@ -66,7 +66,7 @@ def score_replies(
         InputError: If a file is damaged, an id is unknown or repeated, or `out` holds other replies.
     """
     require("pyarrow", "parquet")
-    from .stored import Export
+    from .export import Export
 
     path, export = Path(replies).expanduser(), Export(questions)
     lines = list(_read_lines(path, cot=export.manifest.cot))

@@ -246,9 +246,7 @@ class _Absent(AnswerKind):
 class YesNo(AnswerKind, stored_name="yes-no"):
     """The answer is "yes" or "no"."""
 
-    @property
-    def instruction(self) -> str:
-        return "Answer Yes or No."
+    instruction = "Answer Yes or No."
 
     def answers(self) -> Iterable[Answer]:
         return ("yes", "no")
@@ -303,15 +301,12 @@ class OneOf(AnswerKind, stored_name="one-of"):
 
     options: Sequence[str]
     has_options = can_confuse = True
+    instruction = "Answer with the name of one candidate and nothing else."
 
     def __post_init__(self) -> None:
         texts = {option for option in self.options if isinstance(option, str)}
         if isinstance(self.options, str) or len(texts) < len(self.options):
             raise InputError(f"The options {self.options!r} must be a list of different strings.")
-
-    @property
-    def instruction(self) -> str:
-        return "Answer with the name of one candidate and nothing else."
 
     def answers(self) -> Iterable[Answer]:
         return self.options
@@ -449,10 +444,7 @@ class Probability(AnswerKind, stored_name="probability"):
     rivals: Mapping[str, float] = field(default_factory=dict)
     tolerance: ClassVar[float] = 0.05
     can_confuse = True
-
-    @property
-    def instruction(self) -> str:
-        return "Answer with the probability, as a number from 0 to 1."
+    instruction = "Answer with the probability, as a number from 0 to 1."
 
     def answer_schema(self) -> Schema:
         return {"type": "number", "minimum": 0, "maximum": 1}

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import PurePath
 from typing import Any, NotRequired
 
@@ -262,9 +262,4 @@ class FileFacts:
 
     def vocabulary(self, names: Sequence[str]) -> Vocabulary:
         """The ways in which a reply may write these variables and their labels."""
-        return _vocabulary(self, tuple(names))
-
-
-@lru_cache(maxsize=256)
-def _vocabulary(facts: FileFacts, names: tuple[str, ...]) -> Vocabulary:
-    return Vocabulary.of([facts.by_name[name] for name in names], facts.words)
+        return Vocabulary.of([self.by_name[name] for name in names], self.words)

@@ -14,8 +14,8 @@ from ....core.errors import CheckFailed, InputError
 from ...parsing.thoughts import THOUGHT_MARKERS
 from ..messages import LONG_REPLY, Message, Picture, Request, as_chat
 from .chat import Chat, loading
-from .grammar import Grammars
-from .resolution import Resolution, least_size
+from .grammar import grammar_tokenizer
+from .resolution import Resolution
 from .sampling import own_sampling
 from .source import Source
 
@@ -35,7 +35,7 @@ class Checkpoint:
         self.stop_tokens: list[int] = sorted({*stops, self.tokenizer.eos_token_id} - {None})
         if self.tokenizer.pad_token is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token
-        self.own_sampling = own_sampling(own)
+        self._own_sampling = own_sampling(own)
         # Each request chooses its own tokens, so `generate` must apply no penalty or cut-off.
         tokens = {name: getattr(own, name) for name in _TOKEN_SETTINGS}
         tokens |= {"eos_token_id": self.stop_tokens, "pad_token_id": self.tokenizer.pad_token_id}
@@ -54,9 +54,13 @@ class Checkpoint:
         }
 
     @cached_property
-    def grammars(self) -> Grammars:
+    def grammar_tokenizer(self) -> Any:
         outputs = self.model.get_output_embeddings().weight.shape[0]
-        return Grammars(self.tokenizer, max(outputs, len(self.tokenizer)))
+        return grammar_tokenizer(self.tokenizer, max(outputs, len(self.tokenizer)))
+
+    def sampling_for(self, request: Request) -> dict[str, float]:
+        temperature = request.decoding.temperature
+        return self._own_sampling if temperature is None else {"temperature": temperature}
 
     def decode(self, tokens: Sequence[int]) -> str:
         """The text of generated tokens, without special tokens other than those that mark a thought."""
@@ -69,7 +73,7 @@ class Checkpoint:
     def inputs(self, requests: Sequence[Request]) -> Any:
         """The tensors of a batch whose pictures need one size, on the model's device."""
         chats, first = [self._as_chat(request, Picture.pil) for request in requests], requests[0]
-        inputs = self._chat.tensors(chats, _begun(first), self.resolution.settings(least_size(first)))
+        inputs = self._chat.tensors(chats, _begun(first), self.resolution.settings(first.least_size))
         return inputs.to(self.model.device, dtype=self.model.dtype)
 
     def _as_chat(self, request: Request, image: Callable[[Picture], Any]) -> list[dict[str, Any]]:

@@ -10,32 +10,25 @@ from ....core.errors import InputError, require
 _LAYOUT = {"item_separator": ", ", "key_separator": ": ", "whitespace_flexible": False}
 
 
-class Grammars:
-    """Makes a `Grammar` for each reply of one model."""
-
-    def __init__(self, tokenizer: Any, vocabulary_size: int) -> None:
-        self._library = require("llguidance", "hf")
-        try:
-            self._tokenizer = require("llguidance.hf", "hf").from_tokenizer(tokenizer, vocabulary_size)
-        except ValueError as error:
-            raise InputError(
-                f'This model\'s tokenizer cannot be constrained ({error}). Use `scoring="generate"`.'
-            ) from error
-
-    def start(self, schema: Mapping[str, Any]) -> "Grammar":
-        matchers = self._library.LLMatcher
-        grammar = matchers.grammar_from_json_schema(_finite(schema), overrides=_LAYOUT)
-        matcher = matchers(self._tokenizer, grammar, log_level=0)
-        if matcher.is_error():
-            raise InputError(f"The JSON schema cannot be used: {matcher.get_error()}")
-        return Grammar(matcher)
+def grammar_tokenizer(tokenizer: Any, vocabulary_size: int) -> Any:
+    """The tokenizer as a `Grammar` takes it."""
+    try:
+        return require("llguidance.hf", "hf").from_tokenizer(tokenizer, vocabulary_size)
+    except ValueError as error:
+        raise InputError(
+            f'This model\'s tokenizer cannot be constrained ({error}). Use `scoring="generate"`.'
+        ) from error
 
 
 class Grammar:
     """Follows one reply, token by token."""
 
-    def __init__(self, matcher: Any) -> None:
-        self._matcher = matcher
+    def __init__(self, tokenizer: Any, schema: Mapping[str, Any]) -> None:
+        matchers = require("llguidance", "hf").LLMatcher
+        grammar = matchers.grammar_from_json_schema(_finite(schema), overrides=_LAYOUT)
+        self._matcher = matchers(tokenizer, grammar, log_level=0)
+        if self._matcher.is_error():
+            raise InputError(f"The JSON schema cannot be used: {self._matcher.get_error()}")
 
     @property
     def finished(self) -> bool:

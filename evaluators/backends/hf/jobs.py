@@ -4,16 +4,16 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Protocol
 
 import torch
 
 from ....core.errors import InputError
 from ...parsing.thoughts import THOUGHT_MARKERS, open_thought, split_thought
 from ..cache import request_key
-from ..loops import LOOPED, is_looping
 from ..messages import Reply, Request, Usage, ranked
+from ..token_limit import LOOPED, is_looping
 from .checkpoint import Checkpoint
+from .grammar import Grammar
 from .option_tree import OptionTree, Tokens
 from .sampling import Sampler
 
@@ -23,32 +23,6 @@ Row = Callable[[torch.Tensor], int | None]
 
 class Unanswerable(Exception):
     """This request cannot be answered, though others may be."""
-
-
-class Job(Protocol):
-    request: Request
-    steps: int
-    """The most logits that one of its rows takes."""
-
-    def admit(self, prompt: list[int]) -> None:
-        """Take the prompt's tokens, or raise `Unanswerable` if they leave no room for a reply."""
-
-    def rows(self) -> list[Row]:
-        """Start afresh."""
-
-    def reply(self) -> Reply:
-        """The reply, once every row has ended."""
-
-
-def job_for(request: Request, checkpoint: Checkpoint) -> Job:
-    if request.options:
-        return Ranking(request, checkpoint)
-    return Constrained(request, checkpoint) if request.schema else Writing(request, checkpoint)
-
-
-def sampling_for(request: Request, checkpoint: Checkpoint) -> dict[str, float]:
-    temperature = request.decoding.temperature
-    return checkpoint.own_sampling if temperature is None else {"temperature": temperature}
 
 
 def _room(prompt: list[int], least: int, checkpoint: Checkpoint) -> int:
@@ -77,7 +51,7 @@ class Writing:
         self._stopped, self._why_cut = False, ""
         # The draws depend on neither the batch nor the limit, so a raised limit gives the same reply whole.
         unlimited = replace(self.request, decoding=replace(self.request.decoding, max_tokens=None))
-        sampling = sampling_for(self.request, self._checkpoint)
+        sampling = self._checkpoint.sampling_for(self.request)
         seed = int(request_key({}, unlimited)[:15], 16) if sampling["temperature"] else 0
         self._sampler = Sampler(sampling, seed)
         return [self._next]
@@ -111,7 +85,7 @@ class Constrained(Writing):
     """Generates JSON that fits the request's schema, after any thought that the template or model opens."""
 
     def rows(self) -> list[Row]:
-        self._grammar = self._checkpoint.grammars.start(self.request.schema or {})
+        self._grammar = Grammar(self._checkpoint.grammar_tokenizer, self.request.schema or {})
         self._closing = dict(THOUGHT_MARKERS).get(self._opening, "")
         self._forced: list[int] = []
         self._thought_end = 0
@@ -203,6 +177,16 @@ class Ranking:
             for piece in (text, ".\n", f".\n{text}")
         )
         return {alone, after[len(lead) :]} if after[: len(lead)] == lead else {alone}
+
+
+Job = Writing | Ranking
+"""It must `admit` the prompt's tokens, then gives `rows` of at most `steps` logits, and then its `reply`."""
+
+
+def job_for(request: Request, checkpoint: Checkpoint) -> Job:
+    if request.options:
+        return Ranking(request, checkpoint)
+    return Constrained(request, checkpoint) if request.schema else Writing(request, checkpoint)
 
 
 def _checked(logits: torch.Tensor) -> torch.Tensor:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 from ....core.errors import InputError, require
 from ..messages import Reply, Request, Tag
 from ..options import ModelOptions
-from .resolution import least_size
 from .source import first_line, pick_device, resolve
 
 if TYPE_CHECKING:
@@ -114,15 +113,13 @@ class HFModel:
 
     def _reply(self, job: "Job", checkpoint: "Checkpoint") -> Reply:
         """The job's reply, with the size of its pictures. What else applied to it goes into the notes."""
-        from .jobs import sampling_for
-
         request, reply = job.request, job.reply()
         if not request.options:
-            decoding = sampling_for(request, checkpoint) | {"max_tokens": request.decoding.max_tokens}
+            decoding = checkpoint.sampling_for(request) | {"max_tokens": request.decoding.max_tokens}
             self._notes.setdefault("decoding", decoding)
         if not request.pictures:
             return reply
-        least, (height, width) = least_size(request), request.pictures[-1].read().shape[:2]
+        least, (height, width) = request.least_size, request.pictures[-1].read().shape[:2]
         side = checkpoint.resolution.side(max(height, width), least)
         return replace(reply, picture_size=(side, side) if height == width else None, shrunk=side < least)
 
@@ -190,4 +187,4 @@ def batches(
 
 def _form(request: Request) -> tuple[bool, int, bool]:
     """What a processor needs to be the same throughout a batch."""
-    return bool(request.pictures), least_size(request), request.messages[-1].role == "assistant"
+    return bool(request.pictures), request.least_size, request.messages[-1].role == "assistant"

@@ -8,7 +8,6 @@ from cachetools import LRUCache, cached
 
 from ..messages import Picture, Request
 from .checkpoint import Checkpoint
-from .resolution import least_size
 
 FEATURE_BYTES = 2**30
 
@@ -45,7 +44,7 @@ class Prompts:
         self._compared: set[int] = set()
 
     def encode(self, request: Request) -> Prompt:
-        model, pictures, least = self._checkpoint.model, request.pictures, least_size(request)
+        model, pictures, least = self._checkpoint.model, request.pictures, request.least_size
         images = [self._encoded(picture, least) for picture in pictures]
         tokens = self._tokenize(request, images)
         ids = torch.tensor(tokens)

@@ -3,29 +3,21 @@
 import math
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import PIL.Image
 
-from ..messages import Request
-
-if TYPE_CHECKING:
-    from .chat import Chat
+from .chat import Chat
 
 # What image processors call tiling.
 _TILING_SWITCHES = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan", "split_image", "slice_mode")
 _GEMMA_TOKEN_BUDGETS = (140, 280, 560, 1120)
 
 
-def least_size(request: Request) -> int:
-    """The size that its pictures must keep. One call of a processor treats them all alike."""
-    return max((picture.least_size for picture in request.pictures), default=0)
-
-
 class Resolution:
     """Chooses an image processor's settings. Unless `tiling` is asked for, it tiles only where it must."""
 
-    def __init__(self, chat: "Chat", tiling: bool) -> None:
+    def __init__(self, chat: Chat, tiling: bool) -> None:
         self._chat, self._processor = chat, chat.processor.image_processor
         self.usual = {switch: tiling for switch in _TILING_SWITCHES if hasattr(self._processor, switch)}
         self.settings, self.side = cache(self._settings), cache(self._side)

@@ -41,7 +41,8 @@ class SharedPath:
         text = config.get_text_config()
         if config.model_type not in ARCHITECTURES:
             raise CannotShare(f"{config.model_type} is not among the architectures known to allow it")
-        if any(type(layer) is not transformers.DynamicLayer for layer in self._empty(config).layers):
+        empty = transformers.DynamicCache(config=config)
+        if any(type(layer) is not transformers.DynamicLayer for layer in empty.layers):
             raise CannotShare("it has sliding-window or recurrent layers")
         if (getattr(text, "rope_parameters", None) or {}).get("rope_type") in ("dynamic", "longrope"):
             raise CannotShare("its position encoding changes with the prompt's length")
@@ -49,7 +50,7 @@ class SharedPath:
             raise CannotShare(f"its attention, {text._attn_implementation}, takes no custom mask")
         self._model = checkpoint.model
         self._prompts = Prompts(checkpoint)
-        self._kept: tuple[list[int | str], Any] = [], self._empty(config)
+        self._kept: tuple[list[int | str], Any] = [], empty
 
     @torch.inference_mode()
     def run(self, jobs: Sequence[Job]) -> Iterator[Job]:
@@ -88,7 +89,7 @@ class SharedPath:
         """The cache of the prompt's first tokens. What the last batch's prefix had of them is reused."""
         keys, kept = self._kept
         reused = _common_length(keys, prompt.keys[:length])
-        cache = _fork(kept) if reused else self._empty(self._model.config)
+        cache = _fork(kept) if reused else transformers.DynamicCache(config=self._model.config)
         if reused:
             cache.crop(reused - len(keys))
         if length > reused:
@@ -157,10 +158,6 @@ class SharedPath:
         )
         logits: torch.Tensor = output.logits[0]
         return logits
-
-    @staticmethod
-    def _empty(config: Any) -> Any:
-        return transformers.DynamicCache(config=config)
 
 
 def _common_length(one: Sequence[object], other: Sequence[object]) -> int:

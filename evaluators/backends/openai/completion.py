@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from ...parsing import split_thought
-from ..loops import LOOPED, is_looping
 from ..messages import CHARACTERS, MAX_REPLY_BYTES, Reply, Usage, status_of
+from ..token_limit import LOOPED, is_looping
 from .server import too_large
 
 _GROWTH = 1.1  # of a reply between two searches for a loop, each of which reads all of it

@@ -10,12 +10,11 @@ from typing import Any
 from cachetools import LRUCache, cached
 
 from ....core.errors import InputError
-from ..loops import LOOPED
 from ..messages import CHARACTERS, Decoding, Message, Picture, Reply, Request, Tag, Usage, note_decoding
 from ..options import ModelOptions
 from ..pool import in_threads
 from ..schemas import fits, ignores_schema
-from ..token_limit import NO_LIMIT, lower_limit
+from ..token_limit import LOOPED, NO_LIMIT, lower_limit
 from .completion import Completion
 from .dialect import Dialect, decoding_of
 from .prompt_check import PromptCheck

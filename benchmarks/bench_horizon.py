@@ -11,7 +11,7 @@ import math
 import statistics
 from collections import Counter
 
-from dolab.evaluators.backends.baselines.slip import Slip
+from dolab.evaluators.backends.baselines.simple import Slip
 from dolab.evaluators.horizon.estimate import Outcome, estimate_horizon
 from dolab.evaluators.horizon.rounds import next_round
 from dolab.evaluators.horizon.search import query_index

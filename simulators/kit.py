@@ -5,8 +5,7 @@
 # mypy: implicit-reexport
 
 from ..scm import SCM, Choice, Normal, Sample, Spans, Uniform, Variable
-from ..scm.graph import transitive_reduction
-from ..scm.isomorphism import graph_split
+from ..scm.graph import graph_split, transitive_reduction
 from ..scm.noise import permutation
 from .camera import Camera
 from .law_scenes import built_in_laws

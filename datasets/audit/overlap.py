@@ -6,7 +6,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from ...scm.isomorphism import canonical_form
+from ...scm.graph import canonical_form
 from ..store.pairs import CACHED_ROWS, PairsFile
 
 

@@ -3,7 +3,7 @@ from itertools import combinations, compress, permutations, product
 
 import pytest
 
-from dolab.scm.isomorphism import canonical_form
+from dolab.scm.graph import canonical_form
 
 
 def by_every_renaming(count, edges):

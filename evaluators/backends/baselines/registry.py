@@ -8,7 +8,7 @@ from ....datasets.store.pairs import Pair, PairsFile
 from ...tasks.question import Framing, Question
 from ...tasks.records import Answer
 from ...tasks.task import Task
-from .slip import Slip
+from .simple import Slip
 
 
 class Baseline(Protocol):

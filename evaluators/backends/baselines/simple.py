@@ -1,14 +1,17 @@
-"""Baselines that neither look nor reason."""
+"""Baselines that follow a fixed rule."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from ....core.errors import InputError
 from ....datasets.store.layout import ABSENT
 from ....datasets.store.pairs import PairsFile
 from ....scm import stream
-from ...tasks.answers import Probability
+from ...tasks.answers import AnswerKind, Probability
 from ...tasks.question import Framing, Question
 from ...tasks.records import Answer
 from ...tasks.task import Task
@@ -74,3 +77,32 @@ class Copy(_Simple):
             for variable, column in zip(self.pairs.variables, columns, strict=True)
             if variable.labels
         }
+
+
+@dataclass(frozen=True)
+class Slip:
+    """Follows the chain of changes and, at each step with chance `risk`, gives up and guesses.
+
+    Its causal horizon is known, so it checks the estimate.
+    """
+
+    risk: float
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """The baseline that `slip:TEXT` names."""
+        try:
+            risk = float(text)
+        except ValueError:
+            risk = math.nan
+        if not 0 <= risk <= 1:
+            raise InputError(
+                f"baseline:slip needs its chance of a slip at each step, from 0 to 1, and not {text!r}. "
+                "Write it as in baseline:slip:0.05."
+            )
+        return cls(risk)
+
+    def answer(self, kind: AnswerKind, truth: Answer, steps: int, key: str) -> Answer:
+        """Its answer to the question that `key` names, whose chain has so many steps."""
+        rng = stream("slip", key, steps)
+        return kind.guess(rng) if any(rng.random() < self.risk for _ in range(steps)) else truth

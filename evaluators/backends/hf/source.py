@@ -47,15 +47,12 @@ def resolve(name: str, revision: str | None = None, *, index: str = "config.json
             f"{name} is neither a folder nor a model on the Hub. Check the spelling; "
             "for a private model, run: hf auth login"
         ) from None
-    except errors.RevisionNotFoundError:
-        raise InputError(f"{name} has no revision {revision!r}. Give a branch, tag or commit.") from None
-    except errors.RemoteEntryNotFoundError:
-        raise InputError(f"{name} has no {index} on the Hub. Check the name and the kind of model.") from None
     except Exception as error:  # the HTTP library's errors share no base with the Hub's
-        # Mirrors of the Hub give a status, without the header that says what is missing.
+        # Mirrors of the Hub give only a status, whether the revision or the file is missing.
         if getattr(getattr(error, "response", None), "status_code", None) == 404:
             raise InputError(
-                f"The Hub has no {name} at revision {revision or 'main'}. Check the name and `revision`."
+                f"The Hub has no {index} for {name} at revision {revision or 'main'}. "
+                "Check the name, the kind of model and `revision`."
             ) from None
         raise cannot_fetch(name, error) from error
     return Source(name, name, commit, False)

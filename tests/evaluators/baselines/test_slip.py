@@ -2,7 +2,7 @@ import pytest
 from relay import Relay
 
 import dolab
-from dolab.evaluators.backends.baselines.slip import Slip
+from dolab.evaluators.backends.baselines.simple import Slip
 
 
 @pytest.mark.parametrize(("risk", "steps"), [(0, 50), (0.2, 3), (0.01, 70), (1, 1)])

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from ....tasks.question import Question
+from .views import evidence_ranks
 from .votes import Context, Example, Votes
 
 UNCHANGED = None
@@ -48,7 +49,7 @@ class StatedVotes:
         assert question.factual is not None and question.intervention is not None
         factual, new = question.factual, question.intervention.new_label
         target, alike = question.intervention.variable.name, Counter(factual.values())
-        ranks = {name: rank for rank, (name, _) in enumerate(question.evidence)}
+        ranks = evidence_ranks(question)
         for variable in question.variables:
             name, old = variable.name, factual[variable.name]
             if name == target:

@@ -32,7 +32,7 @@ class View:
         if self.order == "option":
             return list(question.options)
         if self.order == "evidence":
-            return sorted(names, key=_evidence_ranks(question).__getitem__)
+            return sorted(names, key=evidence_ranks(question).__getitem__)
         if self.order == "symmetric":
             return sorted(names, key=lambda name: _kind(question, name))
         return names
@@ -88,7 +88,7 @@ def share_of_range(variable: VariableSpec, value: float) -> float:
     return round((value - variable.range[0]) / variable.span * NUMBER_STEPS) / NUMBER_STEPS
 
 
-def _evidence_ranks(question: Question) -> dict[str, int]:
+def evidence_ranks(question: Question) -> dict[str, int]:
     return {name: rank for rank, (name, _) in enumerate(question.evidence)}
 
 

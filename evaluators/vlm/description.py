@@ -2,20 +2,21 @@
 
 import hashlib
 import json
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from ...core.errors import InputError
 from ...core.files import StrPath
 from ...scm import stream
-from ..runs.folder import Stage, read_run_file, versions, writing_run
+from ..runs.folder import Stage, read_journal, read_run_file, versions, writing_run
+from ..runs.usage import USAGE_KEYS
 from ..tasks.loading import BUILT_IN
 from ..tasks.question import PROTOCOLS, Framing, Question
-from ..tasks.records import Record
+from ..tasks.records import Record, is_cut
 from ..tasks.task import CHANCE, Task
 from .config import FORMAT, StoredCell, StoredDecoding, TaskDigests
 from .options import QuestionOptions
@@ -29,14 +30,30 @@ SCORED_GUESSES = 8  # of each question, whose scores go into a task's digest
 _DECODING = "requested_decoding"
 
 
+@dataclass(frozen=True, kw_only=True)
 class _Answering(Stage):
+    folder: Path
+
     def changes(self, stored: Mapping[str, Any]) -> str:
         """Raising or lifting a limit on tokens is no change, since every whole reply stays as it is."""
         limits, wanted = dict(stored.get(_DECODING) or {}), self.settings[_DECODING]
         for key in limits.keys() & {"max_tokens", "reasoning_tokens"}:
-            if (wanted.get(key) or math.inf) > (limits[key] or math.inf):
-                limits[key] = wanted.get(key)
+            old, new = limits[key], wanted.get(key)
+            if not new or (new > old if old else self._binds_only_cuts(new)):
+                limits[key] = new
         return super().changes({**stored, _DECODING: limits})
+
+    def _binds_only_cuts(self, limit: int) -> bool:
+        """Whether a run without a limit can take this one, to ask again what the model's context cut."""
+        has_cuts = False
+        for entry in chain.from_iterable(map(read_journal, self.folder.glob(self.journals))):
+            for turn in (*entry.get("turns", ()), entry.get("stage") or entry):
+                tokens = sum(turn[key]["output"] for key in USAGE_KEYS if key in turn)
+                if is_cut(turn):
+                    has_cuts = True
+                elif (tokens or len(turn.get("reasoning", "") + turn.get("reply", ""))) >= limit:
+                    return False
+        return has_cuts
 
 
 @dataclass(frozen=True)
@@ -52,10 +69,11 @@ class Description:
 
     def writing(self, out: StrPath) -> AbstractContextManager[Path]:
         """Start this run in `out`, or go on with it, as its only writer."""
-        return writing_run(out, FORMAT, _Answering(self.identity, notes="model_notes"), details=self.details)
+        stage = _Answering(self.identity, notes="model_notes", folder=Path(out).expanduser())
+        return writing_run(out, FORMAT, stage, details=self.details)
 
     def continues(self, folder: Path) -> bool:
-        return not _Answering(self.identity).changes(read_run_file(folder, FORMAT))
+        return not _Answering(self.identity, folder=folder).changes(read_run_file(folder, FORMAT))
 
     def raises_limit(self, folder: Path) -> bool:
         """Whether it allows longer replies than were asked for in a folder that it `continues`."""

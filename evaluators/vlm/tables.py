@@ -20,7 +20,7 @@ def run_blocks(results: Sequence[VlmResult], *, details: bool) -> Iterator[Table
                 yield confusion_table(own)
             yield from breakdown_tables(own)
     if any(result.counts["truncated"] for result in results):
-        yield Notice("If --max-tokens cut the truncated replies, raise that and go on.")
+        yield Notice("To ask the truncated replies again, give a higher --max-tokens that fits the context.")
 
 
 def confusion_table(results: Sequence[VlmResult]) -> Table:

@@ -3,6 +3,7 @@
 import json
 import shutil
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -176,6 +177,24 @@ def test_a_cut_shows_and_a_higher_limit_pays_only_for_it(run, settings, needs, a
     assert lifted.summary["results"] == fresh.summary["results"]
     kept = [{key: x for key, x in record.items() if key != "dropped_usage"} for record in lifted.records()]
     assert kept == records_of(fresh.folder)
+
+
+def test_what_a_short_context_cut_is_asked_again_under_a_limit_that_no_whole_reply_meets(run):
+    class Short(Model):
+        def reply(self, request):
+            limit = 20 if len(self.stages) > 1 else None
+            return super().reply(replace(request, decoding=replace(request.decoding, max_tokens=limit)))
+
+    whole, cut = run(Short(reply=50), shots=[0, 1]).records()
+    assert (whole["status"] != "truncated", cut["status"]) == (True, "truncated")
+    longer = Model(reply=50)
+    run(longer, shots=[0, 1])
+    with pytest.raises(dolab.InputError, match="max_tokens is none, not 30"):
+        run(longer, shots=[0, 1], max_tokens=30)
+    for _ in range(2):
+        done = run(longer, shots=[0, 1], max_tokens=1000)
+        assert longer.stages == ["reply", "restatement"]
+    assert "truncated" not in {record["status"] for record in done.records()}
 
 
 def test_a_released_run_is_asked_again_what_its_default_limit_cut(tmp_path):

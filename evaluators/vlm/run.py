@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 from pydantic import TypeAdapter
 
-from ...core.errors import InputError, unknown
+from ...core.errors import InputError, require, unknown
 from ...core.files import StrPath
 from ..report.blocks import Notice, Table
 from ..runs.folder import (
@@ -126,6 +126,8 @@ class Run(StoredRun[RunConfig, Summary]):
                     "and the command that made the run will ask what is missing."
                 )
             task, facts = self.tasks[cell.task], files[cell.file]
+            if not _fits_question(record, task, facts):
+                raise damaged(path, f"the record of row {index} does not fit the {cell.task} task")
             if unscored:
                 _add_scores(record, task, facts)
             if reread and task.can_score:
@@ -279,14 +281,23 @@ class Run(StoredRun[RunConfig, Summary]):
         }
         if level not in levels:
             raise unknown("level", level, levels)
-        try:
-            import pandas
-        except ImportError as error:
-            raise InputError("This needs pandas. Install it with: pip install 'dolab[pandas]'") from error
-        return pandas.DataFrame({"model": self.model} | line for line in levels[level]())
+        return require("pandas", "pandas").DataFrame({"model": self.model} | line for line in levels[level]())
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r}, model={self.model!r})"
+
+
+def _fits_question(record: Record, task: TaskSpec, facts: FileFacts) -> bool:
+    """Whether its right answer is a possible one, and the answers that were given have the same form."""
+    if task.has_users_kind:
+        return True
+    try:
+        kind = task.kind.from_record(record, facts)
+    except (AssertionError, LookupError, TypeError, ValueError):
+        return False
+    truth, given = record["answer"], (record["parsed"], *record["baselines"].values())
+    # One of another type cannot be scored, but the first release stored partly read labels.
+    return kind.allows(truth) and all(x is None or type(x) is type(truth) or kind.allows(x) for x in given)
 
 
 def _add_scores(record: Record, task: TaskSpec, facts: FileFacts) -> None:

@@ -256,6 +256,9 @@ def test_bad_input_gets_one_message_and_makes_no_folder(toy, tmp_path, cli, monk
         ("records.jsonl", lambda text: text + text, "recorded twice"),
         ("records.jsonl", lambda text: text.replace('"seed": 0', '"seed": 7'), "is damaged"),
         ("records.jsonl", lambda text: text.replace('"index": ', '"index": 0.5, "was": '), "is damaged"),
+        ("records.jsonl", lambda text: text.replace('"answer": {', '"answer": "on", "was": {'), "not fit"),
+        ("records.jsonl", lambda text: text.replace('"parsed": "', '"parsed": [], "was": "'), "not fit"),
+        ("records.jsonl", lambda text: text.replace('"answer": "', '"answer": "odd '), "not fit"),
         ("records.jsonl", lambda text: json.dumps({"file": "other"}) + "\n", "is damaged"),
     ],
 )

@@ -38,7 +38,6 @@ from .evaluators.vlm.plan import evaluate, preview
 from .evaluators.vlm.prompts import write_templates
 from .evaluators.vlm.rescore import score
 from .evaluators.vlm.run import Run
-from .simulators.catalogue import scenes
 from .simulators.kit import (
     GRAVITY,
     SCM,
@@ -85,7 +84,7 @@ from .simulators.kit import (
     tiles,
     transitive_reduction,
 )
-from .simulators.loading import load_scene
+from .simulators.loading import load_scene, scenes
 from .simulators.scaffold import new_scene
 
 __version__: str

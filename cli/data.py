@@ -31,7 +31,7 @@ def scenes_command(
 ) -> None:
     """List the scenes with their variables, graphs and parameters."""
     from ..scm import VariableSpec
-    from ..simulators.catalogue import scenes
+    from ..simulators.loading import scenes
 
     found = scenes(names or ())
     if as_json:

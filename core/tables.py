@@ -1,4 +1,4 @@
-"""Reading CSV, TSV and XLSX as people save them: any separator, titles above the header, empty rows."""
+"""Reading CSV, TSV and XLSX as people save them, and writing CSV in which text stays text."""
 
 import csv
 import io
@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 from .errors import InputError, require
 from .files import StrPath
@@ -184,3 +185,17 @@ def _find_header(
         f"{path} has no column named {' or '.join(missing)}. "
         f"Row {number} has: {', '.join(cells)[:200]}. {remedy}"
     )
+
+
+_FORMULA = re.compile(r"(?![-+]\d+(?:\.\d+)?\Z)\s*[=+\-@]|[\t\r]")
+
+
+def write_csv(file: TextIO, rows: Iterable[Iterable[object]]) -> None:
+    # Quoted text stays in one cell even where a spreadsheet also splits at semicolons.
+    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows([_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+
+
+def _as_text(cell: str) -> str:
+    """The cell, marked as text with an apostrophe if a spreadsheet would take it for a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell

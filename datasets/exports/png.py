@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterable
 from pathlib import Path
 
-from ...core.csv_writer import write_csv
 from ...core.errors import InputError
+from ...core.tables import write_csv
 from ..store.pairs import Pair, PairsFile
 from .folder import extras_of, numbers_of, save_images
 

@@ -13,8 +13,7 @@ from typing import Any
 
 from ...core.errors import DolabError, InputError, require
 from ..store.layout import Block
-from .parts import CutShort, Parts
-from .schedule import Schedule, SpanResult
+from .parts import CutShort, Parts, Schedule, SpanResult
 from .worker import WorkerSpec, pack_error, unpack_error
 
 CONNECT_SECONDS = 10

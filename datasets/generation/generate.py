@@ -19,10 +19,9 @@ from ..store.pairs import PairsFile
 from ..store.writer import read_blocks
 from .cluster import run_on_cluster
 from .options import FileOptions, GenerateOptions, Progress, RegenerateOptions, Work
-from .parts import CutShort
+from .parts import CutShort, Schedule, SpanResult
 from .request import FileRequest
 from .scene_code import PortableScene, as_workers_see
-from .schedule import Schedule, SpanResult
 from .worker import WorkerProcess, WorkerSpec
 
 WRITES_PER_SPAN = 3

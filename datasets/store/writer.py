@@ -7,8 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from .hdf5 import READ_ERRORS, damaged
-from .hdf5_writer import Hdf5Writer
+from .hdf5 import READ_ERRORS, Hdf5Writer, damaged
 from .layout import BLOCK_BYTES, FINGERPRINTS, Block, Column, Header, ImageKey, Layout, notes_digest, row_of
 from .pairs import PairsFile
 

@@ -16,8 +16,7 @@ import numpy as np
 from ...core import notebook
 from ...core.errors import InputError
 from ...core.files import StrPath, atomic
-from ..store.hdf5 import READ_ERRORS, check_format, damaged, open_hdf5
-from ..store.hdf5_writer import Hdf5Writer
+from ..store.hdf5 import READ_ERRORS, Hdf5Writer, check_format, damaged, open_hdf5
 from ..store.layout import Array
 from .groups import LEVELS, NEAR_MISS, WORLDS, Group, Irregularity, Item, JudgeQuestion, Prompt, Simulation
 from .options import OWN_SOURCES

@@ -22,8 +22,8 @@ from ..runs.usage import Budget
 from ..tasks.loading import BUILT_IN
 from ..vlm.checks import checked_questions
 from ..vlm.description import Description, describe_files, describe_options
-from ..vlm.forecast import forecast_cell
 from ..vlm.options import OWN_SAMPLING, QuestionOptions
+from ..vlm.plan import forecast_cell
 from ..vlm.questions import QuestionSet
 from ..vlm.runner import Runner, describe_model, finish
 from .estimate import Outcome

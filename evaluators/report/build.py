@@ -8,9 +8,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ...core.csv_writer import write_csv
 from ...core.errors import InputError
 from ...core.files import StrPath, atomic, output_file
+from ...core.tables import write_csv
 from ..runs.kinds import Kind, all_kinds, open_run
 from .blocks import INCOMPLETE, Figure, Notice, Section, Table, grouped
 from .data_files import DataFiles

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from ...core.csv_writer import write_csv
+from ...core.tables import write_csv
 from ..runs.formatting import SHARE
 from .blocks import MARKS, Score, Table, Value, visible_lines
 from .latex import as_latex

@@ -83,16 +83,13 @@ class Budget:
     def __init__(self, amount: float | None = None) -> None:
         self.amount = amount
         self._costs: dict[object, float] = {}
-        self._uncounted = self._held_back = False
+        self._uncounted = False
+        self.has_stopped = False
+        """Whether a request was held back."""
 
     @property
     def spent(self) -> float:
         return sum(self._costs.values())
-
-    @property
-    def has_stopped(self) -> bool:
-        """Whether a request was held back."""
-        return self._held_back
 
     def count(self, account: object, usage: Tokens | None, price: Sequence[float] | None) -> None:
         """Set what an account has spent so far. Call it before the account's first request."""
@@ -108,7 +105,7 @@ class Budget:
         """The requests, until the budget is spent. Call `check` once those in flight are stored."""
         for request in requests:
             if self.amount is not None and (self._uncounted or self.spent >= self.amount):
-                self._held_back = True
+                self.has_stopped = True
                 return
             yield request
 
@@ -120,7 +117,7 @@ class Budget:
         if self.amount is None or not count:
             return count
         if self._uncounted or self.spent >= self.amount or self.spent + (dearest or 0) > self.amount + 1e-9:
-            self._held_back = True
+            self.has_stopped = True
             return 0
         if dearest is None:
             return 1
@@ -128,12 +125,12 @@ class Budget:
 
     def check(self) -> None:
         """Raise `CheckFailed` if a request was held back."""
-        if self._held_back and self._uncounted:
+        if self.has_stopped and self._uncounted:
             raise CheckFailed(
                 "Stopped, because the model does not report its tokens, so `budget` cannot be kept. "
                 "The answers so far are kept. Leave out `budget` to go on."
             )
-        if self._held_back:
+        if self.has_stopped:
             raise CheckFailed(
                 f"Stopped, because the budget of {self.amount:,g} is spent ({self.spent:,.4f} so far). "
                 "The answers are kept. Raise `budget` to go on."

@@ -1,6 +1,6 @@
-"""Starting a run of `eval`, or finding out what it would ask."""
+"""Starting a run of `eval`, or finding out what it would ask and cost without calling a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from ...core.options import keywords, listed
-from ..backends.dry_run import METHOD, DryRun, DryRuns, Forecast
+from ...scm import stream
+from ..backends.dry_run import METHOD, SOME_REASONING, DryRun, DryRuns, Forecast
 from ..backends.loading import baseline_of, is_person
+from ..backends.messages import Message
 from ..runs.folder import RUN_FILE, file_stamp
 from ..runs.options import Destination, Progress
 from ..runs.plan import Plan
@@ -17,10 +19,9 @@ from ..runs.usage import Budget
 from ..tasks.loading import BUILT_IN
 from .checks import checked_questions
 from .description import Description, describe_questions
-from .forecast import first_prompt, forecast_cell
 from .options import EvalOptions, Model
 from .prompts import load_templates
-from .questions import QuestionSet, supported_tasks
+from .questions import Item, QuestionSet, supported_tasks
 from .rows import Cell
 from .run import Run
 from .runner import Runner, describe_model, finish
@@ -113,7 +114,7 @@ class EvalPlan(Plan[Run]):
                 for cell in questions.cells():
                     forecast, images = forecast_cell(questions, cell, dry_run)
                     total += forecast
-                    cells.append(first_prompt(questions, cell) | forecast.to_json(self.price))
+                    cells.append(_first_prompt(questions, cell) | forecast.to_json(self.price))
                     cells[-1]["images"] = images
         images = sum(cell["images"] for cell in cells)
         return total.to_json(self.price) | {"images": images, "method": METHOD, "cells": cells}
@@ -159,3 +160,47 @@ def preview(arguments: PreviewArguments) -> dict[str, Any]:
         InputError: If an argument, file, task or template is bad.
     """
     return EvalPlan(arguments).preview()
+
+
+def forecast_cell(questions: QuestionSet, cell: Cell, dry_run: DryRun) -> tuple[Forecast, int]:
+    """The requests of one cell, and the number of pictures in them."""
+    forecast, pictures, size = Forecast(), 0, (questions.pairs.size, questions.pairs.size)
+    for item in _items(questions, cell):
+        while True:
+            request, question = questions.request(item), item.question
+            if questions.options.cot:
+                pictures += len(request.pictures)
+                reasoning = dry_run.ask(request, SOME_REASONING, size, forecast)
+                request = questions.request(item, reasoning)
+            pictures += len(request.pictures)
+            # A guessed move never stops, so an episode that is not cached is counted at its longest.
+            answer = question.kind.guess(stream(question.key)) if question.is_move else item.answer
+            reply = dry_run.ask(request, questions.write(item, answer), size, forecast)
+            if not question.is_move:
+                break
+            move = question.kind.read(reply, questions.record(item), questions.facts)
+            item = questions.following(item, move, reply, asked=request.messages)
+    return forecast, pictures
+
+
+def _items(questions: QuestionSet, cell: Cell) -> Iterator[Item]:
+    seeds = questions.options.all_seeds
+    for position in questions.queries[cell.task].positions:
+        for seed in seeds if questions.seeded(cell) else seeds[:1]:
+            yield from questions.items(position, cell.task, cell.shots, seed)
+
+
+def _first_prompt(questions: QuestionSet, cell: Cell) -> dict[str, Any]:
+    """A cell's entry in a preview, with the messages of its first question."""
+    reasoning = "[the model's reasoning]" if questions.options.cot else None
+    messages = questions.messages(next(_items(questions, cell)), reasoning)
+    return {
+        **cell._asdict(),
+        "scene": questions.facts.scene,
+        "n": len(questions.queries[cell.task].positions),
+        "messages": [{"role": message.role, "text": _text(message)} for message in messages],
+    }
+
+
+def _text(message: Message) -> str:
+    return "".join(part if isinstance(part, str) else "[image]\n" for part in message.parts)

@@ -5,8 +5,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from ....simulators.words import Words
-from ..groups import ASSESSMENT_POINT, LOGIC_CONSISTENCY, WORLDS, JudgeQuestion, Prompt
-from ..questions import INTEGRITY_QUESTION, PLAIN_RUBRIC, rubric, standard_question
+from ..groups import (
+    ASSESSMENT_POINT,
+    INTEGRITY_QUESTION,
+    LOGIC_CONSISTENCY,
+    PLAIN_RUBRIC,
+    WORLDS,
+    JudgeQuestion,
+    Prompt,
+    rubric,
+    standard_question,
+)
 from .contrasts import PREDICTABLE, Contrast, LawSampler
 
 CLIP_TOKENS = 77

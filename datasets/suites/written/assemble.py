@@ -14,9 +14,9 @@ from ..groups import (
     Item,
     JudgeQuestion,
     Prompt,
+    derive_questions,
     file_name,
 )
-from ..questions import derive_questions
 from .records import Record
 
 GROUP_FIELDS: dict[str, list[str]] = {"id": ["group", "group id"], "category": ["principle"]}

@@ -15,10 +15,11 @@ from ..groups import (
     Item,
     JudgeQuestion,
     Prompt,
+    derive_questions,
     file_name,
     level_named,
+    pairing_question,
 )
-from ..questions import derive_questions, pairing_question
 from ..suite import Contents
 from .assemble import GROUP_FIELDS, PROMPT_FIELDS, Draft, assemble, denominalized
 from .records import QUESTION_FIELDS, Record, read_question, read_records

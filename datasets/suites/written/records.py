@@ -19,8 +19,7 @@ from ....core.tables import (
     spellings,
 )
 from ....core.text import parse_json, read_text
-from ..groups import ASSESSMENT_POINT, LARGEST_WEIGHT, WEIGHTS, JudgeQuestion, dimension_named
-from ..questions import PLAIN_RUBRIC
+from ..groups import ASSESSMENT_POINT, LARGEST_WEIGHT, PLAIN_RUBRIC, WEIGHTS, JudgeQuestion, dimension_named
 
 QUESTION_FIELDS = {
     "dimension": ["question_type", "type"],

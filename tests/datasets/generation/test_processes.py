@@ -19,8 +19,8 @@ from places import ROOT
 import dolab
 from dolab.datasets.generation import cluster
 from dolab.datasets.generation import worker as worker_module
-from dolab.datasets.store import hdf5, hdf5_writer
-from dolab.datasets.store.hdf5_writer import Hdf5Writer
+from dolab.datasets.store import hdf5
+from dolab.datasets.store.hdf5 import Hdf5Writer
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
@@ -205,7 +205,7 @@ def test_sigterm_while_writing_leaves_no_hidden_file(cli, data, tmp_path, monkey
 
         return call
 
-    monkeypatch.setattr(hdf5_writer._Unfailing, "write", terminated(hdf5_writer._Unfailing.write))
+    monkeypatch.setattr(hdf5._Unfailing, "write", terminated(hdf5._Unfailing.write))
     monkeypatch.setattr(Image.Image, "save", terminated(Image.Image.save))
     outcome = cli(*command.split(), *arguments[command])
     assert (outcome.code, "Stopped" in outcome.err) == (1, True), outcome.err

@@ -98,7 +98,8 @@ def test_smolvlm_plays_an_episode(smolvlm, tmp_path):
 def test_hf_and_a_real_server_give_the_same_replies_with_shots_reasoning_and_a_second_turn(
     smolvlm, cli, data, tmp_path
 ):
-    flags = [data("pendulum"), "--task=counterfactual", "--shots=1", "--cot", "--limit=1", "--max-tokens=10"]
+    # On this row the model names one variable of four and stops, which calls for a second turn.
+    flags = [data("flow"), "--task=counterfactual", "--shots=1", "--cot", "--limit=1", "--max-tokens=10"]
     assert cli("eval", *flags, "--model", f"hf:{SMOLVLM}", "--device", "cpu", "-o", tmp_path / "hf").code == 0
     run = json.loads((tmp_path / "hf" / "run.json").read_text())
     assert run["model_identity"] == smolvlm.identity()

@@ -195,7 +195,7 @@ def test_failed_requests_are_left_out_counted_and_sent_once_in_each_start(tmp_pa
         command += ["--questions", 40, "--state", "text"]
         first = cli(*command, "--no-cache")
         assert first.code == 1 and "too long" in first.err
-        assert "at least 4.0 (limited by failures)" in first.out
+        assert "at least 4.0† (limited by failures)" in first.out
         (horizon,) = dolab.Run(tmp_path / "run").summary["horizons"]
         assert (horizon["n"], horizon["left_out"]) == (len(mock.calls) - 4, 4)
         mock.respond = lambda call: follow(call.text, 5)

@@ -40,8 +40,8 @@ class ComparedResults(Places):
     """Two results on what both have scored.
 
     From `eval` it also has the `scene`, `steps`, `file`, `task`, `protocol` and `shots` of the first, and
-    `second_file`, `second_task`, `second_protocol` and `second_shots`. From `edit`, `level` and
-    `second_level` say how each was asked.
+    `second_file`, `second_task`, `second_protocol` and `second_shots`. Experiments add `trials` and
+    `second_trials`. From `edit`, `level` and `second_level` say how each was asked.
     """
 
     n: int

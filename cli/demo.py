@@ -23,7 +23,7 @@ def register(app: typer.Typer) -> None:
     app.command("demo")(demo_command)
 
 
-def demo_command(out: Out = Path("demo"), model: Model = "", limit: Limit = 20) -> None:
+def demo_command(out: Out = Path("demo"), model: Model = "", limit: Limit = 8) -> None:
     """Score a small real model on counterfactuals, find its causal horizon, and write a report."""
     from ..evaluators.checks.demo import MODEL, demo
 

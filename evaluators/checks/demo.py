@@ -41,7 +41,7 @@ def demo(
     out: StrPath = "demo",
     *,
     model: str = MODEL,
-    limit: int = 20,
+    limit: int = 8,
     progress_for: ProgressFor = lambda step: nullcontext(),
 ) -> Demo:
     """Score a model on counterfactuals of `pendulum`, find its horizon on `mirrors`, and write a report.

@@ -19,6 +19,10 @@ class CheckFailed(DolabError):
     """A check failed, or work is incomplete. Exit 1."""
 
 
+class CutShort(CheckFailed):
+    """Work has stopped for an outside reason, such as a full disk, so what is done is worth keeping."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, suggesting the nearest one."""
     names = list(known)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from .errors import CheckFailed, InputError
+from .errors import CutShort, InputError
 
 StrPath = str | os.PathLike[str]
 
@@ -64,10 +64,6 @@ def check_room(path: Path, final: int, parts: int = 0, reclaimed: int = 0) -> No
         )
 
 
-class NoRoom(CheckFailed):
-    """The disk or the quota is full."""
-
-
 @contextmanager
 def room_for(
     path: StrPath, remedy: str = "Free some space and run the same command again."
@@ -78,7 +74,7 @@ def room_for(
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
-        raise NoRoom(f"There is no room to write {path}: {os.strerror(error.errno)}. {remedy}") from error
+        raise CutShort(f"There is no room to write {path}: {os.strerror(error.errno)}. {remedy}") from error
 
 
 @contextmanager

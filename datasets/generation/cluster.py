@@ -2,28 +2,21 @@
 
 import logging
 import queue
-import tempfile
-import threading
 import time
 from collections.abc import Generator, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-from ...core.errors import DolabError, InputError, require
-from ..store.layout import Block
-from .parts import CutShort, Parts, Schedule, SpanResult
-from .worker import WorkerSpec, pack_error, unpack_error
+from ...core.errors import CutShort, InputError, require
+from .parts import SPANS_A_WORKER, Parts, Schedule, SpanResult
+from .worker import WorkerSpec, make_span
 
 CONNECT_SECONDS = 10
 LOOK_SECONDS = 3.0
 """How often the cluster's size is looked up, since workers may come and go."""
-SPANS_A_THREAD = 2
-"""One to work on, and one to start while the last travels back."""
 
 _log = logging.getLogger(__name__)
-_thread = threading.local()
 
 
 def run_on_cluster(
@@ -40,10 +33,10 @@ def run_on_cluster(
                 before, threads, looked = threads, _threads(client, address), time.monotonic()
                 if before and not threads:
                     _log.warning("The scheduler has no workers. Waiting for one to join.")
-            wanted = SPANS_A_THREAD * max(threads, 1)
+            wanted = SPANS_A_WORKER * max(threads, 1)
             while len(pending) < wanted and (span := schedule.claim(wanted)):
                 key = (f"dolab-{spec.name}", span.start)
-                future = client.submit(_make_span, shared, span, key=key, priority=-span.start)
+                future = client.submit(make_span, shared, span, key=key, priority=-span.start)
                 pending[future] = span
                 future.add_done_callback(finished.put)
             if not pending:
@@ -52,42 +45,15 @@ def run_on_cluster(
                 future = finished.get(timeout=LOOK_SECONDS)
             except queue.Empty:
                 continue
-            span, (first, second) = pending.pop(future), _result(future, address)
+            span, result = pending.pop(future), _result(future, address)
             future.release()
-            if isinstance(first, Block):
-                schedule.timed(span, second)
-                parts.save(first)
-                yield SpanResult(span, block=first)
+            if isinstance(result, Exception):
+                yield SpanResult(span, result)
             else:
-                yield SpanResult(span, unpack_error(first, second))
-
-
-def _make_span(spec: WorkerSpec, span: range) -> tuple[Block, float] | tuple[str, str]:
-    """A Dask task: the rows and the seconds that they took, or a packed error."""
-    try:
-        # A PyBullet client serves one thread, so each thread keeps a scene of its own.
-        if getattr(_thread, "name", None) != spec.name:
-            _thread.name, _thread.folder = None, tempfile.TemporaryDirectory(prefix="dolab-")
-            folder = Path(_thread.folder.name).resolve()
-            _thread.path = spec.scene.unpack(folder) if spec.scene.files else None
-            with _naming_the_original(spec, _thread.path):
-                _thread.maker, _thread.name = spec.maker(_thread.path), spec.name
-        started = time.perf_counter()
-        with _naming_the_original(spec, _thread.path):
-            return _thread.maker.block(span), time.perf_counter() - started
-    except Exception as error:
-        return pack_error(error)
-
-
-@contextmanager
-def _naming_the_original(spec: WorkerSpec, copy: Path | None) -> Iterator[None]:
-    """Make messages name the user's file, not this machine's copy of it."""
-    try:
-        yield
-    except DolabError as error:
-        if copy is None:
-            raise
-        raise type(error)(str(error).replace(str(copy), spec.config.source)) from error
+                block, seconds = result
+                schedule.timed(span, seconds)
+                parts.save(block)
+                yield SpanResult(span, block=block)
 
 
 def _same(spec: WorkerSpec) -> WorkerSpec:

@@ -1,31 +1,34 @@
 """Generating a data file: check the request, make the rows that are missing, and write them in order."""
 
 import logging
-import queue
-import threading
 import time
 from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from rich.filesize import decimal
 
-from ...core.errors import CheckFailed, DolabError
-from ...core.files import NoRoom, check_room, output_file
+from ...core.errors import CheckFailed, CutShort, DolabError
+from ...core.files import check_room, output_file
 from ...core.options import keywords
+from ...core.pool import Pool
 from ...simulators.camera import READABLE_SIZE
 from ..store.layout import Block
 from ..store.pairs import PairsFile
 from ..store.writer import read_blocks
 from .cluster import run_on_cluster
 from .options import FileOptions, GenerateOptions, Progress, RegenerateOptions, Work
-from .parts import CutShort, Schedule, SpanResult
+from .parts import SPANS_A_WORKER, Schedule, SpanResult
 from .request import FileRequest
 from .scene_code import PortableScene, as_workers_see
-from .worker import WorkerProcess, WorkerSpec
+from .worker import WorkerSpec, load, save_span
 
 WRITES_PER_SPAN = 3
 """Blocks written for each span made, so that catching up on old parts never holds up new work for long."""
+START_SECONDS = 2.0
+"""The work that must be left for each worker that is started on demand."""
 
 _log = logging.getLogger(__name__)
 
@@ -48,7 +51,8 @@ def generate(options: GenerateOptions) -> PairsFile:
         chosen["scene"], own = as_workers_see(options.scene)
         chosen["parameters"] = {**own, **(options.parameters or {})}
     request = FileRequest.to_extend if options.extend else FileRequest.to_create
-    carry_out(request(path, FileOptions(**chosen), options.shard), options)
+    with options.pool() as pool:
+        carry_out(request(path, FileOptions(**chosen), options.shard), options, pool)
     return PairsFile(path)
 
 
@@ -69,11 +73,13 @@ def regenerate(options: RegenerateOptions) -> PairsFile:
     path, chosen = Path(options.out).expanduser(), options.given(FileOptions)
     if options.scene is not None and options.has_workers:
         chosen["scene"], _ = as_workers_see(options.scene)
-    carry_out(FileRequest.to_repeat(path, options.file, FileOptions(**chosen), options.shard), options)
+    request = FileRequest.to_repeat(path, options.file, FileOptions(**chosen), options.shard)
+    with options.pool() as pool:
+        carry_out(request, options, pool)
     return PairsFile(path)
 
 
-def carry_out(request: FileRequest, work: Work) -> None:
+def carry_out(request: FileRequest, work: Work, pool: Pool) -> None:
     """Write the requested file, going on from any parts of an earlier try."""
     parts, rows = request.parts, request.config.rows
     # With parts beside it, an existing file may be the last try's, which was killed before it tidied up.
@@ -81,22 +87,23 @@ def carry_out(request: FileRequest, work: Work) -> None:
     output_file(request.path, force=work.force or interrupted or request.extended is not None)
     with parts.locked():
         if request.new_rows and (work.force or not interrupted or not request.is_written()):
-            _write(request, work)
+            _write(request, work, pool)
         elif parts.stored_settings() == parts.settings and parts.all_within(rows):
             parts.discard()
     if work.progress:
         work.progress(len(rows), len(rows))
 
 
-def _write(request: FileRequest, work: Work) -> None:
+def _write(request: FileRequest, work: Work, pool: Pool) -> None:
     path, parts, total = request.path, request.parts, len(request.config.rows)
-    replace = work.force or request.extended is not None
-    output_file(path, force=replace)
+    force = work.force or request.extended is not None
+    output_file(path, force=force)
     if request.extended:
         request.extended.pairs.read("index", 0)  # fails if another writer replaced it before our lock
     spec = None
-    if work.has_workers:
+    if work.has_workers or (work.workers is None and request.scene_is_named):
         scene = PortableScene.of(request.maker.scene, request.config.source)
+        scene = scene if work.scheduler else replace(scene, files={})  # local workers share the disk
         spec = WorkerSpec(scene, request.config, request.header.meaning, request.sample)
     ready = [SpanResult(span) for span in request.usable_parts(force=work.force)]
     if not ready:
@@ -117,66 +124,58 @@ def _write(request: FileRequest, work: Work) -> None:
     if spec and work.scheduler:
         results = run_on_cluster(work.scheduler, spec, schedule, parts)
     else:
-        results = _run_locally(request, work.workers, spec, schedule)
+        results = _run_locally(request, schedule, pool, spec, on_demand=work.workers is None)
     with closing(results):
         blocks = _RowOrder(request, ready, work.progress).blocks(results, schedule)
-        parts.finish(request.header, total, blocks, replace=replace)
+        parts.finish(request.header, total, blocks, replace=force)
     if request.config.sampling == "unbiased":
         _report_bias(path)
 
 
 def _run_locally(
-    request: FileRequest, workers: int, spec: WorkerSpec | None, schedule: Schedule
+    request: FileRequest, schedule: Schedule, pool: Pool, spec: WorkerSpec | None, *, on_demand: bool
 ) -> Generator[SpanResult, None, None]:
-    """Make the spans here and in worker processes. Each is saved as a part, and yielded as it is finished."""
-    finished: queue.SimpleQueue[SpanResult | None] = queue.SimpleQueue()
-    others: dict[WorkerProcess, threading.Thread] = {}
+    """Make the spans here and in the pool. Each is saved as a part, and yielded as it is finished.
+
+    Workers `on_demand` start once the rest of the job repays that, and get spans only when they have the
+    scene. So a slow or failed start holds nothing up.
+    """
+    starting: list[Future[None]] = []
+    pending: dict[Future[float], range] = {}
     try:
-        own = schedule.claim(workers)
-        while spec and len(others) < workers - 1 and (first := schedule.claim(workers)):
-            worker = WorkerProcess(spec, request.parts)
-            arguments = (worker, first, workers, schedule, finished)
-            others[worker] = threading.Thread(target=_supply, args=arguments, daemon=True)
-            others[worker].start()
-        running = len(others)
-        while own or running:
-            if own:
+        while True:
+            if on_demand:
+                repaid = int(schedule.seconds_left / START_SECONDS)
+                while spec and len(starting) < repaid and len(starting) < pool.size:
+                    starting.append(pool.submit(load, spec))
+                ready = sum(each.done() and not each.exception() for each in starting)
+            else:
+                ready = pool.size
+            finished = [each for each in pending if each.done()]
+            own = None if finished else schedule.claim(ready + 1)  # writing comes first
+            while spec and len(pending) - len(finished) < SPANS_A_WORKER * ready:
+                if not (span := schedule.claim(ready + 1)):
+                    break
+                pending[pool.submit(save_span, spec, span, request.parts)] = span
+            if finished:
+                yield from (_result_of(each, pending.pop(each), schedule) for each in finished)
+            elif own := own or next((pending.pop(each) for each in list(pending) if each.cancel()), None):
                 yield _make_here(request, schedule, own)
-            while running and not (own and finished.empty()):
-                if result := finished.get():
-                    yield result
-                else:
-                    running -= 1
-            own = schedule.claim(workers)
+            elif pending:
+                wait(pending, return_when=FIRST_COMPLETED)
+            else:
+                return
     finally:
-        schedule.stop()
-        for worker in others:
-            worker.kill()
-        for thread in others.values():
-            if thread.is_alive():
-                thread.join()
+        if pending:
+            pool.close()
 
 
-def _supply(
-    worker: WorkerProcess,
-    span: range | None,
-    workers: int,
-    schedule: Schedule,
-    finished: "queue.SimpleQueue[SpanResult | None]",
-) -> None:
-    """Keep one worker busy, and report each span. The last report is None."""
+def _result_of(future: Future[float], span: range, schedule: Schedule) -> SpanResult:
     try:
-        while span:
-            try:
-                schedule.timed(span, worker.make(span))
-                finished.put(SpanResult(span))
-            except Exception as error:
-                schedule.stop()
-                finished.put(SpanResult(span, error))
-            span = schedule.claim(workers)
-    finally:
-        finished.put(None)
-        worker.close()
+        schedule.timed(span, future.result())
+    except Exception as error:
+        return SpanResult(span, error)
+    return SpanResult(span)
 
 
 def _make_here(request: FileRequest, schedule: Schedule, span: range) -> SpanResult:
@@ -245,7 +244,7 @@ class _RowOrder:
             try:
                 block = self._block_of(result)
             except DolabError as error:
-                if not isinstance(error, CutShort | NoRoom):
+                if not isinstance(error, CutShort):
                     self._request.parts.mark_failed()
                 raise
         self._next_index += len(block or ())

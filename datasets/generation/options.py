@@ -11,6 +11,7 @@ from annotated_types import Le
 from ...core.errors import InputError, require
 from ...core.files import StrPath
 from ...core.options import Count, Option, Options, Whole, beside, fields_of
+from ...core.pool import Pool
 from ..store.design import Design
 
 if TYPE_CHECKING:
@@ -58,6 +59,14 @@ SceneChoice = Annotated[
 RowCount = Annotated[
     Annotated[Count, Le(100_000_000)] | None,
     Option("Rows in the file, up to 100 million. A new file has 1667.", flag="-n", metavar="N"),
+]
+Workers = Annotated[
+    Annotated[Count, Le(512)] | None,
+    Option(
+        "Processes that make rows, this one included. By default, as many as the job repays, up to one for "
+        "each core that it may use.",
+        metavar="N",
+    ),
 ]
 
 
@@ -139,7 +148,7 @@ class FileOptions(Settings):
 class Work(_Overrides):
     """How a file is made. None of these changes it."""
 
-    workers: Annotated[Count, Le(512), Option("Processes that make rows, this one included.")] = 1
+    workers: Workers = None
     scheduler: Annotated[
         str | None, Option("Make the rows on the Dask cluster at this address.", metavar="ADDRESS")
     ] = None
@@ -154,14 +163,17 @@ class Work(_Overrides):
             return
         if not self.scheduler.strip():
             raise InputError("Give the scheduler's address as tcp://HOST:PORT.")
-        if self.workers > 1:
+        if (self.workers or 1) > 1:
             raise InputError("Give `workers` or `scheduler`, not both: a cluster brings its own workers.")
         require("distributed", "dask")
 
     @property
     def has_workers(self) -> bool:
-        """Whether any other process makes rows."""
-        return self.workers > 1 or bool(self.scheduler)
+        """Whether other processes have been asked for, and so must be able to load the scene."""
+        return (self.workers or 1) > 1 or bool(self.scheduler)
+
+    def pool(self) -> Pool:
+        return Pool(self.workers and self.workers - 1)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,6 @@ import hashlib
 import json
 import os
 import re
-import threading
 import zipfile
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import CheckFailed, InputError
+from ...core.errors import InputError
 from ...core.files import atomic, output_file, room_for, sole_writer
 from ..store.layout import BLOCK_BYTES, Block, Header
 from ..store.writer import write_file
@@ -28,10 +27,6 @@ from ..store.writer import write_file
 FORMAT, FORMAT_VERSION = "dolab-parts", 1
 SETTINGS_FILE, LOCK_FILE, FAILED_FILE = "settings.json", "lock", "failed"
 _PART = re.compile(r"(\d+)-(\d+)\.npz")
-
-
-class CutShort(CheckFailed):
-    """Work has stopped for a reason outside the scene and the settings, so its parts are worth keeping."""
 
 
 def folder_of(path: Path) -> Path:
@@ -184,6 +179,8 @@ SPAN_SECONDS = 1.0
 FIRST_ROWS = 8
 GROWTH = 8
 """How many times longer a span may be than the last one that was timed."""
+SPANS_A_WORKER = 2
+"""One to work on, and one to start without waiting for the writer."""
 
 
 @dataclass(frozen=True)
@@ -197,7 +194,7 @@ class SpanResult:
 
 
 class Schedule:
-    """Hands out, in order and to any thread, those of `rows` that are in none of the spans `done`."""
+    """Hands out, in order, those of `rows` that are in none of the spans `done`."""
 
     def __init__(self, rows: range, done: Sequence[range], row_bytes: int) -> None:
         starts = [rows.start, *(span.stop for span in done)]
@@ -206,27 +203,32 @@ class Schedule:
         self._left = sum(map(len, self._gaps))
         self._most = max(1, BLOCK_BYTES // row_bytes)
         self._rows = min(FIRST_ROWS, self._most)
-        self._lock = threading.Lock()
+        self._row_seconds = 0.0
+
+    @property
+    def seconds_left(self) -> float:
+        """How long one process would take over the rows that are not claimed, if a span has been timed."""
+        return self._left * self._row_seconds
 
     def claim(self, workers: int) -> range | None:
         """The next span for one of so many workers, or None if no more is to be made."""
-        with self._lock:
-            if not self._gaps:
-                return None
-            # Spans shorten towards the end, so that the workers finish together.
-            share = self._left if workers == 1 else max(self._left // (2 * workers), FIRST_ROWS)
-            gap = self._gaps.popleft()
-            span = gap[: min(self._rows, share)]
-            if len(span) < len(gap):
-                self._gaps.appendleft(gap[len(span) :])
-            self._left -= len(span)
-            return span
+        if not self._gaps:
+            return None
+        # Spans shorten towards the end, so that the workers finish together.
+        share = self._left if workers == 1 else max(self._left // (2 * workers), FIRST_ROWS)
+        gap = self._gaps.popleft()
+        span = gap[: min(self._rows, share)]
+        if len(span) < len(gap):
+            self._gaps.appendleft(gap[len(span) :])
+        self._left -= len(span)
+        return span
 
     def timed(self, span: range, seconds: float) -> None:
         """Size later spans by how long this one took."""
-        fitting = int(len(span) * SPAN_SECONDS / max(seconds, 1e-6))
+        self._row_seconds = max(seconds, 1e-6) / len(span)
+        fitting = int(SPAN_SECONDS / self._row_seconds)
         self._rows = max(1, min(fitting, GROWTH * max(len(span), FIRST_ROWS), self._most))
 
     def stop(self) -> None:
-        with self._lock:
-            self._gaps.clear()
+        self._gaps.clear()
+        self._left = 0

@@ -107,12 +107,13 @@ def generate_recipe(options: RecipeOptions) -> list[PairsFile]:
         if options.progress:
             options.progress(earlier + done, total)
 
-    for request in requests:
-        if request.path in unfinished:
-            carry_out(request, replace(options.part(Work), progress=advance))
-        elif request.parts.folder.is_dir():
-            carry_out(request, Work())  # only tidies up
-        earlier += len(request.config.rows)
+    with options.pool() as pool:
+        for request in requests:
+            if request.path in unfinished:
+                carry_out(request, replace(options.part(Work), progress=advance), pool)
+            elif request.parts.folder.is_dir():
+                carry_out(request, Work(), pool)  # only tidies up
+            earlier += len(request.config.rows)
     advance(0, total)
     return [PairsFile(request.path) for request in requests]
 

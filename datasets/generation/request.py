@@ -1,5 +1,6 @@
 """A validated request to generate one file."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -33,13 +34,16 @@ class FileRequest:
     """The file whose rows are copied, when one is extended."""
     repeated: ExistingFile | None = None
     """The file whose states must come out again, when one is regenerated."""
+    scene_is_named: bool = False
+    """Whether a name or a path gave the scene. An object may hold changes that a worker would lack."""
 
     @classmethod
     def to_create(cls, path: Path, options: FileOptions, shard: Sequence[int] | None = None) -> Self:
         if options.scene is None:
             raise InputError("Name a scene, a scene's .py file or a recipe. `dolab scenes` lists the scenes.")
         scene = load_scene(options.scene, options.parameters)
-        return cls(path, RowMaker(scene, Config.of(scene, options, shard)))
+        named = isinstance(options.scene, str | os.PathLike)
+        return cls(path, RowMaker(scene, Config.of(scene, options, shard)), scene_is_named=named)
 
     @classmethod
     def from_table(cls, name: str, table: Mapping[str, Any], folder: Path) -> Self:
@@ -59,7 +63,8 @@ class FileRequest:
             raise InputError(
                 f"Give the number of rows to extend {path} to, with `n`. It has {old.config.n:,}."
             )
-        maker = _maker_like(old, options, None)
+        request = cls._like(old, path, options, None)
+        maker = request.maker
         if found := other_settings(old.config.row_settings, _stated(maker)):
             raise InputError(
                 f"{path} cannot be extended with other settings: its {found}. Leave them out to use the "
@@ -75,12 +80,13 @@ class FileRequest:
                 f"{path} was drawn by another renderer or on another kind of machine, so new pictures would "
                 "not match its own. Draw all of them afresh by repeating the file with a larger `n`."
             )
-        return cls(path, maker, extended=old)
+        return replace(request, extended=old)
 
     @classmethod
     def to_repeat(cls, path: Path, file: StrPath, options: FileOptions, shard: Sequence[int] | None) -> Self:
         old = ExistingFile.of(file)
-        maker = _maker_like(old, options, shard or old.config.shard)
+        request = cls._like(old, path, options, shard or old.config.shard)
+        maker = request.maker
         redrawn = dict.fromkeys(fields_of(Pictures))
         if found := other_settings(old.config.row_settings | redrawn, _stated(maker) | redrawn):
             raise InputError(
@@ -88,7 +94,17 @@ class FileRequest:
                 "of dolab, that made it."
             )
         old.refuse_change(old.state_difference(maker))
-        return cls(path, maker, repeated=old)
+        return replace(request, repeated=old)
+
+    @classmethod
+    def _like(cls, old: ExistingFile, path: Path, options: FileOptions, shard: Sequence[int] | None) -> Self:
+        """With the old file's settings and parameters wherever none are given."""
+        source = old.scene_source(options.scene, remedy="dolab generate SCENE.py ...")
+        parameters = old.load_scene(source, options.parameters).parameters
+        stated = parameters.model_dump(include=parameters.model_fields_set)
+        chosen = old.config.given(FileOptions) | options.given(FileOptions)
+        chosen |= {"scene": source, "parameters": old.config.parameters | stated}
+        return cls.to_create(path, FileOptions(**chosen), shard)
 
     @property
     def config(self) -> Config:
@@ -161,16 +177,6 @@ class FileRequest:
             if old and not self.maker.repeats(old[:1]):
                 return f"row {index} comes out differently now, so the scene or the renderer has changed"
         return ""
-
-
-def _maker_like(old: ExistingFile, options: FileOptions, shard: Sequence[int] | None) -> RowMaker:
-    """A maker with the file's settings and parameters wherever none are given."""
-    source = old.scene_source(options.scene, remedy="dolab generate SCENE.py ...")
-    parameters = old.load_scene(source, options.parameters).parameters
-    stated = parameters.model_dump(include=parameters.model_fields_set)
-    chosen = old.config.given(FileOptions) | options.given(FileOptions)
-    chosen |= {"scene": source, "parameters": old.config.parameters | stated}
-    return FileRequest.to_create(old.pairs.path, FileOptions(**chosen), shard).maker
 
 
 def _stated(maker: RowMaker) -> dict[str, Any]:

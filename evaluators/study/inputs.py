@@ -48,10 +48,12 @@ class DataFile:
             with PairsFile(beside(str(table["file"]), source)) as pairs:
                 self.path, self.tasks = pairs.path, pairs.tasks
 
-    def make(self, workers: int, progress_for: ProgressFor) -> None:
+    def make(self, workers: int | None, progress_for: ProgressFor) -> None:
         if self._request and not self.path.exists():
             with progress_for(f"Generating {self.name}") as progress:
-                carry_out(replace(self._request, path=self.path), Work(workers=workers, progress=progress))
+                work = Work(workers=workers, progress=progress)
+                with work.pool() as pool:
+                    carry_out(replace(self._request, path=self.path), work, pool)
 
 
 def _deciding(config: Config) -> dict[str, Any]:
@@ -73,7 +75,7 @@ class SuiteFile:
         self.path = folder / named("suite", vars(self._options), versions()) / f"{name}.h5"
         self.is_simulated = self._options.source == "simulated"
 
-    def make(self, workers: int, progress_for: ProgressFor) -> None:
+    def make(self, workers: int | None, progress_for: ProgressFor) -> None:
         """One that reads a user's files is built at every start, since they may have changed."""
         options = self._options
         if (

@@ -6,7 +6,8 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
 from ...core.files import StrPath
-from ...core.options import Count, Option
+from ...core.options import Option
+from ...datasets.generation.options import Workers
 from ..runs.options import Progress, Spending
 
 ProgressFor = Callable[[str], AbstractContextManager[Progress | None]]
@@ -26,7 +27,7 @@ class StudyOptions(Spending):
     dry_run: Annotated[bool, Option("Call no model: make the data, and estimate what is left to ask.")] = (
         False
     )
-    workers: Annotated[Count, Option("Processes that generate data, this one included.")] = 1
+    workers: Workers = None
     progress_for: Annotated[
         "ProgressFor | None",
         Option(

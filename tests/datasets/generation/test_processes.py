@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import wait
 from contextlib import ExitStack
 
 import h5py
@@ -17,8 +18,9 @@ from PIL import Image
 from places import ROOT
 
 import dolab
+from dolab.core import pool
 from dolab.datasets.generation import cluster
-from dolab.datasets.generation import worker as worker_module
+from dolab.datasets.generation import generate as generating
 from dolab.datasets.store import hdf5
 from dolab.datasets.store.hdf5 import Hdf5Writer
 
@@ -51,6 +53,40 @@ def test_two_workers_make_the_same_file_from_a_scene_that_prints(data, tmp_path,
     assert len(witnesses(controls)) == 2
     assert all(pid == os.getpid() or not psutil.pid_exists(pid) for pid in witnesses(controls))
     assert names(tmp_path) == ["a.h5"]
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """Two cores are allowed, and any job repays a worker. Gives the futures of all that is submitted."""
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    monkeypatch.setattr(generating, "START_SECONDS", 1e-6)
+    submit, futures = pool.Pool.submit, []
+    monkeypatch.setattr(pool.Pool, "submit", lambda *given: futures.append(submit(*given)) or futures[-1])
+    return futures
+
+
+def test_by_default_one_worker_serves_every_file_of_a_recipe(data, tmp_path, controls, monkeypatch, eager):
+    monkeypatch.setenv("WITNESSES", str(controls["WITNESSES"]))
+    recipe = tmp_path / "both.toml"
+    recipe.write_text("".join(f"[files.{name}]\nscene = '{scene_file(tmp_path)}'\n" for name in "ab"))
+    made = dolab.generate_recipe(recipe, out=tmp_path / "out", n=40, progress=lambda *_: wait(eager), **SMALL)
+    assert [stored(each) for each in made] == [stored(data("pendulum"))] * 2
+    assert len(witnesses(controls)) == 2
+    assert sum(isinstance(each.result(), float) for each in eager if not each.cancelled()) >= 2
+
+
+def test_by_default_a_worker_that_cannot_start_is_left_out(data, tmp_path, eager):
+    scene = scene_file(tmp_path, hook=f"{IN_A_WORKER} 1 / 0")
+    made = dolab.generate(scene, 40, out=tmp_path / "a.h5", progress=lambda *_: wait(eager), **SMALL)
+    assert stored(made) == stored(data("pendulum"))
+    assert [type(each.exception()) for each in eager] == [dolab.InputError]
+
+
+def test_by_default_an_object_or_a_small_job_starts_no_worker(tmp_path, monkeypatch, eager):
+    dolab.generate(dolab.load_scene("pendulum"), 40, out=tmp_path / "a.h5", **SMALL)
+    monkeypatch.setattr(generating, "START_SECONDS", 60)
+    dolab.generate("pendulum", 40, out=tmp_path / "b.h5", **SMALL)
+    assert eager == []
 
 
 def test_a_script_needs_no_main_guard_and_workers_compile_nothing(data, tmp_path):
@@ -100,7 +136,7 @@ def test_a_worker_with_another_scene_adds_no_rows(tmp_path):
 
 
 def test_workers_that_keep_dying_stop_the_run_and_keep_its_parts(data, tmp_path, monkeypatch):
-    monkeypatch.setattr(worker_module, "ATTEMPTS", 2)
+    monkeypatch.setattr(pool, "ATTEMPTS", 2)
     scene, out = scene_file(tmp_path, hook=f"{IN_A_WORKER} os._exit(7)"), tmp_path / "a.h5"
     with pytest.raises(dolab.CheckFailed, match=r"2 workers died .* exit code 7"):
         dolab.generate(scene, 40, out=out, workers=2, **SMALL)

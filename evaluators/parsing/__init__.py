@@ -5,7 +5,7 @@ from .forms import marked_answer
 from .thoughts import open_thought, split_thought, strip_reasoning
 from .vocabulary import Vocabulary
 
-PARSER_VERSION = 3
+PARSER_VERSION = 4
 """Raised whenever some reply is read differently. A run that records no version was read by version 1."""
 
 __all__ = [

@@ -6,7 +6,6 @@ Every pattern takes linear time, and those that scan a whole reply open with a l
 import json
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from .thoughts import strip_reasoning
@@ -31,20 +30,18 @@ _LONGEST_LEAD = 40  # characters
 _NEXT_TURN = re.compile(r"\n(?:Question|User):")  # a small model may go on to write it
 _PARAGRAPH_END = re.compile(r"\n[^\S\n]*\n")
 _TAKEN_BACK = re.compile(r"(?:^|[.!?,] )(?:or(?! gate)|wait|actually|correction)\b", re.MULTILINE)
+_CLAUSE_END = re.compile(r"[.,;!?…]+(?:\s|$)|\n|—| [-–] ")
+_BEFORE_STATED = re.compile(r": | = |\b(?:is|be|it s|mean) ")
+_SHARE = re.compile(r"(?<![\d.])\d*+(?:[./]\d++%?|%)")
 _LATEX_TEXT = re.compile(r"\\(?:text|math)[a-z]{0,2}\{([^{}]*)\}")
 
 
-@dataclass(frozen=True)
-class Reading(Generic[T]):
+class Reading(NamedTuple, Generic[T]):
     """An answer that was found in a reply."""
 
     answer: T
     rest: str = ""
     """The `plain` text that follows it."""
-
-    @property
-    def taken_back(self) -> bool:
-        return bool(_TAKEN_BACK.search(self.rest))
 
 
 class _Mark(NamedTuple):
@@ -79,7 +76,9 @@ def find_answer(
             return None
     elif (found := unmarked(text)) and found.rest:  # after a mark that is no answer, it must end the reply
         return None
-    return found if found and not found.taken_back else None
+    if not found or _TAKEN_BACK.search(found.rest):
+        return None
+    return found if all(whole(each) in (None, found.answer) for each in _stated(found.rest)) else None
 
 
 def marked_answer(reply: str) -> str | None:
@@ -106,7 +105,9 @@ def _read_mark(
     first_line, _, others = mark.text.partition("\n")
     for candidate, rest in ((mark.text, after), (first_line, f"{others}\n{after}")):
         if (answer := whole(candidate)) is not None:
-            return Reading(answer, plain(rest))
+            # A kind's own form knows which words after it take an answer back.
+            revised = plain(rest) and unmarked(candidate) and not unmarked(f"{candidate}\n\n{rest}")
+            return None if revised else Reading(answer, plain(rest))
     return unmarked(f"{mark.text}\n{after}") if mark.text else None
 
 
@@ -118,12 +119,20 @@ def _neighbours(
 ) -> Iterator[T]:
     """The answers that a marked one is listed with: a mark just before it on its line, and what follows."""
     line = before.rpartition("\n")[2].rstrip(" ,/|$").removesuffix("or")
-    texts = [found.rest.partition("\n")[0]]
-    if (previous := _last_mark(line)) and not plain(line[previous.end :]):
-        texts.append(previous.text)
-    yield from (answer for answer in map(whole, texts) if answer is not None)
+    previous = _last_mark(line)
+    if previous and not plain(line[previous.end :]) and (answer := whole(previous.text)) is not None:
+        yield answer
     if later := unmarked(found.rest):
         yield later.answer
+
+
+def _stated(text: str) -> set[str]:
+    """What may be given as an answer in plain prose: a clause, what it says that something is, or a share.
+
+    A name that is only mentioned is none of these, so an explanation may follow an answer.
+    """
+    clauses = filter(None, _CLAUSE_END.split(text))
+    return {*(_BEFORE_STATED.split(clause)[-1] for clause in clauses), *_SHARE.findall(text)}
 
 
 def _last_mark(text: str) -> _Mark | None:

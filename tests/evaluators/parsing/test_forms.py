@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dolab.evaluators.parsing import Vocabulary, confusions, parse_labels, parse_target, parse_yes_no
+from dolab.evaluators.parsing.answers import whole_probability
+from dolab.evaluators.parsing.forms import find_answer
 from dolab.evaluators.parsing.vocabulary import vocabulary_of
 from dolab.scm import VariableSpec
 from dolab.simulators.loading import load_scene
@@ -115,6 +117,31 @@ def test_a_right_answer_in_another_style_is_never_misread():
 )
 def test_no_gate(reply):
     assert parse_labels(reply, GATE) is None
+
+
+@pytest.mark.parametrize("gap", [" ... ", "\n", "\n\nLet me check.\n\n"])
+@pytest.mark.parametrize("form", ["Answer: {}", "\\boxed{{{}}}", "<answer>{}</answer>", '{{"answer": "{}"}}'])
+@pytest.mark.parametrize(
+    "change", ["No, {}", "No, {}, since it turns.", "Hmm, it's {}.", "That should be **{}**!", "Better: {}"]
+)
+def test_an_answer_that_is_replaced_is_not_read(gap, form, change):
+    for read, first, second in [
+        (lambda reply: find_answer(reply, whole_probability), "0.5", "0.25"),
+        (lambda reply: find_answer(reply, whole_probability), "1", "0"),
+        (lambda reply: parse_labels(reply, GATE), "K", "B"),
+        (lambda reply: parse_labels(reply, LAMPS), lines(AFTER, joint=", "), "lamp 8 on"),
+        (lambda reply: parse_target(reply, ROOM, ["fan"]), "fan", "the door"),
+        (parse_yes_no, "Yes", "no"),
+    ]:
+        assert read(form.format(first)) is not None
+        assert read(form.format(first) + gap + change.format(second)) is None, first
+
+
+def test_an_explanation_may_mention_other_names_and_repeat_the_answer():
+    reply = "Answer: fan\n\n- Door width: unchanged\n\nThe draft is windy in picture 2. So it is the fan."
+    assert parse_target(reply, ROOM, ["fan", "draft"]) == "fan"
+    assert find_answer("Answer: 0.25\n\nOne of 4 cases fits, which makes 25%.", whole_probability)
+    assert find_answer("Answer: 0.5\n\nNo, 1/4 is right.", whole_probability) is None
 
 
 def test_a_partial_answer_is_none_and_takes_nothing_from_the_working():

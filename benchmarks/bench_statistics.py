@@ -1,4 +1,4 @@
-"""How often the paired interval covers the truth, and how often equal models are called different.
+"""How often paired and text-to-image intervals cover the truth, and equal models are called different.
 
 python benchmarks/bench_statistics.py [--trials 2000]
 """
@@ -7,6 +7,7 @@ import argparse
 
 import numpy as np
 
+from dolab.evaluators.cf.metrics import METRICS, metric_estimate
 from dolab.evaluators.runs.statistics import ALPHA, holm, paired_difference
 
 SIZES = (12, 50, 200, 1000)
@@ -61,6 +62,31 @@ CASES = {
 }
 
 
+GENERATORS = {"weak": (0.7, 0.15, 0.08), "middling": (0.85, 0.45, 0.3), "strong": (0.98, 0.93, 0.85)}
+
+
+def gated_levels(rng, means, laws, largest):
+    """L1, L2 and L3 of laws with 1 to `largest` groups, and each group's law. Some laws are much harder."""
+    law = np.repeat(np.arange(laws), rng.integers(1, largest + 1, laws))
+    ease = rng.beta(1.5 * np.array(means), 1.5 * (1 - np.array(means)), (laws, 3))
+    levels = rng.binomial(2, ease[law]) / 2
+    levels[levels[:, 0] < 0.5, 1:] = 0
+    return levels.tolist(), law.tolist()
+
+
+def text_to_image_coverage(rng, trials):
+    print(f"{'generator':10} {'laws':>5} {'groups of each':>15}", *(f"{name:>7}" for name in METRICS))
+    for generator, means in GENERATORS.items():
+        truth = np.mean(gated_levels(rng, means, 400_000, 1)[0], axis=0)
+        for laws, largest in ((4, 1), (12, 1), (90, 1), (6, 7), (31, 3)):
+            suites = [gated_levels(rng, means, laws, largest) for _ in range(trials)]
+            covered = []
+            for name, metric in METRICS.items():
+                intervals = filter(None, (metric_estimate(name, *suite)["ci"] for suite in suites))
+                covered.append(np.mean([low <= metric(*truth) <= high for low, high in intervals]))
+            print(f"{generator:10} {laws:5} {f'up to {largest}':>15}", *(f"{x:7.1%}" for x in covered))
+
+
 def any_false_positive(rng, rows, models=6):
     scores = rng.random((models, rows)) < rng.uniform(0.2, 0.8, rows)
     family = [paired_difference(scores[a], scores[b]) for b in range(models) for a in range(b)]
@@ -83,6 +109,7 @@ def main():
     for rows in SIZES:
         wrong = np.mean([any_false_positive(rng, rows) for _ in range(trials // 4)])
         print(f"Six equal models on {rows} rows: some pair differs after Holm's correction in {wrong:.1%}")
+    text_to_image_coverage(rng, trials)
 
 
 if __name__ == "__main__":

@@ -107,7 +107,7 @@ class Group:
     simulation: Simulation | None = None
     read_image: Callable[[str], Array] | None = field(default=None, repr=False, compare=False)
     law: str = ""
-    """Shared by the groups that test one law, which intervals resample together. "" if it stands alone."""
+    """Shared by the groups that test one law, which intervals count as one. "" if it stands alone."""
 
     @property
     def key(self) -> str:

@@ -1,14 +1,16 @@
 """How far two judges of the same images agree."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import product
 from statistics import fmean
 from typing import TypedDict
 
 import numpy as np
 
 from ..runs.statistics import Estimate, Floats
-from .metrics import ROUNDING, bootstrapped, clustered_estimate, passes
+from .intervals import Rows, derived_estimate, mean_estimate
+from .metrics import ROUNDING, passes
 from .records import JudgedImage
 
 SHOWN_IMAGES = 10
@@ -69,23 +71,19 @@ def same_images(first: Sequence[JudgedImage], second: Sequence[JudgedImage]) -> 
 
 def agreement(runs: Sequence[Groups], images: Sequence[Judged]) -> Agreement:
     """Agreement on single questions, on the order of the images and on the gate, and where it is worst."""
-    from scipy.stats import rankdata
-
-    marks = [
-        (ours.score, theirs.score, _cluster(first))
-        for first, second in images
-        for ours, theirs in zip(first.marks, second.marks, strict=True)
-    ]
+    marks = [(x.score, y.score) for one, other in images for x, y in zip(one.marks, other.marks, strict=True)]
     scores = np.round([[first.score or 0.0, second.score or 0.0] for first, second in images], 9)
-    ranks = rankdata(scores, axis=0) - (len(images) + 1) / 2
-    clusters = [_cluster(first) for first, _ in images]
+    ranks = np.column_stack([_ranks(column) for column in scores.T])
+    clusters = [first.entry.cluster for first, _ in images]
     gaps = np.abs(scores[:, 1] - scores[:, 0])
     return {
         "images": len(images),
         "questions": len(marks),
-        "weighted_kappa": _kappa(marks),
-        "rank_correlation": _correlation(ranks, clusters),
-        "mean_difference": bootstrapped(np.diff(scores).tolist(), ["mean"], clusters=clusters)["mean"],
+        "weighted_kappa": _coefficient(
+            _kappa, marks, [x.entry.cluster for x, _ in images for _ in x.verdicts]
+        ),
+        "rank_correlation": _coefficient(_correlation, ranks.tolist(), clusters),
+        "mean_difference": mean_estimate((scores[:, 1] - scores[:, 0]).tolist(), clusters, low=-1.0),
         "gate": _gate(runs, images),
         "differ_most": [
             _disagreement(*images[i]) for i in np.argsort(-gaps, kind="stable")[:SHOWN_IMAGES] if gaps[i]
@@ -97,51 +95,48 @@ def _hash(image: JudgedImage) -> str:
     return image.drawing.sha256 if image.drawing else ""
 
 
-def _cluster(image: JudgedImage) -> str:
-    return image.entry.law or image.entry.group
+def _ranks(scores: Floats) -> Floats:
+    """From 0 to 1. Ties share their mean rank. scipy.stats takes a second to load."""
+    _, places, counts = np.unique(scores, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts / 2)[places] / len(scores))
 
 
-def _ratio(numerator: Floats, denominator: Floats) -> list[Floats]:
+def _kappa(a: Floats, b: Floats, aa: Floats, bb: Floats, ab: Floats) -> Floats:
+    """Cohen's, with quadratic weights and without categories."""
+    return _ratio(2 * (ab - a * b), aa + bb - 2 * a * b)
+
+
+def _correlation(a: Floats, b: Floats, aa: Floats, bb: Floats, ab: Floats) -> Floats:
+    return _ratio(ab - a * b, np.sqrt((aa - a * a) * (bb - b * b)))
+
+
+def _ratio(numerator: Floats, denominator: Floats) -> Floats:
     """Undefined where the denominator is 0 but for rounding, as when the judges give one score throughout."""
-    return [np.where(denominator > ROUNDING, numerator / denominator, np.nan)]
+    return np.where(denominator > ROUNDING, numerator / denominator, np.nan)
 
 
-def _kappa(scores: Sequence[tuple[float, float, str]]) -> Estimate:
-    """Cohen's kappa with quadratic weights, without categories. A row is two scores and its cluster."""
-
-    def kappa(first: Floats, second: Floats, squares: Floats, product: Floats) -> list[Floats]:
-        return _ratio(2 * (product - first * second), squares - 2 * first * second)
-
-    rows = [[a, b, a * a + b * b, a * b] for a, b, _ in scores]
-    return bootstrapped(rows, ["kappa"], kappa, [cluster for *_, cluster in scores])["kappa"]
-
-
-def _correlation(ranks: Floats, clusters: Sequence[str]) -> Estimate:
-    """Spearman's rho. The resamples keep the ranks of the whole sample."""
-
-    def rho(a: Floats, b: Floats, aa: Floats, bb: Floats, ab: Floats) -> list[Floats]:
-        return _ratio(ab - a * b, np.sqrt((aa - a * a) * (bb - b * b)))
-
-    return bootstrapped([[a, b, a * a, b * b, a * b] for a, b in ranks], ["rho"], rho, clusters)["rho"]
+def _coefficient(of_moments: Callable[..., Floats], pairs: Rows, clusters: Sequence[str]) -> Estimate:
+    """A measure from -1 to 1, of pairs of scores from 0 to 1."""
+    rows, extremes = ([(a, b, a * a, b * b, a * b) for a, b in x] for x in (pairs, product((0, 1), (0, 1))))
+    return derived_estimate(of_moments, rows, clusters, (-1.0, 1.0), extremes)
 
 
 def _gate(runs: Sequence[Groups], images: Sequence[Judged]) -> GateAgreement | None:
     """Whether the judges let the same groups through. None for a calibration, which has no L1."""
-    decisions = []
-    for key, cluster in {i.entry.group: _cluster(i) for i, _ in images if i.entry.level == "L1"}.items():
+    decisions, clusters = [], []
+    for key, cluster in {i.entry.group: i.entry.cluster for i, _ in images if i.entry.level == "L1"}.items():
         # Missing samples score 0, and count at the gate though no judge saw them.
-        ours, theirs = ([i for i in run[key] if i.entry.level == "L1"] for run in runs)
-        if not any(image.obstacle for image in (*ours, *theirs)):
-            first, second = (passes(fmean(image.score or 0.0 for image in side)) for side in (ours, theirs))
-            decisions.append((first, second, cluster))
+        sides = [[image.score for image in run[key] if image.entry.level == "L1"] for run in runs]
+        if not any(None in side for side in sides):
+            decisions.append(tuple(passes(fmean(score or 0.0 for score in side)) for side in sides))
+            clusters.append(cluster)
     if not decisions:
         return None
-    counts = Counter((first, second) for first, second, _ in decisions)
-    alike = [first == second for first, second, _ in decisions]
+    counts = Counter(decisions)
     return {
         "n": len(decisions),
-        "agreement": clustered_estimate(alike, [cluster for *_, cluster in decisions]),
-        "kappa": _kappa(decisions),
+        "agreement": mean_estimate([first == second for first, second in decisions], clusters),
+        "kappa": _coefficient(_kappa, decisions, clusters),
         "both": counts[True, True],
         "first_only": counts[True, False],
         "second_only": counts[False, True],

@@ -15,7 +15,8 @@ import PIL.ImageEnhance
 from numpy.typing import NDArray
 
 from ...datasets.suites.groups import NEAR_MISS, Group
-from .metrics import ROUNDING, clustered_estimate, image_score, passes
+from .intervals import mean_estimate
+from .metrics import ROUNDING, image_score, passes
 from .records import JudgedImage, PromptEntry
 from .scores import PairScores, Part
 from .selection import group_entry
@@ -124,6 +125,6 @@ def pair_metrics(right: JudgedImage, wrong: JudgedImage, dimension: str | None =
 
 
 def _told_apart(pairs: Sequence[_Pair], dimension: str | None = None) -> Part:
-    rows, laws = [pair_metrics(*pair, dimension) for pair in pairs], [right.entry.law for right, _ in pairs]
-    metrics = {name: clustered_estimate([row[name] for row in rows], laws) for name in PAIR_METRICS}
+    rows, laws = [pair_metrics(*x, dimension) for x in pairs], [right.entry.cluster for right, _ in pairs]
+    metrics = {name: mean_estimate([row[name] for row in rows], laws) for name in PAIR_METRICS}
     return Part(metrics=metrics, n=len(pairs))

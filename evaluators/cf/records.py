@@ -42,7 +42,11 @@ class PromptEntry:
     category: str = ""
     samples: Annotated[int, Interval(ge=1, le=MAX_SAMPLES)] = 1
     law: str = ""
-    """The altered law, where several groups share it. Intervals then resample laws."""
+    """The altered law, where several groups share it. Intervals then count them as one."""
+
+    @property
+    def cluster(self) -> str:
+        return self.law or self.group
 
 
 @dataclass(frozen=True, kw_only=True)

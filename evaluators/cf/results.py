@@ -5,7 +5,7 @@ import json
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import compress
 from typing import Any, Self
 
@@ -14,22 +14,15 @@ import numpy as np
 from ...datasets.suites.groups import LEVELS
 from ..runs.formatting import SHARE
 from ..runs.results import Measure, Paired, Result, Units
-from ..runs.statistics import Estimate, Floats
+from ..runs.statistics import Estimate
 from .calibration import PAIR_METRICS, pair_metrics
-from .metrics import GATE, METRICS, bootstrapped, count_laws, with_ratios
+from .metrics import GATE, METRICS, count_laws, metric_estimate
 from .records import JudgedImage, scored_group
 from .scores import CalibrationScores, CFScores
 from .summary import OBSTACLES
 
-
-def _metric(name: str, *levels: Floats) -> Floats:
-    return with_ratios(*levels)[METRICS.index(name)]
-
-
 MEASURES = {
-    name: Measure(
-        name, name, SHARE, words, 1.0 if name in LEVELS else math.inf, statistic=partial(_metric, name)
-    )
+    name: Measure(name, name, SHARE, words, 1.0 if name in LEVELS else math.inf, statistic=METRICS[name])
     for name, words in {
         "L1": "The ordinary world. Can the generator draw the scene at all?",
         "L2": "A law is altered, and the prompt says what then shows. Can it draw against habit when told?",
@@ -63,7 +56,7 @@ class CFResult(Result):
 
     def _units(self, names: Collection[str], rows: Sequence[object]) -> Units:
         keys = [_digest(self._key(images)) for images in self.groups]
-        clusters = [_digest(images[0].entry.law or images[0].entry.group) for images in self.groups]
+        clusters = [_digest(images[0].entry.cluster) for images in self.groups]
         columns = np.array(rows, float).reshape(-1, len(names)).T
         return Units(
             np.array(keys, np.int64), np.array(clusters, np.int64), dict(zip(names, columns, strict=True))
@@ -105,7 +98,7 @@ class SuiteResult(CFResult):
 
     def estimate(self, units: Units, measure: Measure) -> Estimate:
         rows = np.column_stack([*units.columns.values()]).tolist()
-        return bootstrapped(rows, METRICS, with_ratios, list(map(str, units.clusters)))[measure.name]
+        return metric_estimate(measure.name, rows, units.clusters.tolist())
 
     def comparison_json(self, paired: Paired) -> dict[str, object]:
         shared = np.isin(self.units.keys, paired.second.units.keys)

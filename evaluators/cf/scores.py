@@ -23,7 +23,7 @@ class Part(BaseModel):
 
 class GatedPart(Part):
     laws: int | None
-    """How many laws the intervals resample, or None where they resample groups."""
+    """How many laws the intervals rest on, or None where each group is an observation."""
     gated: CountedEstimate
     """The share of groups that were gated out, and their number."""
     ungated: dict[str, Estimate]

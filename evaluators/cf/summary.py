@@ -1,28 +1,24 @@
 """A run's summary: its metrics, and an account of everything that is not in them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import get_args
+
+import numpy as np
 
 from ...datasets.suites.groups import DENOMINALIZATION
 from ..backends.generators.images import Drawing
 from ..backends.generators.protocol import DrawingStatus
+from ..report.blocks import grouped
+from ..runs.statistics import Estimate
 from ..runs.usage import Costs, Spent, add_usage
 from .calibration import summarize_calibration
 from .config import CFConfig, Role
-from .metrics import Images, ScoredGroup, bootstrapped, counted_estimate, prompt_score, summarize_groups
+from .intervals import mean_estimate
+from .metrics import ScoredGroup, counted_estimate, prompt_score, summarize_groups
 from .records import AnswerStatus, JudgedImage, PromptEntry, scored_group, scoring_units
-from .scores import (
-    CalibrationScores,
-    CFScores,
-    CountedEstimate,
-    Counts,
-    Diagnostic,
-    Outcome,
-    Rewording,
-    SuiteScores,
-)
+from .scores import CalibrationScores, CFScores, Counts, Diagnostic, Outcome, Rewording, SuiteScores
 
 SHOWN_NAMES = 6
 OBSTACLES = ("generator_failed", "judge_failed", "pending")
@@ -72,50 +68,36 @@ def summarize(
     if is_calibration:
         return CalibrationScores(kind="calibration", **outcome, **vars(summarize_calibration(scored)))
     groups = [scored_group(unit) for unit in scored if not unit[0].entry.diagnostic]
-    prompts = [
-        (unit[0].entry, [image.marks for image in unit]) for unit in scored if unit[0].entry.diagnostic
-    ]
-    diagnostics = _diagnostics(prompts, groups)
+    items = [(unit[0].entry, prompt_score([image.marks for image in unit])) for unit in scored]
+    by_diagnostic = grouped(items, lambda item: item[0].diagnostic)
+    diagnostics = {name: _diagnostic(own, groups) for name, own in by_diagnostic.items() if name}
     return SuiteScores(kind="run", **outcome, **vars(summarize_groups(groups)), diagnostics=diagnostics)
 
 
-def _diagnostics(
-    prompts: Iterable[tuple[PromptEntry, Images]], groups: Sequence[ScoredGroup]
-) -> dict[str, Diagnostic]:
-    """Ungated means by category. `prompts` are the entries that have a score, with their images' marks."""
-    scored = defaultdict(list)
-    for entry, images in prompts:
-        scored[entry.diagnostic].append((entry, prompt_score(images)))
-    results = {}
-    for diagnostic, items in scored.items():
-        categories = dict.fromkeys(entry.category for entry, _ in items)
-        means = {name: _mean([item for item in items if item[0].category == name]) for name in categories}
-        results[diagnostic] = Diagnostic(n=len(items), categories=means)
-    if DENOMINALIZATION in results:
-        results[DENOMINALIZATION].comparison = _against_l2(scored[DENOMINALIZATION], groups)
-    return results
+def _diagnostic(items: Sequence[tuple[PromptEntry, float]], groups: Sequence[ScoredGroup]) -> Diagnostic:
+    """Ungated means by category. Variants of one rule are alike, so they are one observation."""
+    found = Diagnostic(n=len(items), categories={})
+    for category, own in grouped(items, lambda item: item[0].category).items():
+        mean = mean_estimate([score for _, score in own], [entry.group for entry, _ in own])
+        found.categories[category] = counted_estimate(mean, len(own))
+    if items[0][0].diagnostic == DENOMINALIZATION:
+        by_key = {group.key: group for group in groups}
+        pairs = [(by_key[entry.group], score) for entry, score in items if entry.group in by_key]
+        gated, ungated = (_against_l2(pairs, gated=gated) for gated in (True, False))
+        found.comparison = Rewording(n=len(pairs), gated=gated, ungated=ungated)
+    return found
 
 
-def _mean(items: Sequence[tuple[PromptEntry, float]]) -> CountedEstimate:
-    """The mean over prompts. Variants of one rule are alike, so the interval resamples whole rules."""
-    rows, rules = [[score] for _, score in items], [entry.group for entry, _ in items]
-    return counted_estimate(bootstrapped(rows, ["mean"], clusters=rules)["mean"], len(items))
-
-
-def _against_l2(items: Sequence[tuple[PromptEntry, float]], groups: Sequence[ScoredGroup]) -> Rewording:
-    """Both wordings on the same groups, once with the L1 gate on both and once on neither."""
-    by_key = {group.key: group for group in groups}
-    pairs = [(by_key[entry.group], score) for entry, score in items if entry.group in by_key]
-    comparison = {}
-    for name in ("gated", "ungated"):
-        rows = [
-            [prompt_score(group.levels["L2"]), score] if name == "ungated" or group.passes_gate else [0, 0]
-            for group, score in pairs
-        ]
-        comparison[name] = bootstrapped(
-            rows, ["L2", "denominalized", "difference"], lambda l2, reworded: [l2, reworded, reworded - l2]
-        )
-    return Rewording(n=len(pairs), **comparison)
+def _against_l2(pairs: Sequence[tuple[ScoredGroup, float]], *, gated: bool) -> dict[str, Estimate]:
+    """Each group's L2 beside the score of its rewording, with the L1 gate on both or on neither."""
+    kept = np.array([group.passes_gate or not gated for group, _ in pairs])
+    l2 = kept * [prompt_score(group.levels["L2"]) for group, _ in pairs]
+    reworded, clusters = kept * [score for _, score in pairs], [group.cluster for group, _ in pairs]
+    return {
+        "L2": mean_estimate(l2.tolist(), clusters),
+        "denominalized": mean_estimate(reworded.tolist(), clusters),
+        "difference": mean_estimate((reworded - l2).tolist(), clusters, low=-1.0),
+    }
 
 
 def _outcome(

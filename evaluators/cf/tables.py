@@ -3,7 +3,7 @@
 Each takes the scores of one or more runs by name.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...datasets.suites.groups import LEVELS
 from ..report.blocks import Column, Notice, Score, Table, Value, columns, slug, spaced
@@ -13,10 +13,7 @@ from .agreement import Agreement
 from .metrics import GATE, METRICS
 from .scores import CalibrationScores, Part, SuiteScores, TableScores
 
-INTERVALS = (
-    "Brackets hold 95% intervals over groups, or over laws where groups share them. "
-    "They are omitted where all agree."
-)
+INTERVALS = "Brackets hold 95% intervals over groups, or over laws where groups share them."
 NEAR_MISSES = (
     "Recompressed, resized and recoloured edit both images in ways that should not matter. In changed "
     "causes, the wrong image has the right outcome, but only because its causes are not those of the prompt."
@@ -45,7 +42,7 @@ def run_blocks(name: str, scores: AnyScores, *, details: bool) -> Iterator[Table
         yield from breakdown_tables({name: scores})
 
 
-def _cells(run: AnyScores, estimates: Mapping[str, Estimate], names: Sequence[str]) -> list[Value]:
+def _cells(run: AnyScores, estimates: Mapping[str, Estimate], names: Iterable[str]) -> list[Value]:
     return [Score.of(estimates[name], SHARE, incomplete=not run.complete) for name in names]
 
 

@@ -115,14 +115,15 @@ def test_a_dimension_is_gated_by_the_whole_of_l1(table):
     assert [values(parts[name])["L2"] for name in (VI, AP, LC)] == [0.5, 0.5, 0.5]
 
 
-def test_intervals_resample_groups_and_ignore_the_order_of_rows(table):
+def test_intervals_are_over_groups_and_ignore_the_order_of_rows(table):
     l2 = np.random.default_rng(1).random(200)
     rows = [row for group, score in enumerate(l2) for row in even(group, 1, score, score / 2)]
     summary = dolab.score_suite(table(rows))
     reach = 1.96 * l2.std() / math.sqrt(len(l2))
     assert summary["metrics"]["L2"]["ci"] == pytest.approx([l2.mean() - reach, l2.mean() + reach], abs=0.004)
-    # L3 is half of L2 in each group, so RRR is half the root of L2 only if whole groups are resampled.
-    assert summary["metrics"]["RRR"]["ci"] == pytest.approx(np.sqrt(summary["metrics"]["L2"]["ci"]) / 2)
+    # L3 is half of L2 in each group, so RRR is half the root of L2 only if the levels vary together.
+    low, high = summary["metrics"]["RRR"]["ci"]
+    assert high - low == pytest.approx(reach / math.sqrt(l2.mean()) / 2, abs=0.025)
     assert dolab.score_suite(table(rows[::-1])) == summary
 
 

@@ -465,7 +465,9 @@ def test_released_runs_resume(tmp_path):
     out = shutil.copytree(stored.folder, tmp_path / "run")
     next(out.rglob("0_l2.png")).unlink()
     resumed = dolab.run_suite(suite, "baseline:prior", "baseline:random", out=out)
-    assert resumed.summary["metrics"] == json.loads((stored.folder / "summary.json").read_text())["metrics"]
+    assert values(resumed.summary) == pytest.approx(
+        values(json.loads((stored.folder / "summary.json").read_text()))
+    )
     assert resumed.summary["suite"] == "simulated v1"
     with pytest.raises(dolab.InputError, match="other settings: judge"):
         dolab.run_suite(suite, "baseline:prior", "baseline:oracle", out=out)

@@ -151,10 +151,11 @@ def _run_locally(
                 ready = sum(each.done() and not each.exception() for each in starting)
             else:
                 ready = pool.size
+            workers = 1 + max(ready, len(starting))
             finished = [each for each in pending if each.done()]
-            own = None if finished else schedule.claim(ready + 1)  # writing comes first
+            own = None if finished else schedule.claim(workers)  # writing comes first
             while spec and len(pending) - len(finished) < SPANS_A_WORKER * ready:
-                if not (span := schedule.claim(ready + 1)):
+                if not (span := schedule.claim(workers)):
                     break
                 pending[pool.submit(save_span, spec, span, request.parts)] = span
             if finished:

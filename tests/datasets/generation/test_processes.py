@@ -56,8 +56,9 @@ def test_two_workers_make_the_same_file_from_a_scene_that_prints(data, tmp_path,
 
 
 @pytest.fixture
-def eager(monkeypatch):
+def eager(monkeypatch, data):
     """Two cores are allowed, and any job repays a worker. Gives the futures of all that is submitted."""
+    data("pendulum")
     monkeypatch.setattr("joblib.cpu_count", lambda: 2)
     monkeypatch.setattr(generating, "START_SECONDS", 1e-6)
     submit, futures = pool.Pool.submit, []

@@ -139,7 +139,7 @@ class Stages:
             return
         questions = sum(len(image.verdicts) for image in run.images if image.drawing and image.drawing.path)
         waiting = Counter({(case.entry.name, case.drawing.sample): len(case.numbers) for case in cases})
-        with Journal(self.folder / RECORDS_FILE, durable=isinstance(judge, ModelJudge)) as journal:
+        with Journal(self.folder / RECORDS_FILE) as journal:
             for _ in range(JUDGE_ATTEMPTS):
                 if isinstance(judge, ModelJudge):
                     answers = judge.judge(self._askers["judge"], cases, questions)

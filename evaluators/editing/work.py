@@ -140,7 +140,7 @@ class EditorPlan(Plan[EditRun]):
             requests = [case.request(pending[name], self._seed) for name, case in cases.items()]
             draw_missing(run.folder, editor, requests, advance)
             drawings = read_drawings(run.folder)
-            with runs.Journal(records, durable=False) as journal:
+            with runs.Journal(records) as journal:
                 for name, edit in pending.items():
                     if (drawing := drawings.get((name, 0))) != edits[name].drawing:
                         edits[name] = cases[name].scored(edit, run.folder, drawing) if drawing else edit

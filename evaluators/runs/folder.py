@@ -3,7 +3,9 @@
 import codecs
 import json
 import os
+import time
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -25,7 +27,7 @@ RUN_FILE = "run.json"
 RECORDS_FILE = "records.jsonl"
 SUMMARY_FILE = "summary.json"
 LOCK_FILE = ".lock"
-BUFFER_BYTES = 1 << 18
+SYNC_SECONDS = 1.0
 _AFTER_NO_ROOM = "The answers so far are kept. Free some space and run the same command again."
 
 T = TypeVar("T")
@@ -313,50 +315,32 @@ def rewrite_journal(path: Path, entries: Iterable[Mapping[str, Any]]) -> None:
 class Journal:
     """A JSON Lines file that is appended to. Opening it removes a torn last line.
 
-    When `durable`, an entry is on the disk before `append` returns. Otherwise entries are written in
-    blocks, which suits answers that cost nothing to get again.
+    An entry outlasts a kill once `append` returns. Entries that arrive within `SYNC_SECONDS` of each other
+    share one wait for the disk, so a power cut loses only answers that were quick to get.
     """
 
-    def __init__(self, path: Path, *, durable: bool = True) -> None:
-        self.path, self._durable = path, durable
-        self._waiting = bytearray()
+    def __init__(self, path: Path) -> None:
+        self.path, self._next_sync = path, 0.0
         with room_for(path, _AFTER_NO_ROOM):
-            self._file = path.open("ab+", buffering=0)
-        self._mend()
-
-    def _mend(self) -> None:
-        start, tail = self._file.seek(0, os.SEEK_END), b""
-        while start and b"\n" not in tail:
-            size = min(start, BUFFER_BYTES)
-            start = self._file.seek(start - size)
-            tail = self._file.read(size) + tail
-        last = tail.rpartition(b"\n")[2]
-        if _decode(last) is not None:
-            self._waiting += b"\n"
-        elif last:
-            self._file.truncate(start + len(tail) - len(last))
+            self._file = path.open("ab+")
+        self._file.seek(0)
+        if not (last := b"".join(deque(self._file, maxlen=1))).endswith(b"\n"):
+            if _decode(last) is None:
+                self._file.truncate(self._file.tell() - len(last))
+            else:
+                self._file.write(b"\n")
 
     def append(self, *entries: Mapping[str, Any]) -> None:
-        for entry in entries:
-            self._waiting += f"{_encode(entry)}\n".encode()
-        if self._durable or len(self._waiting) > BUFFER_BYTES:
-            self._write(sync=self._durable)
-
-    def _write(self, *, sync: bool) -> None:
         with room_for(self.path, _AFTER_NO_ROOM):
-            while self._waiting:
-                # Taken out first, so that an interrupt can lose these bytes but never write them twice.
-                block, self._waiting = self._waiting, bytearray()
-                self._waiting = block[self._file.write(block) :]
-            if sync:
+            self._file.write("".join(f"{_encode(entry)}\n" for entry in entries).encode())
+            self._file.flush()
+            if time.monotonic() >= self._next_sync:
                 os.fsync(self._file.fileno())
-
-    def close(self) -> None:
-        with self._file:
-            self._write(sync=True)
+                self._next_sync = time.monotonic() + SYNC_SECONDS
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
+        with room_for(self.path, _AFTER_NO_ROOM), self._file:
+            os.fsync(self._file.fileno())

@@ -166,7 +166,7 @@ class Runner:
                 self._asker, self._timeout, self._failed_before, show_progress, note_sampling, sampled
             ).ask
         show_progress()
-        with Journal(run.folder / RECORDS_FILE, durable=by_model) as journal, ExitStack() as stack:
+        with Journal(run.folder / RECORDS_FILE) as journal, ExitStack() as stack:
             stack.callback(self._store_notes, run)
             known = None
             # Finding that the server samples leaves the seeds that shared a reply, for a second pass.

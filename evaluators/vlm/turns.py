@@ -65,7 +65,7 @@ def ask_in_turns(
             yield job
 
     new = map(started, jobs)
-    with Journal(folder / TURNS_FILE, durable=by_model) as journal:
+    with Journal(folder / TURNS_FILE) as journal:
         while True:
             for job, needs_more in ask(next_jobs()):
                 if needs_more:

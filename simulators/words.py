@@ -17,9 +17,9 @@ class Words:
     _: KW_ONLY
     laws: str = ""
     """The mechanisms in words and numbers: enough to work out a counterfactual from a picture."""
-    aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    aliases: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
     """Other names that a reply may use for a variable."""
-    label_aliases: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
+    label_aliases: Mapping[str, Mapping[str, str | Sequence[str]]] = field(default_factory=dict)
     """By variable and label, other words that a reply may use for the label."""
     phrases: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By variable and label, a clause that describes it to a text-to-image model."""

@@ -98,11 +98,7 @@ def _keys(cls: type) -> dict[str, Any]:
     hints = get_type_hints(cls)
     if not hasattr(cls, "model_fields"):
         return {name: hint for name, hint in hints.items() if name != "_"}
-    keys: dict[str, Any] = {}
-    for name, field in cls.model_fields.items():
-        key = field.validation_alias or name
-        keys[key] = (*keys[key], hints[name]) if key in keys else (hints[name],)
-    return {key: both[0] if len(both) == 1 else both for key, both in keys.items()}
+    return {field.validation_alias or name: hints[name] for name, field in cls.model_fields.items()}
 
 
 def _is_object(hint: Any) -> bool:
@@ -129,16 +125,14 @@ class Objects:
     def _reach(self, hint: Any) -> Iterable[Any]:
         """Name it if it is a new class, and give the types that it holds."""
         if not _is_object(hint):
-            return hint if isinstance(hint, tuple) else () if get_origin(hint) is type else get_args(hint)
+            return () if get_origin(hint) is type else get_args(hint)
         if hint in self.names or _is_options(hint):
             return ()
         self.names[hint] = hint.__name__.lstrip("_")
         return _keys(hint).values()
 
     def describe(self, hint: Any) -> str:
-        """A type in the words of JSON. A tuple of types is one value that has the keys of them all."""
-        if isinstance(hint, tuple):
-            return " and ".join(map(self.describe, hint))
+        """A type in the words of JSON."""
         origin, arguments = get_origin(hint), get_args(hint)
         if origin in (Annotated, NotRequired, Required):
             return self.describe(arguments[0])

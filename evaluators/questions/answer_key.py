@@ -6,14 +6,13 @@ questions that share it. The second holds the question's record, still without a
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from ...core.errors import InputError
-from ..runs.folder import parsed_by
 from ..tasks.loading import BUILT_IN
 from ..tasks.records import FileFacts, Record
 from ..tasks.task import Task, TaskSpec
@@ -23,17 +22,13 @@ COLUMN, FIELD = "reward_model", "ground_truth"
 VERSION = 1
 
 
-def _declared_task(declared: str | Mapping[str, Any]) -> TaskSpec:
-    return BUILT_IN[declared] if isinstance(declared, str) else TaskSpec.from_json(declared)
-
-
 class _Version(BaseModel):
     version: int
 
 
 class _SharedLine(BaseModel):
-    task: Annotated[TaskSpec, parsed_by(_declared_task)]
-    file: Annotated[FileFacts, parsed_by(FileFacts.from_json)]
+    task: Annotated[TaskSpec, BeforeValidator(lambda declared: BUILT_IN.get(str(declared), declared))]
+    file: FileFacts
 
 
 class _OwnLine(BaseModel):
@@ -98,7 +93,7 @@ class AnswerKey:
 @lru_cache(maxsize=64)
 def _shared_line(task: TaskSpec, facts: FileFacts) -> str:
     declared = task.name if task.name in BUILT_IN else task.to_json()
-    file = facts.to_json() | {"path": ""}  # rows get published, and should not tell where the file was
+    file = asdict(facts) | {"path": ""}  # rows get published, and should not tell where the file was
     return json.dumps({"version": VERSION, "task": declared, "file": file})
 
 

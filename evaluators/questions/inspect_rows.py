@@ -1,6 +1,7 @@
 """A dolab task as an inspect_ai task. One sample is one row, which is what `dolab eval` scores."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from inspect_ai.model import (
 from inspect_ai.scorer import Score, Scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import JSONSchema
+from pydantic import TypeAdapter
 
 from ...core.errors import InputError
 from ...core.files import StrPath
@@ -44,6 +46,7 @@ RECORDS = "dolab:records"
 """Where a sample's store keeps its questions and replies, as lines of records.jsonl."""
 FACTS = "dolab:file"
 TASK = "dolab:task"
+_read_facts, _read_task = TypeAdapter(FileFacts).validate_python, TypeAdapter(TaskSpec).validate_python
 
 
 def row_task(file: StrPath, task: str, scorer: Scorer, seed: int = 0, **given: Any) -> Task:
@@ -64,7 +67,7 @@ def row_task(file: StrPath, task: str, scorer: Scorer, seed: int = 0, **given: A
         async def solve(state: TaskState, generate: Generate) -> TaskState:
             items = questions.items(state.metadata["position"], cell.task, cell.shots, options.all_seeds[0])
             state.store.set(RECORDS, [await _answer(questions, item, state, generate) for item in items])
-            state.store.set(FACTS, questions.facts.to_json())
+            state.store.set(FACTS, asdict(questions.facts))
             state.store.set(TASK, items[0].task.to_json())
             return state
 
@@ -129,9 +132,9 @@ def _chat(messages: Iterable[Message]) -> Iterable[ChatMessage]:
 
 
 def score_sample(state: TaskState) -> Score:
-    facts = FileFacts.from_json(state.store.get(FACTS))
+    facts = _read_facts(state.store.get(FACTS))
     stored: list[Record] = state.store.get(RECORDS)
-    task = BUILT_IN.get(stored[0]["task"]) or TaskSpec.from_json(state.store.get(TASK))
+    task = BUILT_IN.get(stored[0]["task"]) or _read_task(state.store.get(TASK))
     read = partial(task.read, facts=facts)
     records = [with_cuts(read_last_reply(record, read)) for record in stored] if task.can_score else stored
     return Score(

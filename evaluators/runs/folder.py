@@ -14,8 +14,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
-from pydantic import BaseModel, Field, GetPydanticSchema, TypeAdapter, ValidationError
-from pydantic_core import core_schema
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from ...core.errors import InputError
 from ...core.files import StrPath, atomic, room_for, sole_writer, writable_folder
@@ -125,18 +124,6 @@ def validated(path: Path, validate: Callable[[Any], T], stored: object) -> T:
 
 def damaged(path: Path, problem: str) -> InputError:
     return InputError(f"{path} is damaged ({problem}). Restore it, or run again in a new folder.")
-
-
-def parsed_by(from_json: Callable[[Any], object]) -> GetPydanticSchema:
-    """Lets a field of a pydantic model hold a class that reads its own JSON."""
-
-    def parse(stored: object) -> object:
-        try:
-            return from_json(stored)
-        except (LookupError, TypeError, AttributeError) as error:
-            raise ValueError(f"a key is missing or wrong: {error}") from error
-
-    return GetPydanticSchema(lambda *_: core_schema.no_info_plain_validator_function(parse))
 
 
 class RunScores(Costs):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any, NotRequired
@@ -24,7 +24,6 @@ MARKS = {
     "cached": "cached",
 }
 """The true-or-absent keys of a record that a result counts, each with its words in a table."""
-_COUNTS = ("rows", "steps", "group_size", "unclear", "unlabelled")
 
 Answer = str | bool | int | float | list[Any] | Mapping[str, Any]
 """Any JSON but null, such as one word, a number, or a label for each name."""
@@ -194,6 +193,8 @@ class FileFacts:
     """How many query rows are too near a label boundary, and so are never asked."""
     unlabelled: int = 0
     """How many of its `rows` have a target with no labels, and so are never asked."""
+    last_index: int = 10**8
+    """Of its `rows`. No file has a row beyond the default."""
 
     @staticmethod
     def of(pairs: PairsFile, rows: int) -> "FileFacts":
@@ -223,19 +224,6 @@ class FileFacts:
         if self.group_size > 1:
             said.append(f"each {self.group_size} rows share a before state, so intervals count them as one.")
         return [f"In {PurePath(self.path).name}, {each}" for each in said]
-
-    def to_json(self) -> dict[str, Any]:
-        own = {each.name: getattr(self, each.name) for each in fields(self)}
-        return own | {"variables": [each.to_json() for each in self.variables], "words": self.words.to_json()}
-
-    @staticmethod
-    def from_json(data: Mapping[str, Any]) -> "FileFacts":
-        own = {each.name: data[each.name] for each in fields(FileFacts) if each.name in data}
-        own |= {name: int(own[name]) for name in own.keys() & _COUNTS}
-        own["variables"] = tuple(map(VariableSpec.from_json, data["variables"]))
-        own["edges"] = None if data["edges"] is None else tuple((a, b) for a, b in data["edges"])
-        own["words"] = Words.from_json(data["words"])
-        return FileFacts(**own)
 
     @property
     def fixed_graph(self) -> bool:

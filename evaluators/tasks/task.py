@@ -9,7 +9,9 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
 
 from ...core.errors import InputError, unknown
 from ...core.user_code import blaming
@@ -30,7 +32,7 @@ class TaskSpec:
     """What a task declares. A run stores it, so it can be scored and reported without the task's code."""
 
     name: str
-    kind: type[AnswerKind]
+    kind: Annotated[type[AnswerKind], BeforeValidator(lambda stored_name: KINDS.get(str(stored_name)))]
     title: str = ""
     description: str = ""
     shows_after: bool = False
@@ -133,12 +135,6 @@ class TaskSpec:
             "headlines": dict(self.headlines),
             "baselines": list(self.baselines),
         }
-
-    @staticmethod
-    def from_json(data: Mapping[str, Any]) -> "TaskSpec":
-        """The declaration that `to_json` wrote."""
-        given = {**data, "kind": KINDS[data["kind"]], "metrics": [Metric(**m) for m in data["metrics"]]}
-        return TaskSpec(**given)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

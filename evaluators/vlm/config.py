@@ -2,14 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, InstanceOf, model_validator
 
 from ...core.options import fields_of
-from ..runs.folder import RunFormat, parsed_by
+from ..runs.folder import RunFormat
 from ..tasks.loading import BUILT_IN
 from ..tasks.records import FileFacts
 from ..tasks.task import TaskSpec
@@ -17,7 +16,6 @@ from .options import QuestionOptions
 from .prompts import own_templates
 from .rows import Cell, InCell
 
-_LAST_INDEX = 10**8  # no file has a row beyond it
 # The start of the SHA-256 of the first release's templates that give the same prompts as today's.
 _EARLIER_TEMPLATES = ("e317929cd0ff9ce3", "a1ae417a6288f053", "c8bc2403aed8bbf4", "17847e769715f7b4")
 
@@ -71,12 +69,6 @@ class StoredCell(InCell):
     """How many rows it is to score. None is all that the run takes from its file."""
 
 
-class FileExtent(BaseModel):
-    fingerprint: str
-    last_index: int = _LAST_INDEX
-    """Of the rows that the run asks about."""
-
-
 class TaskDigests(BaseModel):
     """Hashes of what a user's task does with a file. They change with any edit that matters."""
 
@@ -86,15 +78,10 @@ class TaskDigests(BaseModel):
     """Of every question of this run."""
 
 
-def _stored_options(stored: Mapping[str, Any]) -> QuestionOptions:
-    declared = fields_of(QuestionOptions)
-    return QuestionOptions(**{x: stored[x] for x in declared if x in stored and declared[x].option.stored})
-
-
 class RunConfig(BaseModel):
     """What run.json holds, besides the version of `dolab` and, from `eval`, the files' `fingerprints`."""
 
-    options: Annotated[QuestionOptions, parsed_by(_stored_options)]
+    options: InstanceOf[QuestionOptions]
     """Those that are stored under their own names. Other fields hold the tasks, templates and decoding."""
     model: str
     model_identity: dict[str, Any]
@@ -106,14 +93,13 @@ class RunConfig(BaseModel):
     decoding: StoredDecoding
     """What really applied."""
     tasks: list[str]
-    task_specs: dict[str, Annotated[TaskSpec, parsed_by(TaskSpec.from_json)]]
+    task_specs: dict[str, TaskSpec]
     task_digests: dict[str, dict[str, TaskDigests]]
     """By the name of a user's task, and by a file's fingerprint."""
     templates: dict[str, str]
     own_templates: dict[str, str]
     """Those that the user replaced."""
-    files: list[Annotated[FileFacts, parsed_by(FileFacts.from_json)]]
-    extents: list[FileExtent] = Field(validation_alias="files")
+    files: list[FileFacts]
     cells: list[StoredCell]
     versions: dict[str, str]
     parser: int
@@ -122,7 +108,8 @@ class RunConfig(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _gather_options(cls, stored: dict[str, Any]) -> dict[str, Any]:
-        return stored | {"options": stored}
+        names = (name for name, field in fields_of(QuestionOptions).items() if field.option.stored)
+        return stored | {"options": QuestionOptions(**{x: stored[x] for x in names if x in stored})}
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -103,14 +103,12 @@ def describe_options(options: QuestionOptions, tasks: Sequence[Task] = ()) -> De
 
 def describe_files(sets: Sequence[QuestionSet], *, sampled: bool = False) -> dict[str, Any]:
     """The `files` and `cells` of run.json. `sampled` says that the answers always depend on the seed."""
-    files, cells = [], []
+    cells = []
     for questions in sets:
-        last_index = int(questions.indices[questions.positions].max())
-        files.append(questions.facts.to_json() | {"last_index": last_index})
         for cell in questions.cells():
             seeded, rows = questions.seeded(cell) or sampled, len(questions.queries[cell.task].positions)
             cells.append(StoredCell(**cell._asdict(), seeded=seeded, rows=rows).model_dump())
-    return {"files": files, "cells": cells}
+    return {"files": [asdict(questions.facts) for questions in sets], "cells": cells}
 
 
 def describe_questions(sets: Sequence[QuestionSet], *, sampled: bool = False) -> Description:

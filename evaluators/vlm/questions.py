@@ -111,7 +111,8 @@ class QuestionSet:
         if not len(self.positions):
             raise InputError(f"{self.pairs.path} has no {split} row to ask about. Generate more rows.")
         self.indices = self.pairs.read("index")
-        self.facts = FileFacts.of(self.pairs, len(self.positions))
+        last_index = int(self.indices[self.positions].max())
+        self.facts = replace(FileFacts.of(self.pairs, len(self.positions)), last_index=last_index)
         if any(each.target and not each.askable for each in self.pairs.variables):
             unlabelled = sum(not self.pairs[int(position)].askable for position in self.positions)
             self.facts = replace(self.facts, unlabelled=unlabelled)

@@ -109,18 +109,16 @@ class Run(StoredRun[RunConfig, Summary]):
                 readings, since only its code could score new ones.
         """
         reread = reread and self.config.options.scoring != "likelihood"
-        path, files = self.folder / RECORDS_FILE, self.files
-        extents = {each.fingerprint: each.last_index for each in self.config.extents}
-        last_index = {cell: extents[cell.file] for cell in self.cells}
+        path, files, cells = self.folder / RECORDS_FILE, self.files, self.cells
         for line in read_journal(path):
             unscored = "scores" not in line
             line.setdefault("scores", {})
             validated(path, _check_record, line)
             record = self.upgraded(cast(Record, line))
             cell, index = Cell.of(record), record["index"]
-            if cell not in last_index or record["seed"] not in self.seeds or record["status"] not in STATUSES:
+            if cell not in cells or record["seed"] not in self.seeds or record["status"] not in STATUSES:
                 raise damaged(path, f"the record of row {index} belongs to another run")
-            if not 0 <= index <= last_index[cell]:
+            if not 0 <= index <= files[cell.file].last_index:
                 raise InputError(
                     f"{path} has a record of row {index}, which the run did not ask about. Delete that line, "
                     "and the command that made the run will ask what is missing."

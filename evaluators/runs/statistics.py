@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 Z = 1.959963984540054  # the normal quantile of a two-sided 95% interval
-RESAMPLES = 2000  # of a bootstrap, for statistics that are not means
 ALPHA = 0.05  # a difference is called more than noise where its adjusted p-value is below this
 TIE = 1e-9  # scores this close differ only by rounding
 

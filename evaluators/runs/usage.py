@@ -99,7 +99,7 @@ class Budget:
 
     def charge(self, account: object, reply: Reply, price: Sequence[float] | None) -> None:
         self._costs[account] += cost_of(reply_usage(reply).get("usage", NO_TOKENS), price) or 0.0
-        self._uncounted |= not (reply.usage or reply.cached or reply.error)
+        self._uncounted |= any(price or ()) and not (reply.usage or reply.cached or reply.error)
 
     def allow(self, requests: Iterable[Item]) -> Iterator[Item]:
         """The requests, until the budget is spent. Call `check` once those in flight are stored."""

@@ -1,7 +1,6 @@
 """Building a suite from any of its four sources."""
 
 import difflib
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from ...core.errors import InputError
 from ...core.files import StrPath, output_file
 from ...core.options import keywords, listed
 from ...scm import stream
-from .groups import DENOMINALIZATION, DIAGNOSTICS
+from .groups import DENOMINALIZATION, DIAGNOSTICS, in_turns
 from .options import OWN_SOURCES, BuildOptions
 from .suite import Contents, Suite, write_suite
 from .written.assemble import repeats
@@ -91,12 +90,7 @@ def _sampled(contents: Contents, n: int, seed: int) -> Contents:
             f"The source has {len(groups)} groups, fewer than the {n} asked for. "
             "Leave out `n` to take them all."
         )
-    turns: dict[str, int] = {}
-    taken: dict[str, int] = defaultdict(int)
-    for key in _shuffled(groups, seed):
-        turns[key] = taken[groups[key].discipline]
-        taken[groups[key].discipline] += 1
-    chosen = set(sorted(turns, key=turns.__getitem__)[:n])
+    chosen = {group.key for group in in_turns(groups[key] for key in _shuffled(groups, seed))[:n]}
     kept = {
         diagnostic: set(_shuffled((i.group for i in contents.items if i.diagnostic == diagnostic), seed)[:n])
         for diagnostic in DIAGNOSTICS

@@ -1,8 +1,10 @@
 """What a suite holds: groups of three prompts, the diagnostics' items, and the questions that judge them."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 from ...core.errors import InputError, unknown
 from ...core.tables import folded
@@ -136,6 +138,12 @@ class Group:
         if world not in self.worlds:
             raise unknown("world", world, self.worlds)
         return self.read_image(world)
+
+
+def in_turns(groups: Iterable[Group]) -> list[Group]:
+    """The disciplines take turns, so that the first few groups are a fair sample."""
+    turns: dict[str, count[int]] = defaultdict(count)
+    return sorted(groups, key=lambda group: next(turns[group.discipline]))
 
 
 @dataclass(frozen=True)

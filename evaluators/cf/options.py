@@ -26,7 +26,9 @@ _Revision = Annotated[str | None, Option("The revision of its weights.", stored=
 
 @dataclass(frozen=True, kw_only=True)
 class GroupLimit(Options):
-    limit: Annotated[Count | None, Option("Use only the first N groups.", metavar="N")] = None
+    limit: Annotated[Count | None, Option("Use only N groups, spread over the disciplines.", metavar="N")] = (
+        None
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

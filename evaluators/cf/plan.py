@@ -2,6 +2,7 @@
 
 import logging
 from abc import abstractmethod
+from collections.abc import Collection
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
@@ -65,13 +66,25 @@ class CFPlan(Plan[CFRun]):
     def suite(self) -> Suite:
         return open_suite(self.options.suite)
 
-    @property
     @abstractmethod
-    def source(self) -> Source: ...
+    def find_source(self, had: Collection[str]) -> Source:
+        """Under a `limit`, the groups whose keys it `had` in an earlier start are taken first."""
 
-    @property
-    def entries(self) -> list[PromptEntry]:
-        return self.source.selection.entries
+    @cached_property
+    def source(self) -> Source:
+        return self.find_source(())
+
+    def source_in(self, folder: Path | None) -> Source:
+        """A run that has begun keeps its groups, however `limit` chose them then."""
+        with suppress(InputError):
+            if folder and (limit := self.options.limit):
+                run = CFRun(folder)
+                if (run.config.suite, run.config.prompts.limit) == (self.suite.fingerprint, limit):
+                    return self.find_source(run.chosen)
+        return self.source
+
+    def entries(self, folder: Path | None) -> list[PromptEntry]:
+        return self.source_in(folder).selection.entries
 
     @property
     def copied_from(self) -> Path | None:
@@ -97,7 +110,7 @@ class CFPlan(Plan[CFRun]):
         with suppress(InputError):
             run = CFRun(folder)
             judged = self.judge is None or run.config.judge is not None
-            return judged and run.entries == self.entries and super().is_finished(folder)
+            return judged and run.entries == self.entries(folder) and super().is_finished(folder)
         return False
 
     def forecast(self, folder: Path | None, dry_runs: DryRuns) -> Forecast:
@@ -107,7 +120,7 @@ class CFPlan(Plan[CFRun]):
         drawings = read_drawings(pictures) if pictures else {}
         images = [
             JudgedImage(entry, sample, drawings.get((entry.name, sample)), ())
-            for entry in self.entries
+            for entry in self.entries(folder)
             for sample in range(entry.samples)
             if (entry.name, sample) not in scored
         ]
@@ -131,7 +144,7 @@ class CFPlan(Plan[CFRun]):
 
     def start(self, folder: Path, progress: Progress | None = None, budget: Budget | None = None) -> CFRun:
         budget = budget or Budget(self.options.budget)
-        source = self.source
+        source = self.source_in(folder)
         with ExitStack() as stack:
             stack.callback(source.generator.close)
             for model in (self.rewriter, self.judge):
@@ -145,9 +158,9 @@ class CFPlan(Plan[CFRun]):
                 source.generator.check_unchanged(folder, read_drawings(folder).values())
             stages = self._stages(stored)
             folder = stack.enter_context(
-                runs.writing_run(folder, self.format, *stages, details=self._details())
+                runs.writing_run(folder, self.format, *stages, details=self._details(source))
             )
-            runs.rewrite_journal(folder / PROMPTS_FILE, map(asdict, self.entries))
+            runs.rewrite_journal(folder / PROMPTS_FILE, map(asdict, source.selection.entries))
             return Stages(folder, source, self.rewriter, self.judge, budget, self.cache, progress).run()
 
     def _image_settings(self) -> dict[str, Any]:
@@ -175,8 +188,8 @@ class CFPlan(Plan[CFRun]):
             runs.Stage(judge, runs.RECORDS_FILE, is_ok, "judge_notes", ("judge_name", "price")),
         ]
 
-    def _details(self) -> dict[str, Any]:
-        suite, source = self.suite, self.source
+    def _details(self, source: Source) -> dict[str, Any]:
+        suite = self.suite
         labels = [("name", source.name), *self.labels.items()]
         return {
             "suite_file": str(suite.path),
@@ -213,15 +226,14 @@ class RunPlan(CFPlan):
         if self.rewriter and options.rewriter_prices not in (None, self.price):
             self.price = None if isinstance(self.judge, ModelJudge) else options.rewriter_prices
 
-    @cached_property
-    def source(self) -> Source:
+    def find_source(self, had: Collection[str]) -> Source:
         asked = self.options.part(PromptOptions)
         if self.copied_from:
-            return run_source(self.copied_from, self.suite, asked)
+            return run_source(self.copied_from, self.suite, asked, had)
         if self._folder:
-            return folder_source(self._folder, self.suite, asked)
+            return folder_source(self._folder, self.suite, asked, had)
         samples = asked.samples or 1
-        chosen = select(self.suite, asked.limit, asked.diagnostics).with_samples(lambda _: samples)
+        chosen = select(self.suite, asked.limit, asked.diagnostics, had).with_samples(lambda _: samples)
         generator = self._generator
         if generator is None:
             need_simulated(self.suite, name := f"baseline:{self._name}")
@@ -256,10 +268,9 @@ class CalibrationPlan(CFPlan):
             raise InputError("A calibration needs a `judge`. Give one.")
         super().__init__(options, options.judge, options.name)
 
-    @cached_property
-    def source(self) -> Source:
+    def find_source(self, had: Collection[str]) -> Source:
         need_simulated(self.suite, "Calibration")
-        chosen = select(self.suite, self.options.limit, diagnostics=False)
+        chosen = select(self.suite, self.options.limit, diagnostics=False, first=had)
         entries = [entry for group in chosen.groups for entry in pair_entries(group)]
         if self.options.near_misses:
             entries += [entry for group in chosen.groups for entry in near_miss_entries(group)]

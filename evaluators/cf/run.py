@@ -56,6 +56,11 @@ class CFRun(StoredRun[CFConfig, CFScores]):
         """Each group's images, in order of level and sample. The diagnostics' images are not among them."""
         return scoring_units(image for image in self.images if not image.entry.diagnostic)
 
+    @property
+    def chosen(self) -> set[str]:
+        """The keys of its groups, with those that could not be judged."""
+        return {*self.groups, *self.config.unjudgeable}
+
     @cached_property
     def units(self) -> dict[str, list[JudgedImage]]:
         """The images that are scored or left out together: each group's, then each diagnostic prompt's."""

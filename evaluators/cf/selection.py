@@ -1,11 +1,10 @@
 """Choosing the prompts of a run from a suite."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
-from itertools import islice
 
 from ...core.errors import InputError
-from ...datasets.suites.groups import DENOMINALIZATION, Group, Item
+from ...datasets.suites.groups import DENOMINALIZATION, Group, Item, in_turns
 from ...datasets.suites.suite import Suite
 from .records import PromptEntry
 
@@ -35,11 +34,16 @@ def group_entry(group: Group, level: str) -> PromptEntry:
     )
 
 
-def select(suite: Suite, limit: int | None, diagnostics: bool) -> Selection:
-    """The first `limit` groups with their rewordings, and as many rules and pairings."""
+def select(suite: Suite, limit: int | None, diagnostics: bool, first: Collection[str] = ()) -> Selection:
+    """`limit` groups spread over the disciplines, with their rewordings, and as many rules and pairings.
+
+    The groups whose keys are `first` are taken before any other.
+    """
     if diagnostics and not suite.items:
         raise InputError(f"{suite.path} has no diagnostics. Leave out `diagnostics`.")
-    chosen = list(islice(suite, limit))
+    every = list(suite)
+    keys = {group.key for group in sorted(in_turns(every), key=lambda x: x.key not in first)[:limit]}
+    chosen = [group for group in every if group.key in keys]
     groups = [group for group in chosen if group.judgeable]
     unjudgeable = [group.key for group in chosen if not group.judgeable]
     if not groups:
@@ -48,7 +52,7 @@ def select(suite: Suite, limit: int | None, diagnostics: bool) -> Selection:
             "Raise `limit`, or add assessment points to its source and build it again."
         )
     entries = [group_entry(group, level) for group in groups for level in group.prompts]
-    for item in _items(suite.items, chosen, limit) if diagnostics else ():
+    for item in _items(suite.items, keys, limit) if diagnostics else ():
         if item.prompt.judgeable:
             entries.append(_item_entry(item))
         else:
@@ -56,8 +60,7 @@ def select(suite: Suite, limit: int | None, diagnostics: bool) -> Selection:
     return Selection(groups, entries, unjudgeable)
 
 
-def _items(items: Iterable[Item], groups: Sequence[Group], limit: int | None) -> Iterable[Item]:
-    keys = {group.key for group in groups}
+def _items(items: Iterable[Item], keys: Collection[str], limit: int | None) -> Iterable[Item]:
     seen: dict[str, dict[str, int]] = {}
     for item in items:
         places = seen.setdefault(item.diagnostic, {})

@@ -1,6 +1,6 @@
 """Where a run's images come from, and so which prompts it has and how many images of each."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -30,9 +30,9 @@ class Source:
     """The label that the generator had in an earlier run."""
 
 
-def folder_source(folder: Path, suite: Suite, asked: PromptOptions) -> Source:
+def folder_source(folder: Path, suite: Suite, asked: PromptOptions, had: Collection[str]) -> Source:
     """Images made elsewhere. A prompt has as many samples as were asked for, or else as were found."""
-    chosen = select(suite, asked.limit, asked.diagnostics)
+    chosen = select(suite, asked.limit, asked.diagnostics, had)
     # Matched against the whole suite, so that `limit` cannot change which prompt a file belongs to.
     generator = FolderGenerator(folder, _image_paths(suite), [entry.name for entry in chosen.entries])
     chosen = chosen.with_samples(lambda entry: asked.samples or generator.samples(entry.name))
@@ -61,15 +61,14 @@ def run_at(folder: Path) -> Path | None:
     return None
 
 
-def run_source(folder: Path, suite: Suite, asked: PromptOptions) -> Source:
+def run_source(folder: Path, suite: Suite, asked: PromptOptions, had: Collection[str]) -> Source:
     """An earlier run's images, for another judge. What is not asked for otherwise is as that run had it."""
     generator = RunImages(run := CFRun(folder))
     earlier, rewriter = run.config.prompts, run.config.rewriter
     diagnostics = asked.diagnostics or earlier.diagnostics
     asked = replace(asked, limit=asked.limit or earlier.limit, seed=earlier.seed, diagnostics=diagnostics)
-    chosen = select(suite, asked.limit, diagnostics).with_samples(
-        lambda x: generator.samples(x, asked.samples)
-    )
+    chosen = select(suite, asked.limit, diagnostics, had or run.chosen)
+    chosen = chosen.with_samples(lambda entry: generator.samples(entry, asked.samples))
     settings = asked.identity() | {"rewriter": rewriter and rewriter.model_dump()}
     return Source(generator, chosen, settings, asked.seed, run.config.name)
 

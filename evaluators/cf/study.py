@@ -1,9 +1,9 @@
 """The runs of a study's [cf] table. Each generator draws once, and each judge gets a run of those images."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -88,19 +88,17 @@ class _JudgingPlan(CFPlan):
         super().__init__(JudgeOptions(suite, cache=cache, **_own_options(judge)), judge.reference, judge.name)
         self._images = images
 
-    @cached_property
-    def source(self) -> Source:
+    def find_source(self, had: Collection[str]) -> Source:
         if not (self.copied_from / SUMMARY_FILE).exists():
             raise InputError("Its images are not drawn yet. Run its generator first.")
-        return run_source(self.copied_from, self.suite, PromptOptions())
+        return run_source(self.copied_from, self.suite, PromptOptions(), had)
 
     @property
     def copied_from(self) -> Path:
         return self._images.folder
 
-    @property
-    def entries(self) -> list[PromptEntry]:
-        return cast(RunPlan, self._images.plan).entries
+    def entries(self, folder: Path | None) -> list[PromptEntry]:
+        return cast(RunPlan, self._images.plan).entries(self.copied_from)
 
     @property
     def size(self) -> tuple[int, int]:

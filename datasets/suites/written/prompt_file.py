@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import zip_longest
 from pathlib import Path
 
 from ....core.errors import InputError, unknown
@@ -20,6 +19,7 @@ from ..groups import (
     JudgeQuestion,
     Prompt,
     file_name,
+    in_turns,
     level_named,
 )
 from ..suite import Contents
@@ -137,21 +137,17 @@ def _questions(record: Record) -> dict[str, tuple[JudgeQuestion, ...]]:
 
 def read_starter() -> Contents:
     notes = Irregularities()
-    by_discipline: list[list[Draft]] = [
-        [
-            draft_of(record, path.stem, record.required("id"))
-            for record in read_records(path, FILE_FIELDS, PROMPT_FIELDS)
-        ]
+    drafts = (
+        draft_of(record, path.stem, record.required("id"))
         for path in sorted(STARTER_FOLDER.glob("*.json"))
         if path.stem not in _DECOUPLING
-    ]
-    # Disciplines take turns, so that the first few groups are a fair sample.
-    drafts = (draft for turn in zip_longest(*by_discipline) for draft in turn if draft)
-    groups, reworded = written_groups(drafts, notes)
-    authorship = "model-written for dolab, and not checked by a person"
-    return Contents(
-        "starter", authorship, groups, [*_decoupling(), *reworded], notes, {"version": STARTER_VERSION}
+        for record in read_records(path, FILE_FIELDS, PROMPT_FIELDS)
     )
+    groups, reworded = written_groups(drafts, notes)
+    groups, by_group = in_turns(groups), {item.group: item for item in reworded}
+    items = [*_decoupling(), *(by_group[group.key] for group in groups)]
+    authorship = "model-written for dolab, and not checked by a person"
+    return Contents("starter", authorship, groups, items, notes, {"version": STARTER_VERSION})
 
 
 def _decoupling() -> Iterator[Item]:

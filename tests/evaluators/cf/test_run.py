@@ -200,6 +200,24 @@ def test_seeds_are_hashed_recorded_and_independent_of_the_limit(suite, tmp_path)
     assert seeds("c", limit=1) == first[:6:2]
 
 
+def test_a_limit_spreads_over_the_disciplines_and_a_run_that_has_begun_keeps_its_groups(
+    tmp_path, monkeypatch
+):
+    suite = small_suite(tmp_path, [group(name, n) for name in "ABC" for n in range(3)])
+
+    def groups(name, generator=by_level, judge=None, **settings):
+        return list(dolab.run_suite(suite, generator, judge, out=tmp_path / name, **settings).groups)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("dolab.evaluators.cf.selection.in_turns", list)  # as released runs were chosen
+        first = groups("old", limit=4)
+        groups("old copy", copied := f"folder:{tmp_path / 'old'}", limit=2)
+    assert groups("new", limit=4) == ["A/0", "A/1", "B/0", "C/0"] != first
+    assert groups("old", judge=by_shade, limit=4) == groups("copy", copied, by_shade) == first
+    assert groups("old copy", copied, by_shade, limit=2) == first[:2]
+    assert groups("part", copied, by_shade, limit=2) == ["A/0", "B/0"]
+
+
 def test_black_images_are_flagged(suite, out):
     def filtered(prompt):
         return shade(1) * (prompt != "Optics 1 L2")

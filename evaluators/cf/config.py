@@ -8,7 +8,7 @@ from ...core.options import fields_of
 from ..runs.folder import RunFormat
 from .options import PromptOptions
 
-Role = Literal["judge", "rewriter"]
+Role = Literal["judge", "rewriter", "generator"]
 
 
 def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
@@ -47,6 +47,7 @@ class CFConfig(BaseModel):
     """The groups and diagnostic prompts that were chosen, and lack a prompt or its questions."""
     generator: Identity
     generator_notes: GeneratorNotes = GeneratorNotes()
+    generator_price: tuple[float, float] | None = None
     name: str | None = None
     rewriter: Identity | None = None
     rewriter_price: tuple[float, float] | None = None
@@ -80,4 +81,5 @@ class CFConfig(BaseModel):
 
     def price_of(self, role: Role) -> tuple[float, float] | None:
         """The rewriter's price is the judge's unless it has its own."""
-        return (self.rewriter_price if role == "rewriter" else None) or self.price
+        rewriter = self.rewriter_price or self.price
+        return {"judge": self.price, "rewriter": rewriter, "generator": self.generator_price}[role]

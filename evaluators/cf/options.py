@@ -81,6 +81,9 @@ class RunOptions(JudgeOptions, ImageOptions, PromptOptions):
     generator_base_url: _Server = None
     generator_key_variable: _Key = None
     generator_revision: _Revision = None
+    generator_price: Annotated[
+        "Price | None", Option("The price of an openai: generator's tokens.", decides=False, metavar="IN,OUT")
+    ] = None
     rewriter: Annotated[
         "object",
         Option(
@@ -102,11 +105,11 @@ class RunOptions(JudgeOptions, ImageOptions, PromptOptions):
             name, judge_name = None, name
         object.__setattr__(self, "name", name)
         object.__setattr__(self, "judge_name", judge_name)
-        object.__setattr__(self, "rewriter_price", self.rewriter_prices)
+        for role in ("generator", "rewriter"):
+            object.__setattr__(self, f"{role}_price", self.price_of(role))
 
-    @property
-    def rewriter_prices(self) -> tuple[float, float] | None:
-        return checked_price("rewriter_price", self.rewriter_price)
+    def price_of(self, role: str) -> tuple[float, float] | None:
+        return checked_price(f"{role}_price", vars(self)[f"{role}_price"])
 
     def options_of(self, role: Literal["generator", "rewriter"]) -> ModelOptions:
         """How that model is reached. A key goes only to the server that it was given for."""

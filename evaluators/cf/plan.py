@@ -1,6 +1,5 @@
 """Starting a CF run or a calibration: from its options to a checked plan."""
 
-import logging
 from abc import abstractmethod
 from collections.abc import Collection
 from contextlib import ExitStack, suppress
@@ -32,14 +31,13 @@ from .judge import ModelJudge
 from .options import CalibrationOptions, JudgeOptions, PromptOptions, RunOptions
 from .records import PROMPTS_FILE, REWRITES_FILE, JudgedImage, PromptEntry
 from .rewriter import Rewriter
-from .run import CFRun
+from .run import FREE, CFRun
 from .selection import select
 from .sources import Source, folder_source, run_at, run_source
 from .stages import Judge, Stages
 
 _VERDICT, _DESCRIPTION = "." * 160, "." * 300  # replies of a usual length, for a forecast
 _PACKAGES = ("numpy", "pillow", "torch", "transformers", "diffusers")
-_log = logging.getLogger(__name__)
 
 
 class CFPlan(Plan[CFRun]):
@@ -183,7 +181,7 @@ class CFPlan(Plan[CFRun]):
             del images[self.addition]
         prompts = {key: images[key] for key in ("suite", "rewriter")}
         return [
-            runs.Stage(images, IMAGES_FILE, is_ok, GENERATOR_NOTES, ("name",)),
+            runs.Stage(images, IMAGES_FILE, is_ok, GENERATOR_NOTES, ("name", "generator_price")),
             runs.Stage(prompts, REWRITES_FILE, is_ok, "rewriter_notes", ("rewriter_price",)),
             runs.Stage(judge, runs.RECORDS_FILE, is_ok, "judge_notes", ("judge_name", "price")),
         ]
@@ -222,9 +220,15 @@ class RunPlan(CFPlan):
             raise unknown("baseline generator", self._name, GENERATORS)
         self._folder = source_folder(self._name) if self._kind == "folder" else None
         super().__init__(options, options.judge, options.judge_name)
-        self.labels |= {"name": options.name, "rewriter_price": options.rewriter_prices}
-        if self.rewriter and options.rewriter_prices not in (None, self.price):
-            self.price = None if isinstance(self.judge, ModelJudge) else options.rewriter_prices
+        generator_price, rewriter_price = map(options.price_of, ("generator", "rewriter"))
+        self.labels |= {
+            "name": options.name,
+            "generator_price": generator_price,
+            "rewriter_price": rewriter_price,
+        }
+        if self.rewriter and rewriter_price not in (None, self.price):
+            self.price = None if isinstance(self.judge, ModelJudge) else rewriter_price
+        self._is_paid = self._kind == "openai" and generator_price != FREE
 
     def find_source(self, had: Collection[str]) -> Source:
         asked = self.options.part(PromptOptions)
@@ -238,7 +242,9 @@ class RunPlan(CFPlan):
         if generator is None:
             need_simulated(self.suite, name := f"baseline:{self._name}")
             generator = simulator_images(name, chosen, GENERATORS[self._name])
-        return Source(generator, chosen, replace(asked, samples=samples).identity(), asked.seed)
+        return Source(
+            generator, chosen, replace(asked, samples=samples).identity(), asked.seed, is_paid=self._is_paid
+        )
 
     @property
     def copied_from(self) -> Path | None:
@@ -253,8 +259,12 @@ class RunPlan(CFPlan):
             raise InputError(
                 f"The run would write inside folder:{self._name}. Give `out` a folder outside it."
             )
-        if self._kind == "openai" and (budget.amount if budget else self.options.budget) is not None:
-            _log.warning("Warning: `budget` counts tokens. What the generator's images cost is not in it.")
+        amount = budget.amount if budget else self.options.budget
+        if amount is not None and self._is_paid and not self.options.generator_price:
+            raise InputError(
+                "`budget` needs the price of the generator's tokens. Add `generator_price`, such as 5,40, "
+                "or 0,0 if it is free."
+            )
         return super().start(folder, progress, budget)
 
 

@@ -9,6 +9,7 @@ from ...core.errors import InputError
 from ...core.files import StrPath
 from ...core.settings import describe_differences
 from ..report.blocks import Notice, Table
+from ..runs.drawing import read_usage
 from ..runs.folder import StoredRun, read_run_file
 from ..runs.results import Addition, Result
 from ..runs.usage import Budget, Costs, Spent, add_usage
@@ -20,6 +21,7 @@ from .scores import CFScores
 from .summary import summarize
 from .tables import agreement_blocks, run_blocks
 
+FREE = (0.0, 0.0)
 _SHOWN_SETTINGS = ("model", "revision", "dtype", "scoring", "arguments")
 
 
@@ -74,11 +76,11 @@ class CFRun(StoredRun[CFConfig, CFScores]):
 
     @cached_property
     def costs(self) -> dict[Role, Costs]:
-        """Generators count no tokens."""
-        return {
-            role: Costs.of(reduce(add_usage, map(vars, own), Spent()), self.config.price_of(role))
-            for role, own in self.answers.items()
-        }
+        """The generator is among them only if it has a price."""
+        spent = {role: reduce(add_usage, map(vars, own), Spent()) for role, own in self.answers.items()}
+        if self.config.generator_price:
+            spent["generator"] = read_usage(self.folder)
+        return {role: Costs.of(tokens, self.config.price_of(role)) for role, tokens in spent.items()}
 
     def served_by(self, role: Role) -> set[str]:
         """The names that its server has given that model."""
@@ -119,11 +121,17 @@ class CFRun(StoredRun[CFConfig, CFScores]):
         )
 
     def count_spent(self, budget: Budget, price: Sequence[float] | None = None) -> None:
-        for role, costs in self.costs.items():
-            budget.count((self.folder, role), costs.usage, price or self.config.price_of(role) or (0, 0))
+        for role in self.answers:
+            own = price or self.config.price_of(role) or FREE
+            budget.count((self.folder, role), self.costs[role].usage, own)
+        budget.count(self.folder, read_usage(self.folder).get("usage"), self.config.generator_price or FREE)
 
     def spending(self) -> dict[str, Costs]:
-        names = {"judge": self.scores.judge, "rewriter": self.scores.rewriter}
+        names = {
+            "judge": self.scores.judge,
+            "rewriter": self.scores.rewriter,
+            "generator": self.generator_name,
+        }
         return {f"{names[role]} ({role})": costs for role, costs in self.costs.items()}
 
     def why_incomplete(self) -> str:

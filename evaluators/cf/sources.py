@@ -28,6 +28,8 @@ class Source:
     seed: int = 0
     name: str | None = None
     """The label that the generator had in an earlier run."""
+    is_paid: bool = False
+    """Whether its generator charges by the token."""
 
 
 def folder_source(folder: Path, suite: Suite, asked: PromptOptions, had: Collection[str]) -> Source:

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from ..backends.generators.folder import ExistingImages
 from ..backends.generators.images import Drawing, read_pixels
-from ..backends.generators.protocol import ImageRequest, image_seed
+from ..backends.generators.protocol import Generator, ImageRequest, image_seed
 from ..backends.generators.python import KnownImages
 from ..backends.messages import Backend, Picture
 from ..runs.asking import Asker, say_if_reused
-from ..runs.drawing import draw_missing
+from ..runs.drawing import Metered, draw_missing
 from ..runs.folder import RECORDS_FILE, Journal, add_notes, rewrite_journal
 from ..runs.options import Progress
 from ..runs.usage import Budget, with_status
@@ -60,9 +60,11 @@ class Stages:
             self._open_account(earlier, "rewriter", self.rewriter.backend)
         if isinstance(self.judge, ModelJudge):
             self._open_account(earlier, "judge", self.judge.backend)
+        generator = self.source.generator
+        if self.source.is_paid:
+            generator = Metered(generator, earlier.folder, self.budget, earlier.config.generator_price)
 
-        rewrites = self._rewrite(self.rewriter) if self.rewriter else {}
-        drawn = self._draw(rewrites)
+        drawn = self._draw(generator, self._rewrite(self.rewriter) if self.rewriter else {})
         if self.judge:
             self._judge(self.judge)
         run = CFRun(self.folder)
@@ -73,7 +75,7 @@ class Stages:
         askers = self._askers.values()
         kept = sum(answer.status == "ok" for role in self._askers for answer in earlier.answers[role])
         asked, cached = sum(each.asked for each in askers), sum(each.cached for each in askers)
-        if not isinstance(self.source.generator, ExistingImages | KnownImages):
+        if not isinstance(generator, ExistingImages | KnownImages):
             asked, kept = asked + drawn, kept + images - drawn
         say_if_reused(asked, kept, cached, self.cache or not askers)
         return run
@@ -112,7 +114,7 @@ class Stages:
         self.budget.check()
         return rewrites
 
-    def _draw(self, rewrites: Mapping[str, Rewrite]) -> int:
+    def _draw(self, generator: Generator, rewrites: Mapping[str, Rewrite]) -> int:
         """Get and count the images that the folder lacks, and free the generator's memory for the judge."""
         requests, undescribed = [], []
         for entry in self.source.selection.entries:
@@ -127,7 +129,7 @@ class Stages:
                 )
                 requests.append(ImageRequest(entry.name, prompt, seed, sample, entry.samples, bool(rewrite)))
         self._advance(len(undescribed))
-        with closing(self.source.generator) as generator:
+        with closing(self.source.generator):
             return draw_missing(self.folder, generator, requests, self._advance, undescribed)
 
     def _judge(self, judge: Judge) -> None:

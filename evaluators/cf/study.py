@@ -17,6 +17,7 @@ from ..study.tables import PlannedRun, RunTable
 from .options import CalibrationOptions, JudgeOptions, PromptOptions, RunOptions
 from .plan import CalibrationPlan, CFPlan, RunPlan
 from .records import PromptEntry
+from .run import FREE
 from .sources import Source, run_source
 
 
@@ -34,9 +35,7 @@ def study_runs(table: RunTable) -> Iterator[PlannedRun]:
     suite, asked, known = judged.path, keys.part(PromptOptions), _calibration_suite(keys, table, judged)
     for each in generators:
         plan, stem = partial(_drawing_plan, suite, asked, each), table.folder / "images" / each.key
-        yield (
-            images := PlannedRun(replace(each, is_metered=False), plan, stem, each.name, is_reported=False)
-        )
+        yield (images := PlannedRun(each, plan, stem, each.name, is_reported=False))
         for judge in judges:
             judging, stem = (
                 partial(_JudgingPlan, suite, images, judge, table.cache),
@@ -72,12 +71,13 @@ def _own_options(judge: Entrant[Judge]) -> dict[str, Any]:
 
 def _drawing_plan(suite: Path, asked: PromptOptions, entrant: Entrant[Generator]) -> RunPlan:
     own = entrant.settings
-    given: dict[str, Any] = (
-        vars(asked) | vars(own.part(ImageOptions)) | {"name": entrant.name, "generator_options": own.options}
-    )
+    given: dict[str, Any] = vars(asked) | vars(own.part(ImageOptions)) | {"name": entrant.name}
+    given |= {"generator_options": own.options, "generator_price": own.price}
     if rewriter := own.rewriter:
         given |= {"rewriter": rewriter.model, "max_tokens": rewriter.max_tokens}
         given |= {"rewriter_options": rewriter.options, "rewriter_price": rewriter.price}
+    if own.price and not (rewriter and rewriter.model.startswith("openai:")):
+        given["price"] = FREE  # a study's budget bounds only the runs that have a price
     return RunPlan(RunOptions(suite, own.generator, **given))
 
 

@@ -40,8 +40,6 @@ class Entrant(Generic[Settings]):
     section: str
     key: str
     settings: Settings
-    is_metered: bool = True
-    """Whether its run counts what it costs."""
 
     def __str__(self) -> str:
         return f"{self.section}.{self.key}"
@@ -70,13 +68,13 @@ AnyEntrant = Entrant[Model | Generator]
 
 def check_entrants(used: Iterable[AnyEntrant], only: Sequence[str], *, together: bool, priced: bool) -> None:
     """Check the names in `only` and, if asked, that those models can be asked `together` and are `priced`."""
-    every = list(_with_rewriters({(str(each), each.is_metered): each for each in used}.values()))
+    every = list(_with_rewriters({str(each): each for each in used}.values()))
     for key in only:
         if key not in (known := [each.key for each in every]):
             raise unknown("name for `only`:", key, known)
     asked = [each for each in every if not only or each.key in only]
     for each in asked if priced else ():
-        if each.reference.startswith("openai:") and each.is_metered and not each.settings.price:
+        if each.reference.startswith("openai:") and not each.settings.price:
             raise InputError(f"{each}: `budget` needs its price. Add one, as in price = [2.5, 10] or [0, 0].")
     unpinned = [each for each in asked if each.reference.startswith(("openai:", "python:"))]
     for first, second in combinations(unpinned if together else (), 2):

@@ -102,6 +102,29 @@ def test_a_refusal_scores_zero_and_a_fault_does_not(run, tmp_path):
     assert sorted(call.body["prompt"] for call in mock.calls) == ["Biology 1 L1", "Biology 1 L2"]
 
 
+def test_a_budget_counts_the_generators_images_over_all_starts(run, tmp_path):
+    def paid(call):
+        return Response(inline(call).body | {"usage": {"input_tokens": 0, "output_tokens": 1000}})
+
+    priced = ["--generator-price", "0,1000", "--judge", "baseline:always-yes"]  # an image costs 1
+    with MockOpenAI(paid) as mock:
+        unpriced = run(mock, "--budget", 4, "--price", "1,1")
+        assert (unpriced.code, "--generator-price" in unpriced.err, mock.calls) == (2, True, [])
+        for _ in range(2):
+            stopped = run(mock, *priced, "--budget", 4)
+            assert (stopped.code, "budget of 4 is spent" in stopped.err, len(mock.calls)) == (1, True, 4)
+        assert (json.loads(run(mock, *priced, "--budget", 9).out)["cost"], len(mock.calls)) == (9, 9)
+        (tmp_path / "study.toml").write_text(f"""
+            suites.starter = {{}}
+            generators.g = {{ generator = "openai:g", price = [0, 1000], options.base_url = "{mock.url}" }}
+            judges.yes.model = "baseline:always-yes"
+            cf.main = {{ suite = "starter", limit = 1 }}
+        """)
+        for _ in range(2):
+            found = dolab.study(tmp_path / "study.toml", tmp_path / "study", budget=2)
+            assert (found["runs"][0]["status"], found["cost"], len(mock.calls)) == ("stopped", 2, 9 + 2)
+
+
 def test_settings_that_the_server_cannot_take_stop_the_run(run):
     with MockOpenAI(lambda call: fault(400, "Invalid size.", param="size")) as mock:
         for flag in ("--steps", "--size"):

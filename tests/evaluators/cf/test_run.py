@@ -200,9 +200,7 @@ def test_seeds_are_hashed_recorded_and_independent_of_the_limit(suite, tmp_path)
     assert seeds("c", limit=1) == first[:6:2]
 
 
-def test_a_limit_spreads_over_the_disciplines_and_a_run_that_has_begun_keeps_its_groups(
-    tmp_path, monkeypatch
-):
+def test_a_limit_spreads_over_the_disciplines_and_a_begun_run_keeps_its_groups(tmp_path, monkeypatch):
     suite = small_suite(tmp_path, [group(name, n) for name in "ABC" for n in range(3)])
 
     def groups(name, generator=by_level, judge=None, **settings):

@@ -12,8 +12,6 @@ from .output import note, print_json, say, show, warn
 if TYPE_CHECKING:
     from ..evaluators.runs.compare import Comparison
     from ..evaluators.runs.folder import StoredRun
-    from ..evaluators.vlm.rows import Scope
-    from ..evaluators.vlm.scores import Summary
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Write JSON alone to stdout.")]
 
@@ -58,25 +56,9 @@ def score_command(
         if write:
             raise InputError("--write is for a run. Leave it out: -o RUN_DIR is always written.")
         run = score_replies(source, questions, out, name=name, tasks=task_names(task or []))
-        finish(run, as_json=as_json, details=True)
-    elif isinstance(found := rescored(source, write=write), tuple):
-        _finish_results_file(*found, as_json=as_json)
     else:
-        finish(found, as_json=as_json, details=True)
-
-
-def _finish_results_file(summary: "Summary", scope: "Scope", *, as_json: bool) -> None:
-    from ..evaluators.report.tables import results_table
-    from ..evaluators.vlm.results import results_of
-    from ..evaluators.vlm.tables import run_blocks
-
-    results = results_of(summary, scope)
-    if as_json:
-        print_json(summary.model_dump(exclude_unset=True))
-    else:
-        show([results_table(results), *run_blocks(results, details=True)])
-    if missing := sum(result.left_out for result in results):
-        raise CheckFailed(f"The scores leave out {missing} row(s), for which the file lacks a reply.")
+        run = rescored(source, write=write)
+    finish(run, as_json=as_json, details=True)
 
 
 def compare_command(

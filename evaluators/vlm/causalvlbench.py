@@ -16,8 +16,9 @@ from ...simulators.words import Words
 from ..tasks import counterfactual, structure, target
 from ..tasks.records import FileFacts, Record
 from ..tasks.task import Task
-from .rows import Cell, Scope
-from .scores import Summary
+from .config import FORMAT, RunConfig
+from .rows import Cell
+from .run import Run
 from .summary import Summarizer
 
 
@@ -63,8 +64,20 @@ _ALIASES = {
 _FILE_NAME = re.compile(r"(?P<model>.+)_(?P<shots>[0-9]+)-shot.*")
 
 
-def score_results(path: Path) -> tuple[Summary, Scope]:
-    """The summary of one results file. Its records tell the task and scene, and its name the rest."""
+class ResultsFile(Run):
+    """A results file, as the run that would have given its replies."""
+
+    def __init__(self, path: Path) -> None:
+        self.folder, (self.config, records) = path, _read(path)
+        self.scores = Summarizer(self.config, records).summary(self.config)
+
+    def why_incomplete(self) -> str:
+        rows = sum(result.left_out for result in self.scores.results)
+        return f"The scores leave out {rows} row(s), for which the file lacks a reply."
+
+
+def _read(path: Path) -> tuple[RunConfig, list[Record]]:
+    """Its records tell the task and scene, and its name the model and the shots."""
     text = read_text(path)
     entries = parse_json(text, path)
     if not (isinstance(entries, list) and entries and all(isinstance(entry, dict) for entry in entries)):
@@ -81,9 +94,14 @@ def score_results(path: Path) -> tuple[Summary, Scope]:
     if not all(record["baselines"] for record in records):
         for record in records:
             record["baselines"] = {}
-    facts = replace(facts, rows=records[-1]["index"] + 1)
-    scope = Scope({cell.file: facts}, {task.name: task}, [0], {cell: False}, {cell: facts.rows})
-    return Summarizer(scope, records).summary(named["model"] if named else path.stem), scope
+    stored = {
+        "model": named["model"] if named else path.stem,
+        "tasks": [task.name],
+        "files": [replace(facts, rows=records[-1]["index"] + 1)],
+        "cells": [cell._asdict() | {"seeded": False}],
+        **{unknown: {} for unknown in ("model_identity", "decoding", "templates", "versions")},
+    }
+    return RunConfig.model_validate(FORMAT.upgrade(stored)), records
 
 
 def _named(text: object, names: Sequence[str]) -> list[str]:

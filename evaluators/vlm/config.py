@@ -10,11 +10,11 @@ from pydantic import BaseModel, InstanceOf, model_validator
 from ...core.options import fields_of
 from ..runs.folder import RunFormat
 from ..tasks.loading import BUILT_IN
-from ..tasks.records import FileFacts
+from ..tasks.records import FileFacts, Record
 from ..tasks.task import TaskSpec
 from .options import QuestionOptions
 from .prompts import own_templates
-from .rows import Cell, InCell
+from .rows import Cell, InCell, Row
 
 # The start of the SHA-256 of the first release's templates that give the same prompts as today's.
 _EARLIER_TEMPLATES = ("e317929cd0ff9ce3", "a1ae417a6288f053", "c8bc2403aed8bbf4", "17847e769715f7b4")
@@ -125,10 +125,28 @@ class RunConfig(BaseModel):
         """`files` by fingerprint."""
         return {facts.fingerprint: facts for facts in self.files}
 
+    @cached_property
+    def specs(self) -> dict[str, TaskSpec]:
+        """Its tasks by name. A user's comes without its code."""
+        return {x: self.task_specs[x] if x in self.task_digests else BUILT_IN[x] for x in self.tasks}
+
+    @cached_property
+    def seeded(self) -> dict[Cell, bool]:
+        """Whether seeds change the requests of each cell."""
+        return {each.cell: each.seeded for each in self.cells}
+
+    @property
+    def label(self) -> str:
+        return self.options.name or self.model
+
     @property
     def temperature_refused(self) -> bool:
         """Whether the server samples at a temperature of its own."""
         return bool(self.model_notes.get("temperature_refused"))
+
+    def row(self, by_seed: list[list[Record]]) -> Row:
+        cell = Cell.of(by_seed[0][0])
+        return Row(cell, by_seed[0][0]["index"], self.facts[cell.file], by_seed, self.specs[cell.task])
 
     def asking(self) -> dict[str, object]:
         """By name, the ways of asking that hold for all its results. Runs that differ in one are told so."""

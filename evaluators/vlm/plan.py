@@ -75,13 +75,11 @@ class EvalPlan(Plan[Run]):
             (runner.description | describe_questions(sets, sampled=runner.sampled)).writing(folder),
         ):
             run = Run(folder)
-            run.tasks.update({name: task for each in sets for name, task in each.tasks.items()})
-            summarizer = Summarizer(run.scope, runner.resume(run))
+            summarizer = Summarizer(run.config, runner.resume(run))
             total = sum(questions.count_records() for questions in sets)
             for record in runner.ask(run, sets, total=total, status=summarizer.describe_latest):
                 summarizer.add(record)
-            summarizer.scope = run.scope  # the server may have turned out to sample
-            return finish(run, summarizer.summary(run.model))
+            return finish(run, summarizer.summary(run.config))
 
     def forecast(self, folder: Path | None, dry_runs: DryRuns) -> Forecast:
         total, options = Forecast(), self.options

@@ -8,10 +8,8 @@ from ...core.errors import InputError
 from ...core.files import StrPath
 from ..parsing import PARSER_VERSION
 from ..runs import folder as runs
-from .causalvlbench import score_results
-from .rows import Scope
+from .causalvlbench import ResultsFile
 from .run import Run
-from .scores import Summary
 
 
 def score(source: StrPath, *, write: bool = False) -> dict[str, Any]:
@@ -27,12 +25,11 @@ def score(source: StrPath, *, write: bool = False) -> dict[str, Any]:
     Raises:
         InputError: If `source` is neither, or is damaged.
     """
-    found = rescored(source, write=write)
-    return found.summary if isinstance(found, Run) else found[0].model_dump(exclude_unset=True)
+    return rescored(source, write=write).summary
 
 
-def rescored(source: StrPath, *, write: bool = False) -> Run | tuple[Summary, Scope]:
-    """The run, with the scores of its replies as the parser now reads them, or those of a results file."""
+def rescored(source: StrPath, *, write: bool = False) -> Run:
+    """The run, with the scores of its replies as the parser now reads them."""
     path = Path(source).expanduser()
     if path.name in (runs.RUN_FILE, runs.RECORDS_FILE, runs.SUMMARY_FILE) and os.path.isfile(path):
         path = path.parent if path.with_name(runs.RUN_FILE).exists() else path
@@ -41,7 +38,7 @@ def rescored(source: StrPath, *, write: bool = False) -> Run | tuple[Summary, Sc
             raise InputError(
                 f"`write=True` needs a run's folder, and {path} is a file. Save the result yourself instead."
             )
-        return score_results(path)
+        return ResultsFile(path)
     run = Run(path)
     if not write:
         run.scores = run.summarize(run.records(reread=True))

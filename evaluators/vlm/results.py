@@ -17,7 +17,8 @@ from ..runs.statistics import Floats, Integers
 from ..tasks.metrics import Metric, combined
 from ..tasks.records import MARKS, FileFacts
 from ..tasks.task import TaskSpec
-from .rows import Cell, Row, Scope, over_seeds
+from .config import RunConfig
+from .rows import Cell, Row, over_seeds
 from .scores import CellScores, Summary
 
 AS_TEXT = ", as text"
@@ -87,10 +88,10 @@ class VlmResult(Result):
         return found | ({"replies": replies} if replies else {})
 
 
-def results_of(summary: Summary, scope: Scope, rows: Callable[[], Iterable[Row]] = tuple) -> list[VlmResult]:
+def results_of(summary: Summary, config: RunConfig, rows: Callable[[], Iterable[Row]]) -> list[VlmResult]:
     """A result for each entry of the summary. `rows` is called once, when the units of one are needed."""
-    reader = UnitReader(summary, scope, rows)
-    results = [_result(summary.model, entry, scope, reader) for entry in summary.results]
+    reader = UnitReader(summary, config, rows)
+    results = [_result(summary.model, entry, config, reader) for entry in summary.results]
     tell_data_apart(results)
     return results
 
@@ -101,8 +102,8 @@ def read_rows(results: Sequence[VlmResult], known: Beside) -> Iterator[tuple[Vlm
     return ((by_cell[row.cell], row) for row in results[0].reader.read(known))
 
 
-def _result(model: str, entry: CellScores, scope: Scope, reader: "UnitReader") -> VlmResult:
-    spec, facts = scope.tasks[entry.task], scope.files[entry.file]
+def _result(model: str, entry: CellScores, config: RunConfig, reader: "UnitReader") -> VlmResult:
+    spec, facts = config.specs[entry.task], config.facts[entry.file]
     others = [
         metric
         for metric in spec.metrics
@@ -131,7 +132,7 @@ def _result(model: str, entry: CellScores, scope: Scope, reader: "UnitReader") -
         left_out=entry.left_out,
         replies=sum(entry.counts.values()),
         counts=counts | {MARKS[key]: entry.marks.get(key, 0) for key in DECIDING_MARKS},
-        notes=list(_notes(entry)),
+        notes=list(_notes(entry, config)),
         footnotes=list(_footnotes(entry)),
         cluster_size=facts.group_size,
         entry=entry,
@@ -146,11 +147,13 @@ def _measure(metric: Metric, facts: FileFacts) -> Measure:
     return Measure(*about, greatest=metric.bound(facts), lower_is_better=metric.lower_is_better)
 
 
-def _notes(entry: CellScores) -> Iterator[str]:
+def _notes(entry: CellScores, config: RunConfig) -> Iterator[str]:
     if entry.recallable:
         yield "A fixed graph can be recalled without looking."
     elif entry.note:
         yield entry.note
+    if config.temperature_refused:
+        yield "The server sampled at a temperature of its own."
 
 
 def _footnotes(entry: CellScores) -> Iterator[str]:
@@ -163,8 +166,8 @@ def _footnotes(entry: CellScores) -> Iterator[str]:
 class UnitReader:
     """Reads the scores of all a run's rows in one pass, and keeps a few numbers for each."""
 
-    def __init__(self, summary: Summary, scope: Scope, rows: Callable[[], Iterable[Row]]) -> None:
-        self._entries, self._scope, self._rows = {x.cell: x for x in summary.results}, scope, rows
+    def __init__(self, summary: Summary, config: RunConfig, rows: Callable[[], Iterable[Row]]) -> None:
+        self._entries, self._config, self._rows = {x.cell: x for x in summary.results}, config, rows
         self._units: dict[Cell, tuple[Integers, Units]] = {}
 
     def units_of(self, cell: Cell) -> tuple[Integers, Units]:
@@ -188,14 +191,14 @@ class UnitReader:
                 scores[cell].extend(_baseline_scores(row, self._entries[cell].headline, tested[cell], known))
             yield row
         for cell, baselines in tested.items():
-            names = [metric.name for metric in self._scope.tasks[cell.task].metrics]
+            names = [metric.name for metric in self._config.specs[cell.task].metrics]
             indices, keys = np.reshape(rows[cell], (-1, 2)).T
             table: Floats = np.reshape(scores[cell], (-1, len(names) + len(baselines))).T
             columns = dict(zip(names, table[: len(names)], strict=True))
             scored = ~np.isnan(columns[self._entries[cell].headline])
             beside_each = zip(baselines, table[len(names) :], strict=True)
             whole = {name: each for name, each in beside_each if not np.isnan(each[scored]).any()}
-            units = Units(keys, indices // self._scope.files[cell.file].group_size, columns, whole)
+            units = Units(keys, indices // self._config.facts[cell.file].group_size, columns, whole)
             order = np.argsort(indices)
             self._units[cell] = indices[order], units.take(order)
 

@@ -88,28 +88,6 @@ def scorable_record(
 
 
 @dataclass(frozen=True)
-class Scope:
-    """All that a run sets out to ask."""
-
-    files: dict[str, FileFacts]
-    """By fingerprint."""
-    tasks: dict[str, TaskSpec]
-    seeds: Sequence[int]
-    cells: dict[Cell, bool]
-    """Whether seeds change the requests of each cell."""
-    sizes: dict[Cell, int]
-    """How many rows each cell has."""
-    state: str = "image"
-    price: Sequence[float] | None = None
-    """Of a million input tokens and of a million output tokens."""
-
-    def row(self, by_seed: list[list[Record]]) -> "Row":
-        first = by_seed[0][0]
-        cell = Cell.of(first)
-        return Row(cell, first["index"], self.files[cell.file], by_seed, self.tasks[cell.task])
-
-
-@dataclass(frozen=True)
 class Row:
     """Every record of one query row in one cell."""
 

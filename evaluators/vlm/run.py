@@ -26,12 +26,11 @@ from ..runs.folder import (
 from ..runs.kinds import open_run
 from ..runs.results import Addition, Result
 from ..runs.usage import add_usage
-from ..tasks.loading import BUILT_IN
 from ..tasks.records import STATUSES, FileFacts, Record, read_last_reply, with_cuts
 from ..tasks.task import TaskSpec
 from .config import FORMAT, RunConfig
 from .results import VlmResult, results_of
-from .rows import Cell, Gatherer, Row, Scope
+from .rows import Cell, Gatherer, Row
 from .scores import Summary
 from .summary import Summarizer
 from .tables import run_blocks
@@ -68,38 +67,16 @@ class Run(StoredRun[RunConfig, Summary]):
 
     def __init__(self, folder: StrPath) -> None:
         super().__init__(folder, FORMAT, self.config_type)
-        config = self.config
-        self.tasks: dict[str, TaskSpec] = {
-            name: config.task_specs[name] if name in config.task_digests else BUILT_IN[name]
-            for name in config.tasks
-        }
-        self.seeds = config.options.all_seeds
+        self.tasks, self.seeds = self.config.specs, self.config.options.all_seeds
 
     @property
     def model(self) -> str:
-        return self.config.options.name or self.config.model
+        return self.config.label
 
     @property
     def files(self) -> dict[str, FileFacts]:
         """By fingerprint."""
         return self.config.facts
-
-    @property
-    def cells(self) -> dict[Cell, bool]:
-        """Whether seeds change the requests of each cell."""
-        return {each.cell: each.seeded for each in self.config.cells}
-
-    @property
-    def sizes(self) -> dict[Cell, int]:
-        """How many rows each cell is to score."""
-        return {each.cell: each.rows or self.files[each.file].rows for each in self.config.cells}
-
-    @property
-    def scope(self) -> Scope:
-        options = self.config.options
-        return Scope(
-            self.files, self.tasks, self.seeds, self.cells, self.sizes, options.state, options.prices
-        )
 
     def records(self, *, reread: bool = False) -> Iterator[Record]:
         """Stream records.jsonl, one record for each question and seed.
@@ -109,7 +86,7 @@ class Run(StoredRun[RunConfig, Summary]):
                 readings, since only its code could score new ones.
         """
         reread = reread and self.config.options.scoring != "likelihood"
-        path, files, cells = self.folder / RECORDS_FILE, self.files, self.cells
+        path, files, cells = self.folder / RECORDS_FILE, self.files, self.config.seeded
         for line in read_journal(path):
             unscored = "scores" not in line
             line.setdefault("scores", {})
@@ -136,19 +113,19 @@ class Run(StoredRun[RunConfig, Summary]):
         """A stored record, as it is to be read."""
         return record
 
-    def rows(self, *, reread: bool = False) -> Iterator[Row]:
-        """Stream the rows that have all their records, failed ones included. `reread` is as for `records`."""
-        gatherer, scope = Gatherer(self.seeds), self.scope
-        for record in self.records(reread=reread):
+    def rows(self) -> Iterator[Row]:
+        """Stream the rows that have all their records, failed ones included."""
+        gatherer = Gatherer(self.seeds)
+        for record in self.records():
             if by_seed := gatherer.add(record):
-                yield scope.row(by_seed)
+                yield self.config.row(by_seed)
 
     def summarize(self, records: Iterable[Record]) -> Summary:
         """The summary of these records of the run. Rows that lack a record are counted as left out."""
-        summarizer = Summarizer(self.scope, records)
+        summarizer = Summarizer(self.config, records)
         for question in read_unfinished(self.folder, summarizer.gatherer).values():
             add_usage(summarizer.usage, question.usage)
-        return summarizer.summary(self.model)
+        return summarizer.summary(self.config)
 
     def read_scores(self) -> Summary:
         """summary.json or, for a run that was stopped or has lost records, the same of its records."""
@@ -156,7 +133,7 @@ class Run(StoredRun[RunConfig, Summary]):
         if not path.exists():
             return self.summarize(self.records())
         stored = validated(path, self.scores_type.model_validate, read_json(path))
-        if any(result.cell not in self.cells for result in stored.results):
+        if any(result.cell not in self.config.seeded for result in stored.results):
             raise damaged(path, "it belongs to another run")
         if not self.is_outdated(stored) and self._count_lines() == stored.records:
             stored.tasks = stored.tasks or {name: task.to_json() for name, task in self.tasks.items()}
@@ -210,10 +187,7 @@ class Run(StoredRun[RunConfig, Summary]):
 
     @cached_property
     def cell_results(self) -> list[VlmResult]:
-        results = results_of(self.scores, self.scope, self.rows)
-        for result in results if self.config.temperature_refused else ():
-            result.notes = [*result.notes, "The server sampled at a temperature of its own."]
-        return results
+        return results_of(self.scores, self.config, self.rows)
 
     def results(self) -> Sequence[Result]:
         return self.cell_results

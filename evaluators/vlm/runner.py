@@ -152,7 +152,7 @@ class Runner:
             if self._progress:
                 show(self._kept + self._added, total, self._budget.describe(), status())
 
-        seeded, by_model = dict(run.cells), self._asker is not None
+        seeded, by_model = dict(run.config.seeded), self._asker is not None
 
         def note_sampling() -> None:
             seeded.update(dict.fromkeys(seeded, True))

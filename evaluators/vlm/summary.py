@@ -15,7 +15,8 @@ from ..runs.usage import USAGE_KEYS, Costs, Spent, add_usage
 from ..tasks.answers import OTHER
 from ..tasks.records import MARKS, STATUSES, FileFacts, Record, Scores
 from ..tasks.task import CHANCE, TaskSpec
-from .rows import Cell, Gatherer, Row, Scope, over_seeds
+from .config import RunConfig, StoredCell
+from .rows import Cell, Gatherer, Row, over_seeds
 from .scores import CellScores, Confusion, EdgeAnswers, Part, Summary
 
 RECALL_NOTE = "Every row has the same graph, so structure can be recalled without looking at the images."
@@ -26,10 +27,10 @@ SCHEMA_WARNING = "The model ignored the JSON schema in {:,} of its replies, whic
 class Summarizer:
     """Scores a run's rows as their records arrive, in any order."""
 
-    def __init__(self, scope: Scope, records: Iterable[Record] = ()) -> None:
-        self.scope = scope
-        self.gatherer = Gatherer(scope.seeds)
-        self._cells = {cell: _CellSummary(cell, scope) for cell in scope.cells}
+    def __init__(self, config: RunConfig, records: Iterable[Record] = ()) -> None:
+        self._config = config
+        self.gatherer = Gatherer(config.options.all_seeds)
+        self._cells = {each.cell: _CellSummary(each, config) for each in config.cells}
         self.usage: Spent = {}
         self._latest: _CellSummary | None = None
         self._off_schema = 0
@@ -42,7 +43,7 @@ class Summarizer:
         add_usage(self.usage, record)
         add_usage(self.usage, {"usage": record.get("dropped_usage")})
         self._off_schema += record.get("schema_ignored", False)
-        if (by_seed := self.gatherer.add(record)) and not (row := self.scope.row(by_seed)).failed:
+        if (by_seed := self.gatherer.add(record)) and not (row := self._config.row(by_seed)).failed:
             cell.add(row)
             self._latest = cell
 
@@ -53,20 +54,19 @@ class Summarizer:
         metric = cell.task.metric(cell.task.headline(cell.cell.protocol, cell.facts))
         return f"{cell.task.name} {metric.label} {metric.scale.write(cell.model.mean(metric.name))}"
 
-    def summary(self, model: str) -> Summary:
-        """What summary.json holds, for the rows that are whole so far."""
-        scope = self.scope
-        results = [each.scores(model, seeded=scope.cells[cell]) for cell, each in self._cells.items()]
-        warnings = [remark for facts in scope.files.values() for remark in facts.remarks]
+    def summary(self, config: RunConfig) -> Summary:
+        """What summary.json holds, for the rows that are whole so far, under the run's latest `config`."""
+        results = [each.scores(config.label, seeded=config.seeded[x]) for x, each in self._cells.items()]
+        warnings = [remark for facts in config.files for remark in facts.remarks]
         if self._off_schema:
             warnings.append(SCHEMA_WARNING.format(self._off_schema))
         return Summary(
-            model=model,
+            model=config.label,
             complete=not any(result.left_out for result in results),
             warnings=warnings,
-            tasks={name: task.to_json() for name, task in scope.tasks.items()},
+            tasks={name: task.to_json() for name, task in config.specs.items()},
             results=results,
-            **dict(Costs.of(self.usage, scope.price)),
+            **dict(Costs.of(self.usage, config.options.prices)),
         )
 
 
@@ -98,15 +98,15 @@ class Tally:
 
 
 class _CellSummary:
-    def __init__(self, cell: Cell, scope: Scope) -> None:
-        self.cell, self.size, self.state = cell, scope.sizes[cell], scope.state
-        self.facts, self.task = scope.files[cell.file], scope.tasks[cell.task]
+    def __init__(self, stored: StoredCell, config: RunConfig) -> None:
+        self.facts, self.task = config.facts[stored.file], config.specs[stored.task]
+        self.cell, self.size, self.state = stored.cell, stored.rows or self.facts.rows, config.options.state
         self.statuses = dict.fromkeys(STATUSES, 0)
         self.first_error = ""
         self.totals: Counter[str] = Counter()
         """Of the marks, the output tokens and the permanent failures, by their keys in the summary."""
         self.model, self.chance = Tally(), Tally()
-        self.seeds = [Tally() for _ in scope.seeds]
+        self.seeds = [Tally() for _ in config.options.all_seeds]
         self.baselines: dict[str, Tally] = defaultdict(Tally)
         self.targets: dict[str, Tally] = defaultdict(Tally)
         self.changes: dict[int, Tally] = defaultdict(Tally)

@@ -42,7 +42,10 @@ def sample_parts(
     samples, cards = Samples("samples", "Samples", INTRO, sizes, left_out=data.notes), _Cards(data)
     known: Beside = {}
     for each in runs:
-        shown_as, seeded = {x: _shown_as(x, each.results) for x in each.run.cell_results}, each.run.cells
+        shown_as, seeded = (
+            {x: _shown_as(x, each.results) for x in each.run.cell_results},
+            each.run.config.seeded,
+        )
         outcomes: dict[Result, Counter[str]] = defaultdict(Counter)
         for own, row in read_rows(each.run.cell_results, known):
             if not (result := shown_as[own]):
@@ -92,7 +95,7 @@ class _Cards:
     def card(self, run: Run, result: Result, row: Row, records: Sequence[Record]) -> Card:
         first, cell, task, options = records[0], row.cell, row.task, run.config.options
         about = [result.model, f"{cell.protocol} protocol", f"{cell.shots}-shot", f"row {row.index}"]
-        if run.cells[cell]:
+        if run.config.seeded[cell]:
             about.append(f"seed {first['seed']}")
         pair, outcome = self._pair(cell.file, row.index), _outcome(records)
         # A record with no digest is too old to hold its intervention, which all tasks but the graph's stated.

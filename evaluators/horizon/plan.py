@@ -98,7 +98,7 @@ class HorizonPlan(Plan[HorizonRun]):
             with ExitStack() as stack:
                 for scene, steps, path, places in batch:
                     (questions,) = stack.enter_context(self._questions(scene, path, places.stop))
-                    files[scenes.index(scene), steps] = describe_files([questions], sampled=runner.sampled)
+                    files[scenes.index(scene), steps] = describe_files([questions])
                     questions.skip = places.start
                     sets.append(questions)
                 in_order = [files[key] for key in sorted(files)]
@@ -111,7 +111,8 @@ class HorizonPlan(Plan[HorizonRun]):
         return ask
 
     def _questions(self, scene: str, path: Path, rows: int) -> AbstractContextManager[list[QuestionSet]]:
-        return checked_questions([path], replace(self._asking, tasks=self._tasks[scene], limit=rows))
+        options = replace(self._asking, tasks=self._tasks[scene], limit=rows)
+        return checked_questions([path], options, model=self.options.model)
 
     def forecast(self, folder: Path | None, dry_runs: DryRuns) -> Forecast:
         """The rows depend on the replies, so this is the most that can be asked, with nothing cached."""

@@ -117,7 +117,7 @@ def _rows(
 ) -> Iterator[dict[str, Any]]:
     png = lru_cache(maxsize=64)(Picture.png)  # a row's questions share their pictures
     done, total = 0, questions.count_records()
-    for job in pending_jobs([questions], {cell: questions.seeded(cell) for cell in questions.cells()}):
+    for job in pending_jobs([questions]):
         subject, kept = job.item.question.subject, weights[job.item.task.name][job.item.position]
         if subject not in kept:
             continue

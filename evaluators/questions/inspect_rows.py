@@ -28,7 +28,6 @@ from pydantic import TypeAdapter
 from ...core.errors import InputError
 from ...core.files import StrPath
 from ...datasets.store.pairs import open_pairs
-from ..backends.baselines.registry import Baselines
 from ..backends.messages import Message, Reply, status_of
 from ..runs.statistics import estimate
 from ..tasks.answers import NO_ANSWER
@@ -98,11 +97,9 @@ def _by_subject(answers: Iterable[tuple[Sequence[str] | None, str]]) -> str:
 
 
 async def _answer(questions: QuestionSet, item: Item, state: TaskState, generate: Generate) -> Record:
-    job = Job(
-        questions, Baselines(questions.pairs, questions.framing), item, [item.seed], questions.record(item)
-    )
+    job = Job(questions, item, [item.seed], questions.record(item))
     while True:
-        stage, request = job.stage, job.request(own_draw=False, wants_schema=False)
+        stage, request = job.stage, job.request()
         state.messages = list(_chat(request.messages))
         if request.schema and request.schema_required:
             schema = ResponseSchema(name="answer", json_schema=JSONSchema(**request.schema), strict=True)

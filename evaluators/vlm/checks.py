@@ -6,7 +6,8 @@ from contextlib import ExitStack, contextmanager
 
 from ...core.errors import InputError
 from ...core.files import StrPath
-from ..backends.baselines.registry import check_baseline
+from ..backends.baselines.registry import check_baseline, is_sampled
+from ..backends.loading import baseline_of, is_person
 from ..parsing import confusions
 from ..tasks.loading import BUILT_IN
 from ..tasks.task import is_right
@@ -21,17 +22,18 @@ _log = logging.getLogger(__name__)
 
 @contextmanager
 def checked_questions(
-    files: Iterable[StrPath], options: QuestionOptions, split: str = "query", *, person: bool = False
+    files: Iterable[StrPath], options: QuestionOptions, split: str = "query", *, model: object = None
 ) -> Iterator[list[QuestionSet]]:
-    """A checked question set for each file, open within a `with` block.
+    """A checked question set for each file, as this `model` is to get it, open within a `with` block.
 
-    A `person` remembers, and one task's question can be another's answer, as an after picture is a
+    A person remembers, and one task's question can be another's answer, as an after picture is a
     counterfactual's. So they get each row in one task only, in whichever files it is.
     """
     with ExitStack() as stack:
         sets: dict[str, QuestionSet] = {}
         for file in files:
             questions = QuestionSet(file, options, split)
+            questions.sampled = is_sampled(baseline_of(model) or "")
             if questions.pairs is not file:
                 stack.callback(questions.pairs.close)
             if (twin := sets.setdefault(questions.facts.fingerprint, questions)) is not questions:
@@ -40,7 +42,7 @@ def checked_questions(
                 )
             _warn_about_file(questions)
         for questions in sets.values():
-            if person and len(options.asked) > 1:
+            if is_person(model) and len(options.asked) > 1:
                 source = questions.pairs.scene, questions.pairs.seed
                 alike = (other for other in sets.values() if (other.pairs.scene, other.pairs.seed) == source)
                 questions.share_rows(sorted({name for other in alike for name in other.tasks}))

@@ -101,17 +101,17 @@ def describe_options(options: QuestionOptions, tasks: Sequence[Task] = ()) -> De
     return Description(identity, details)
 
 
-def describe_files(sets: Sequence[QuestionSet], *, sampled: bool = False) -> dict[str, Any]:
-    """The `files` and `cells` of run.json. `sampled` says that the answers always depend on the seed."""
-    cells = []
-    for questions in sets:
-        for cell in questions.cells():
-            seeded, rows = questions.seeded(cell) or sampled, len(questions.queries[cell.task].positions)
-            cells.append(StoredCell(**cell._asdict(), seeded=seeded, rows=rows).model_dump())
-    return {"files": [asdict(questions.facts) for questions in sets], "cells": cells}
+def describe_files(sets: Sequence[QuestionSet]) -> dict[str, Any]:
+    """The `files` and `cells` of run.json."""
+    cells = [
+        StoredCell(**cell._asdict(), seeded=each.seeded(cell), rows=len(each.queries[cell.task].positions))
+        for each in sets
+        for cell in each.cells()
+    ]
+    return {"files": [asdict(each.facts) for each in sets], "cells": [cell.model_dump() for cell in cells]}
 
 
-def describe_questions(sets: Sequence[QuestionSet], *, sampled: bool = False) -> Description:
+def describe_questions(sets: Sequence[QuestionSet]) -> Description:
     """All that run.json says of a run on these question sets, apart from its model."""
     options, by_file = sets[0].options, {questions.facts.fingerprint: questions for questions in sets}
     tasks = [task for task in options.asked if any(task.name in questions.tasks for questions in sets)]
@@ -127,7 +127,7 @@ def describe_questions(sets: Sequence[QuestionSet], *, sampled: bool = False) ->
         for task in tasks
         if task.name not in BUILT_IN
     }
-    return describe_options(options, tasks) | Description(identity, describe_files(sets, sampled=sampled))
+    return describe_options(options, tasks) | Description(identity, describe_files(sets))
 
 
 def _task_digests(task: Task, questions: QuestionSet) -> TaskDigests:

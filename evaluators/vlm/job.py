@@ -1,12 +1,11 @@
 """One question on its way to a record: its next request, and what each reply adds to it."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, cast
 
-from ..backends.baselines.registry import Baselines
 from ..backends.messages import Message, Reply, Request, Tokens
 from ..runs.usage import NO_TOKENS, USAGE_KEYS, add_usage, reply_usage
 from ..tasks.question import Question
@@ -38,7 +37,6 @@ class Job:
     """A question to ask once, and the seeds that will share its reply."""
 
     questions: QuestionSet
-    baselines: Baselines
     item: Item
     seeds: list[int]
     record: Record
@@ -48,9 +46,9 @@ class Job:
     """The tokens of its replies that were asked for again."""
 
     @staticmethod
-    def of(questions: QuestionSet, baselines: Baselines, item: Item, seeds: list[int]) -> "Job":
+    def of(questions: QuestionSet, item: Item, seeds: list[int]) -> "Job":
         """The job, with the answers of the baselines that are reported beside the model in its record."""
-        job = Job(questions, baselines, item, seeds, questions.record(item))
+        job = Job(questions, item, seeds, questions.record(item))
         if not item.question.is_move:
             job._add_baselines()
         return job
@@ -59,7 +57,7 @@ class Job:
         item, record, facts = self.item, self.record, self.questions.facts
         task, scores = item.task, {}
         # Baselines learn from the support rows, so their scores on those would be too good.
-        for name in self.baselines.beside(task) if self.questions.split == "query" else ():
+        for name in self.questions.baselines.beside(task) if self.questions.split == "query" else ():
             if not task.multi_turn:
                 record["baselines"][name] = self.baseline_answer(name, item.question, item.answer)
             elif (own := self._played_by(name))["parsed"] is not None:
@@ -69,7 +67,7 @@ class Job:
             record["baseline_scores"] = {name: task.scores(record, facts, name) for name in names} | scores
 
     def baseline_answer(self, name: str, question: Question, truth: Answer) -> Answer | None:
-        return self.baselines.answer(name, self.item.task, question, self.item.pair, truth)
+        return self.questions.baselines.answer(name, self.item.task, question, self.item.pair, truth)
 
     def _played_by(self, name: str) -> Record:
         """The record of a baseline that has made its own moves in this job's row."""
@@ -98,9 +96,10 @@ class Job:
             return "reasoning"
         return "restatement" if self.record["status"] == "unparsed" else "reply"
 
-    def request(self, *, own_draw: bool, wants_schema: bool) -> Request:
+    def request(self, *, wants_schema: bool = False) -> Request:
         """The request of its `stage`. A second turn gives the schema as a hint, which a server may refuse."""
         record, stage, kind = self.record, self.stage, self.item.question.kind
+        own_draw = self.questions.sampled and self.seeds[0] != 0
         request = self.questions.request(
             self.item, record.get("reasoning"), record.get("reasoning_thought", ""), own_draw=own_draw
         )
@@ -157,7 +156,7 @@ class Job:
             asked += self._second_turn(move)
         text, thought = (str(move.get(key, "")) for key in (last, _THOUGHT_KEYS[last]))
         item = questions.following(self.item, move["parsed"], text, thought, asked)
-        job = Job.of(questions, self.baselines, item, self.seeds)
+        job = Job.of(questions, item, self.seeds)
         job.turns, job.dropped_usage = [*self.turns, move], self.dropped_usage
         return job
 
@@ -194,12 +193,9 @@ class Job:
         return job._read(job.record | failure)
 
 
-def pending_jobs(
-    sets: Sequence[QuestionSet], seeded: Mapping[Cell, bool], done: Gatherer | None = None
-) -> Iterator[Job]:
+def pending_jobs(sets: Sequence[QuestionSet], done: Gatherer | None = None) -> Iterator[Job]:
     """The questions that have no record yet, row by row. Seeds that change nothing share one job."""
     done = done or Gatherer(())
-    baselines = {questions: Baselines(questions.pairs, questions.framing) for questions in sets}
     cells = [(questions, cell) for questions in sets for cell in questions.cells()]
     # Other tasks state the graph, which a person remembers.
     if any(questions.one_task_per_row for questions in sets):
@@ -210,8 +206,8 @@ def pending_jobs(
             index = int(questions.indices[position])
             if done.is_complete(cell, index):
                 continue
-            for group in [[seed] for seed in seeds] if seeded[cell] else [seeds]:
+            for group in [[seed] for seed in seeds] if questions.seeded(cell) else [seeds]:
                 for item in questions.items(position, cell.task, cell.shots, group[0]):
                     subject = None if item.question.is_move else item.question.subject
                     if missing := [seed for seed in group if not done.has(cell, index, seed, subject)]:
-                        yield Job.of(questions, baselines[questions], item, missing)
+                        yield Job.of(questions, item, missing)

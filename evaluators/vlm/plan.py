@@ -10,7 +10,7 @@ from typing import Any
 from ...core.options import keywords, listed
 from ...scm import stream
 from ..backends.dry_run import METHOD, SOME_REASONING, DryRun, DryRuns, Forecast
-from ..backends.loading import baseline_of, is_person
+from ..backends.loading import baseline_of
 from ..backends.messages import Message
 from ..runs.folder import RUN_FILE, file_stamp
 from ..runs.options import Destination, Progress
@@ -35,8 +35,7 @@ class EvalPlan(Plan[Run]):
         self.options, self.price = options.for_model(options.model), options.prices
 
     def _questions(self) -> AbstractContextManager[list[QuestionSet]]:
-        options = self.options
-        return checked_questions(listed(options.files), options, person=is_person(options.model))
+        return checked_questions(listed(self.options.files), self.options, model=self.options.model)
 
     def check(self, supported: Mapping[str, Sequence[str] | None]) -> None:
         """Open the model and the templates, and match the tasks with those that each file will support."""
@@ -72,7 +71,7 @@ class EvalPlan(Plan[Run]):
         with (
             self._questions() as sets,
             Runner(options.model, options, progress, budget) as runner,
-            (runner.description | describe_questions(sets, sampled=runner.sampled)).writing(folder),
+            (runner.description | describe_questions(sets)).writing(folder),
         ):
             run = Run(folder)
             summarizer = Summarizer(run.config, runner.resume(run))

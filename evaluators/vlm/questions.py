@@ -16,6 +16,7 @@ from ...datasets.store.layout import Array, rank_in_split
 from ...datasets.store.pairs import Pair, PairsFile, open_pairs
 from ...scm import stream
 from ...scm.noise import permutation
+from ..backends.baselines.registry import Baselines
 from ..backends.messages import Decoding, Message, Request
 from ..parsing import split_thought
 from ..tasks.answers import MOST_ANSWERS
@@ -117,6 +118,9 @@ class QuestionSet:
             unlabelled = sum(not self.pairs[int(position)].askable for position in self.positions)
             self.facts = replace(self.facts, unlabelled=unlabelled)
         self.one_task_per_row = False
+        self.sampled = False
+        """Whether the one who answers draws at random whatever it is sent, so that seeds share no reply."""
+        self.baselines = Baselines(self.pairs, self.framing)
         self.skip = 0
         """How many of its first rows a run has asked already, and so passes over."""
         self.templates = load_templates(self.options.templates, self.options.asked)
@@ -143,9 +147,9 @@ class QuestionSet:
                 yield Cell(self.facts.fingerprint, task.name, self.options.protocol, shots)
 
     def seeded(self, cell: Cell) -> bool:
-        """Whether the seed changes this cell's requests."""
+        """Whether the seed changes this cell's requests or replies."""
         shuffled = cell.protocol == "strict" and self.tasks[cell.task].kind.has_options
-        return cell.shots > 0 or shuffled or self.options.sampled(self.tasks[cell.task])
+        return cell.shots > 0 or shuffled or self.sampled or self.options.sampled(self.tasks[cell.task])
 
     def count_records(self) -> int:
         return len(self.options.all_seeds) * sum(self.queries[cell.task].questions for cell in self.cells())

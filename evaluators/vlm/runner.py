@@ -1,29 +1,30 @@
 """Putting a model to work in a run's folder: going on from what is there, and asking all that is not."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any, Self, TypeVar
 
 from ...core.errors import InputError
-from ..backends.baselines.registry import check_baseline, is_sampled
+from ..backends.baselines.registry import check_baseline
 from ..backends.loading import baseline_of, is_person, opened_model
-from ..backends.messages import Backend
+from ..backends.messages import Backend, Reply
+from ..backends.schemas import ignores_schema
 from ..parsing import PARSER_VERSION
 from ..runs.asking import Asker, say_if_reused
 from ..runs.folder import RECORDS_FILE, Journal, rewrite_journal
 from ..runs.options import Progress
-from ..runs.usage import Budget, Spent, add_usage, with_status
+from ..runs.usage import NO_TOKENS, Budget, Spent, add_usage, reply_usage, with_status
 from ..tasks.records import Record, is_cut
 from .description import Description
-from .job import pending_jobs
+from .job import Job, pending_jobs
 from .options import QuestionOptions
 from .questions import QuestionSet
 from .rows import Gatherer
 from .run import Run
 from .scores import Summary
-from .turns import Ask, ModelTurns, ask_baseline, ask_in_turns
+from .turns import ask_in_turns
 from .unfinished import Key, Unfinished, key_of, read_unfinished, spent_on, write_unfinished
 
 AnyRun = TypeVar("AnyRun", bound=Run)
@@ -68,8 +69,6 @@ class Runner:
             {"model": reference or identity.get("model", type(model).__name__)}
             | {key: value for key, value in labels.items() if value is not None},
         )
-        self.sampled = is_sampled(self._baseline)
-        """Whether its answers depend on the seed even where the requests do not."""
         self._timeout = options.options.timeout if options.options else None
         self._asker: Asker | None = None
         self._done = Gatherer(options.all_seeds)
@@ -152,26 +151,23 @@ class Runner:
             if self._progress:
                 show(self._kept + self._added, total, self._budget.describe(), status())
 
-        seeded, by_model = dict(run.config.seeded), self._asker is not None
+        def ask(jobs: Iterable[Job]) -> Iterator[tuple[Job, bool]]:
+            answers = (
+                self._ask_model(self._asker, jobs, run, sets) if self._asker else self._ask_baseline(jobs)
+            )
+            for answered in answers:
+                yield answered
+                show_progress()
 
-        def note_sampling() -> None:
-            seeded.update(dict.fromkeys(seeded, True))
-            _store_sampling(run)
-
-        ask: Ask = partial(ask_baseline, self._baseline)
-        if self._asker:
-            if sampled := run.config.temperature_refused:
-                note_sampling()
-            ask = ModelTurns(
-                self._asker, self._timeout, self._failed_before, show_progress, note_sampling, sampled
-            ).ask
+        if run.config.temperature_refused:
+            _note_sampling(run, sets)
         show_progress()
         with Journal(run.folder / RECORDS_FILE) as journal, ExitStack() as stack:
             stack.callback(self._store_notes, run)
             known = None
             # Finding that the server samples leaves the seeds that shared a reply, for a second pass.
             while known != (known := run.config.temperature_refused):
-                jobs = pending_jobs(sets, seeded, self._done)
+                jobs, by_model = pending_jobs(sets, self._done), self._asker is not None
                 answers = ask_in_turns(ask, jobs, run.folder, self._unfinished, self._budget, by_model)
                 for records in stack.enter_context(closing(answers)):
                     journal.append(*records)
@@ -180,8 +176,39 @@ class Runner:
                         self._cached += "cached" in record
                         yield record
                     self._added += len(records)
-                    show_progress()
         write_unfinished(run.folder, {})
+
+    def _ask_baseline(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, bool]]:
+        """A baseline's answers are written as replies, and parsed like any model's."""
+        for job in jobs:
+            answer = job.baseline_answer(self._baseline, job.item.question, job.item.answer)
+            job.take(Reply(job.questions.write(job.item, answer)))
+            yield job, False
+
+    def _ask_model(
+        self, asker: Asker, jobs: Iterable[Job], run: Run, sets: Sequence[QuestionSet]
+    ) -> Iterator[tuple[Job, bool]]:
+        restates, wants_schema = not is_person(asker.backend), getattr(asker.backend, "wants_schema", False)
+        requests = ((job, job.request(wants_schema=wants_schema)) for job in jobs)
+        for (job, request), reply in asker.answer(((x, x[1]) for x in requests), retried=self._failed_before):
+            if reply.sampled:
+                if not job.questions.sampled:
+                    _note_sampling(run, sets)
+                # Seeds cannot share such a reply, and one to an unseeded request counts for seed 0 alone.
+                job.seeds = job.seeds[:1]
+                if request.decoding.seed is None and job.seeds != [0]:
+                    dropped = add_usage({"usage": job.dropped_usage or NO_TOKENS}, reply_usage(reply))
+                    job.dropped_usage = dropped["usage"]
+                    yield job, True
+                    continue
+            if ignores_schema(request, reply):
+                job.record["schema_ignored"] = True
+            if reply.timed_out:
+                job.record["timeout"] = self._timeout
+            job.take(reply, stage := job.stage)
+            has_reasoned = stage == "reasoning" and "reasoning" in job.record
+            lacks_answer = stage == "reply" and job.record["status"] == "unparsed"
+            yield job, has_reasoned or (lacks_answer and restates)
 
     def _store_notes(self, run: Run) -> None:
         """Add what the back end learned to run.json, with the limits and sampling that really applied."""
@@ -189,8 +216,10 @@ class Runner:
             run.update(model_notes=notes, decoding=run.config.decoding.to_json() | notes.get("decoding", {}))
 
 
-def _store_sampling(run: Run) -> None:
+def _note_sampling(run: Run, sets: Sequence[QuestionSet]) -> None:
     """Record that the server samples at a temperature of its own, so that every seed gets its own replies."""
+    for questions in sets:
+        questions.sampled = True
     run.update(
         decoding=run.config.decoding.to_json() | {"temperature": None},
         cells=[cell.model_dump() | {"seeded": True} for cell in run.config.cells],

@@ -6,18 +6,14 @@ What a request leaves unfinished goes into a journal, from which a stopped run g
 import zlib
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ...core.files import atomic
-from ..backends.loading import is_person
-from ..backends.messages import Picture, Reply, Request
-from ..backends.schemas import ignores_schema
-from ..runs.asking import Asker
+from ..backends.messages import Picture
 from ..runs.folder import Journal
-from ..runs.usage import NO_TOKENS, Budget, add_usage, reply_usage
+from ..runs.usage import Budget
 from ..tasks.records import Record
 from .job import Job
 from .unfinished import TURNS_FILE, Key, Unfinished, journal_entry
@@ -79,63 +75,6 @@ def ask_in_turns(
             budget.check()
             if not ready:
                 return
-
-
-def ask_baseline(name: str, jobs: Iterable[Job]) -> Iterator[tuple[Job, bool]]:
-    """A baseline's answers are written as replies, and parsed like any model's."""
-    for job in jobs:
-        answer = job.baseline_answer(name, job.item.question, job.item.answer)
-        job.take(Reply(job.questions.write(job.item, answer)))
-        yield job, False
-
-
-@dataclass
-class ModelTurns:
-    """Sends each job's next request to a model."""
-
-    asker: Asker
-    timeout: float | None
-    retried: int
-    """How many of the questions failed in an earlier start of the run."""
-    on_reply: Callable[[], None]
-    on_sampled: Callable[[], None]
-    """Called when a reply first shows that the server refused the temperature."""
-    sampled: bool
-
-    def ask(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, bool]]:
-        restates = not is_person(self.asker.backend)
-        for (job, request), reply in self.asker.answer(map(self._tagged_request, jobs), retried=self.retried):
-            if reply.sampled and self._lacks_own_draw(job, request):
-                job.dropped_usage = add_usage(
-                    {"usage": job.dropped_usage or NO_TOKENS}, reply_usage(reply)
-                ).get("usage")
-                yield job, True
-            else:
-                if ignores_schema(request, reply):
-                    job.record["schema_ignored"] = True
-                if reply.timed_out:
-                    job.record["timeout"] = self.timeout
-                job.take(reply, stage := job.stage)
-                has_reasoned = stage == "reasoning" and "reasoning" in job.record
-                lacks_answer = stage == "reply" and job.record["status"] == "unparsed"
-                yield job, has_reasoned or (lacks_answer and restates)
-            self.on_reply()
-
-    def _tagged_request(self, job: Job) -> tuple[tuple[Job, Request], Request]:
-        wants_schema = getattr(self.asker.backend, "wants_schema", False)
-        request = job.request(own_draw=self.sampled and job.seeds[0] != 0, wants_schema=wants_schema)
-        return (job, request), request
-
-    def _lacks_own_draw(self, job: Job, request: Request) -> bool:
-        """Take note of a reply that the server sampled, and tell whether it must be asked for again.
-
-        Seeds cannot share such a reply, and one to a request without a seed counts for seed 0 alone.
-        """
-        if not self.sampled:
-            self.sampled = True
-            self.on_sampled()
-        job.seeds = job.seeds[:1]
-        return request.decoding.seed is None and job.seeds != [0]
 
 
 def _fix_picture(job: Job, folder: Path, by_model: bool) -> None:

@@ -1,13 +1,13 @@
 """HTML for notebooks, which call an object's `_repr_html_`. All text is escaped."""
 
 import base64
-import io
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
 import numpy as np
-import PIL.Image
 from numpy.typing import NDArray
+
+from .png import png_bytes
 
 SHOWN_SIDE = 192  # pixels
 
@@ -28,8 +28,7 @@ def pictures(images: Mapping[str, NDArray[np.uint8]]) -> str:
     """The images side by side, each over its caption."""
     figures = []
     for caption, pixels in images.items():
-        PIL.Image.fromarray(pixels).save(written := io.BytesIO(), "PNG")
-        source = f"data:image/png;base64,{base64.b64encode(written.getvalue()).decode()}"
+        source = f"data:image/png;base64,{base64.b64encode(png_bytes(pixels)).decode()}"
         figures.append(
             f'<figure style="display: inline-block; margin: 4px"><img src="{source}" width="{SHOWN_SIDE}">'
             f"<figcaption>{escape(caption)}</figcaption></figure>"

@@ -1,6 +1,9 @@
 """A data file as a PyTorch dataset."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +12,7 @@ import PIL.Image
 
 from ..core.errors import require
 from ..core.files import StrPath
-from .store.layout import SIDES, TEXT, Array
+from .store.layout import LAYERS, SIDES, TEXT, Array, Columns, ImageKey, row_of
 from .store.pairs import open_pairs
 
 # Without torch the name still exists, so that a core install can list the whole API.
@@ -18,6 +21,10 @@ if TYPE_CHECKING or find_spec("torch"):
     from torch.utils.data import Dataset
 else:
     from collections.abc import Sequence as Dataset
+
+THREADED_BYTES = 100_000
+"""Rows with smaller pictures are decoded in one thread, since they spend most of their time in Python."""
+_FLAGS = ("present", "targets", "clear")
 
 
 class PairsDataset(Dataset[dict[str, Any]]):
@@ -51,50 +58,80 @@ class PairsDataset(Dataset[dict[str, Any]]):
         self._pairs.verify()  # once, and not in each worker
         # A worker that is forked while the file is open would share the library's handle with its parent.
         self._pairs.close()
+        layout = self._pairs.layout
+        self._numbers = [
+            name for name, x in layout.state_columns.items() if name != "split" and x.dtype != TEXT
+        ]
+        self._numbers += layout.extra_columns + ([] if self._pairs.graph is None else ["graph"])
 
     def __len__(self) -> int:
         return len(self._positions)
 
     def __getitem__(self, item: int) -> dict[str, Any]:
-        pairs, position = self._pairs, int(self._positions[item])
-        columns = pairs.layout.state_columns
-        names = [name for name, column in columns.items() if name != "split" and column.dtype != TEXT]
-        names += pairs.layout.extra_columns
-        row: dict[str, Any] = {name.replace("/", "_"): _tensor(pairs.read(name, position)) for name in names}
-        pair = pairs[position]
-        if pairs.size:
-            row |= {
-                "before_image": self._image(pair.before.image),
-                "after_image": self._image(pair.after.image),
-            }
-        for side, view in zip(SIDES, (pair.before, pair.after), strict=True):
-            for name in view.extras:
-                pixels = view.read(name)
-                key = f"{side}/{name}".replace("/", "_")
-                row[key] = self._images(pixels) if name.endswith("/image") else _tensor(pixels)
-        if pairs.own_questions:
-            row["asked"] = torch.tensor([name in pair.asked for name in pairs.names])
-            row |= {
-                "intervention": pair.intervention,
-                "before_text": pair.before.text,
-                "after_text": pair.after.text,
-            }
-        if pairs.graph is not None:
-            row["graph"] = _tensor(pairs.graph)
-        row |= {name: row[name].bool() for name in ("present", "targets", "clear") if name in row}
-        if "evidence_order" in row:
-            row["evidence_images"] = self._images(pairs.read("evidence/image", position))
-        return row
+        return self._items([item])[0]
 
-    def _images(self, stack: Array) -> Any:
-        images = [self._image(pixels) for pixels in stack]
+    def __getitems__(self, items: Sequence[int]) -> list[dict[str, Any]]:
+        """A DataLoader fetches a whole batch through this."""
+        if type(self).__getitem__ is not PairsDataset.__getitem__:
+            return [self[item] for item in items]
+        return self._items(items)
+
+    def _items(self, items: Sequence[int]) -> list[dict[str, Any]]:
+        positions = self._positions[np.asarray(items)]
+        stored = self._pairs.columns(positions)
+        batch: dict[str, Any] = {name: _tensor(stored[name], flag=name in _FLAGS) for name in self._numbers}
+        for name, pixels in self._pictures(positions, stored).items():
+            transformed = self.transform is not None and name.endswith("/image")
+            batch[name.replace("evidence/image", "evidence/images")] = (
+                map(self._transformed, pixels) if transformed else torch.from_numpy(pixels)
+            )
+        if self._pairs.own_questions:
+            questions = list(map(json.loads, stored["question"]))
+            batch["asked"] = torch.tensor(
+                [[x in each["asked"] for x in self._pairs.names] for each in questions]
+            )
+            batch["intervention"] = [each["intervention"] for each in questions]
+            batch |= {f"{side}/text": map(bytes.decode, stored[f"{side}/text"]) for side in SIDES}
+        keys = [name.replace("/", "_") for name in batch]
+        return [dict(zip(keys, row, strict=True)) for row in zip(*batch.values(), strict=True)]
+
+    def _pictures(self, positions: Array, stored: Columns) -> dict[str, Array]:
+        """Each column of pictures, checked. Without a transform, colours are as a model takes them."""
+        layout, found = self._pairs.layout, {}
+        scaled = [name for name in layout.image_columns if name.endswith("/image") and self.transform is None]
+        for name, column in layout.image_columns.items():
+            shape, dtype = column.shape, "int64" if column.dtype == LAYERS["mask"] else column.dtype
+            if name in scaled:
+                shape, dtype = (*shape[:-3], 3, layout.size, layout.size), "float32"
+            found[name] = (np.zeros if column.slots else np.empty)((len(positions), *shape), dtype)
+
+        def place(offset: int, key: ImageKey, pixels: Array) -> None:
+            target = found[key[0]][offset, *key[1]]
+            if key[0] in scaled:
+                target[:] = pixels.transpose(2, 0, 1)
+                target /= 255
+            else:
+                target[:] = pixels
+
+        def fill(offset: int) -> None:
+            self._pairs.visit_images(int(positions[offset]), row_of(stored, offset), partial(place, offset))
+
+        threads = min(torch.get_num_threads(), len(positions))  # which is 1 in a DataLoader's worker
+        with ThreadPoolExecutor(threads) as pool:
+            each = pool.map if threads > 1 and layout.picture_bytes >= THREADED_BYTES else map
+            list(each(fill, range(len(positions))))
+        return found
+
+    def _transformed(self, pixels: Array) -> Any:
+        """An image, or a stack of them."""
+        assert self.transform is not None
+        if pixels.ndim == 3:
+            return self.transform(PIL.Image.fromarray(pixels))
+        images = list(map(self._transformed, pixels))
         return torch.stack(images) if isinstance(images[0], torch.Tensor) else images
 
-    def _image(self, pixels: Array) -> Any:
-        if self.transform is not None:
-            return self.transform(PIL.Image.fromarray(pixels))
-        return torch.from_numpy(pixels).permute(2, 0, 1).contiguous() / 255
 
-
-def _tensor(stored: Array) -> "torch.Tensor":
-    return torch.from_numpy(stored.astype(np.float32 if stored.dtype.kind == "f" else np.int64))
+def _tensor(stored: Array, *, flag: bool) -> "torch.Tensor":
+    return torch.from_numpy(
+        stored.astype(bool if flag else np.float32 if stored.dtype.kind == "f" else np.int64)
+    )

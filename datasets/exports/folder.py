@@ -13,6 +13,7 @@ import PIL.Image
 
 from ...core.errors import InputError
 from ...core.files import StrPath, room_for, sole_writer, writable_folder
+from ...core.png import png_bytes
 from ..store.layout import SIDES, Array
 from ..store.pairs import Pair, PairsFile
 
@@ -82,12 +83,6 @@ def write_manifest(pairs: PairsFile, folder: Path, layout: str, **more: object) 
         words=pairs.words.to_json(),
         **more,
     )
-
-
-def png_bytes(pixels: Array) -> bytes:
-    encoded = io.BytesIO()
-    PIL.Image.fromarray(pixels).save(encoded, "PNG")
-    return encoded.getvalue()
 
 
 def images_of(pair: Pair) -> Iterator[tuple[str, bytes]]:

@@ -78,6 +78,19 @@ class Column:
     def image_shape(self) -> tuple[int, ...]:
         return self.shape[1:] if self.stacked else self.shape
 
+    @cached_property
+    def image_bytes(self) -> int:
+        return math.prod(self.image_shape) * self.stored_type.itemsize
+
+    @property
+    def chunk(self) -> tuple[int, ...]:
+        """The shape of a chunk, which holds one image."""
+        return (1, 1, *self.image_shape) if self.stacked else (1, *self.image_shape)
+
+    def corner(self, place: tuple[int, ...]) -> tuple[int, ...]:
+        """Where the chunk begins that holds the image at a position and, in a stack, a slot."""
+        return place + (0,) * (1 + len(self.shape) - len(place))
+
 
 def all_columns(variables: int, noises: int, size: int, views: int, frames: int) -> dict[str, Column]:
     """Every column that a file can have. Digests hash them in this order, so add new ones at the end."""

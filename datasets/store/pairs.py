@@ -35,8 +35,8 @@ from .layout import (
     PUZZLES,
     SIDES,
     SPLITS,
-    TEXT,
     Array,
+    Columns,
     Header,
     ImageKey,
     Layout,
@@ -45,6 +45,7 @@ from .layout import (
     row_of,
 )
 from .migration import migrated
+from .stored import StoredColumn
 
 CACHED_ROWS, CACHED_BLOCKS = 256, 32
 """Rows are fetched in blocks of so many, and so many blocks are kept."""
@@ -197,7 +198,7 @@ class PairsFile:
         self._location = self.path.absolute()
         self._file: h5py.File | None = None
         self._process = 0
-        self._datasets: dict[str, h5py.Dataset] = {}
+        self._columns: dict[str, StoredColumn] = {}
         self._blocks: dict[int, dict[str, Array]] = {}
         self._spare_images: dict[tuple[int, ImageKey], Array] = {}
         self.fingerprint = ""
@@ -251,10 +252,11 @@ class PairsFile:
         """The (V, V) graph that all rows share, or None if each has its own."""
         # A file that stores no such column has one value of it for all rows.
         self._shared = {} if self.graph is None else {"graph": self.graph}
-        sizes = len(self.variables), len(self.noise_names), self.size
         stacks = ("before/views/image", "before/frames/image")
         views, frames = (file[name].shape[1] if name in file else 0 for name in stacks)
-        optional = [name for name, column in all_columns(*sizes, views, frames).items() if column.optional]
+        sizes = len(self.variables), len(self.noise_names), self.size
+        self._possible = all_columns(*sizes, views, frames)
+        optional = [name for name, column in self._possible.items() if column.optional]
         stored = [name for name in optional if name in file and name not in self._shared]
         if "present" not in stored:
             self._shared["present"] = np.ones(len(self.variables), np.uint8)
@@ -276,7 +278,7 @@ class PairsFile:
             if self.fingerprint and file.attrs.get("fingerprint") != self.fingerprint:
                 file.close()
                 raise InputError(f"{self.path} was replaced after it was opened. Open it again.")
-            self._file, self._process, self._datasets = file, os.getpid(), {}
+            self._file, self._process, self._columns = file, os.getpid(), {}
         return self._file
 
     @property
@@ -349,22 +351,25 @@ class PairsFile:
         """
         self.verify()
         if name in self.layout.image_columns:
-            rows = selection[:1] if isinstance(selection, tuple) else selection
-            for position in np.atleast_1d(np.arange(len(self))[rows]).tolist():
+            rows = selection[0] if isinstance(selection, tuple) and selection else selection
+            positions = range(len(self)) if isinstance(rows, int | slice) else np.arange(len(self))
+            for position in np.atleast_1d(positions[rows]).tolist():
                 self._verify_images(position)
         return self.read_unverified(name, selection)
 
-    def columns(self, rows: slice = slice(None), *, verify: bool = True) -> dict[str, Array]:
+    def columns(self, rows: slice | Array = slice(None), *, verify: bool = True) -> dict[str, Array]:
         """Every column of some rows but the images.
 
         Any file gives `graph`, `present`, `group`, `targets`, `clear`, `shift` and `after/noise`.
 
         Args:
-            rows: Their positions in the file.
+            rows: Their positions in the file, as a slice or as an array in any order.
             verify: False reads a damaged file as it is.
         """
-        read = self.read if verify else self.read_unverified
-        found = {name: read(name, rows) for name in self.layout.columns}
+        if verify:
+            self.verify()
+        read = StoredColumn.read if isinstance(rows, slice) else StoredColumn.take
+        found = {name: self._checked(read, name, rows) for name in self.layout.columns}
         count = len(found["index"])
         if "group" not in found:
             targets = (found["target"][:, None] == np.arange(len(self.names))).astype(np.uint8)
@@ -374,12 +379,18 @@ class PairsFile:
 
     def read_unverified(self, name: str, selection: Any) -> Array:
         """Like `read`, for code that checks the digests itself."""
+        return self._checked(StoredColumn.read, name, selection)
+
+    def stored(self, name: str) -> StoredColumn:
+        """A dataset as it is stored, with nothing verified."""
         file = self.hdf5
-        if name not in self._datasets:
-            self._datasets[name] = file[name]
+        if name not in self._columns:
+            self._columns[name] = StoredColumn(file[name], self._possible[name], self._location)
+        return self._columns[name]
+
+    def _checked(self, read: Callable[[StoredColumn, Any], Array], name: str, selection: Any) -> Array:
         try:
-            dataset = self._datasets[name]
-            return np.asarray(dataset[selection], TEXT if dataset.dtype == object else None)
+            return read(self.stored(name), selection)
         except (OSError, RuntimeError) as error:
             raise damaged(self.path, f"{name} cannot be read ({error})") from error
 
@@ -412,10 +423,11 @@ class PairsFile:
         if not self.size:
             raise InputError(f'{self.path} has no pictures. Its states are text: ask with `state="text"`.')
         self._verify_images(position)
-        if (spare := self._spare_images.pop((position, key), None)) is not None:
-            return spare
-        name, slot = key
-        return self.read_unverified(name, (position, *slot))
+        spare = self._spare_images.get((position, key))
+        return np.array(self._decoded(position, key) if spare is None else spare)
+
+    def _decoded(self, position: int, key: ImageKey) -> Array:
+        return self._checked(StoredColumn.image, key[0], (position, *key[1]))
 
     def _extra(self, position: int, name: str, slot: int | None = None) -> Array:
         column = self.layout.image_columns[name]
@@ -429,22 +441,35 @@ class PairsFile:
     def _verify_images(self, position: int) -> None:
         if self._images_verified[position]:
             return
-        row, spare = self._row(position), {}
+        spare = {}
 
-        def read(key: ImageKey) -> Array:
-            image = self.read_unverified(key[0], (position, *key[1]))
+        def keep(key: ImageKey, image: Array) -> None:
             if self.layout.picture_bytes <= SPARE_BYTES:
                 spare[position, key] = image
+
+        self.visit_images(position, self._row(position), keep)
+        # One digest covers all of a row's images. They are usually wanted next, so none is decoded twice.
+        self._spare_images = spare
+
+    def visit_images(self, position: int, row: Columns, visit: Callable[[ImageKey, Array], None]) -> None:
+        """Pass each of a row's images to `visit`, and then raise `InputError` unless they match its digest.
+
+        Args:
+            position: The row's position in the file.
+            row: Its entry in each of `columns`.
+            visit: Gets the image's dataset and its slot there, as a tuple, and then its pixels.
+        """
+
+        def read(key: ImageKey) -> Array:
+            visit(key, image := self._decoded(position, key))
             return image
 
         images = map(read, self.layout.images_of(row))
-        if not np.array_equal(self.layout.content_digest(row, images), row["digest/content"]):
+        if self.layout.content_digest(row, images).tobytes() != row["digest/content"].tobytes():
             raise damaged(
                 self.path, f"the images or measurements of row {row['index']} do not match its digest"
             )
         self._images_verified[position] = True
-        # One digest covers all of a row's images. They are usually wanted next, so none is decoded twice.
-        self._spare_images = spare
 
     def _row(self, position: int) -> dict[str, Array]:
         number, offset = divmod(position, CACHED_ROWS)
@@ -554,7 +579,7 @@ class PairsFile:
         """Let go of the file. Reading again opens it again."""
         if self._file is not None and self._process == os.getpid():
             self._file.close()
-        self._file = None
+        self._file, self._columns = None, {}
 
     def __enter__(self) -> Self:
         return self
@@ -563,7 +588,7 @@ class PairsFile:
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_file": None, "_datasets": {}, "_blocks": {}, "_spare_images": {}}
+        return self.__dict__ | {"_file": None, "_columns": {}, "_blocks": {}, "_spare_images": {}}
 
     def __fspath__(self) -> str:
         return str(self._location)

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from .hdf5 import READ_ERRORS, Hdf5Writer, damaged
-from .layout import BLOCK_BYTES, FINGERPRINTS, Block, Column, Header, ImageKey, Layout, notes_digest, row_of
+from .layout import BLOCK_BYTES, FINGERPRINTS, Block, Header, ImageKey, notes_digest, row_of
 from .pairs import PairsFile
 
 DIGEST_ROWS = 4096
@@ -31,7 +31,7 @@ def write_file(path: Path, header: Header, rows: int, blocks: Iterable[Block]) -
             }
             images = {
                 name: file.create_dataset(
-                    name, (rows, *column.shape), column.dtype, chunks=_chunk(column), compression="gzip"
+                    name, (rows, *column.shape), column.dtype, chunks=column.chunk, compression="gzip"
                 ).id
                 for name, column in layout.image_columns.items()
             }
@@ -42,8 +42,9 @@ def write_file(path: Path, header: Header, rows: int, blocks: Iterable[Block]) -
                     dataset[written : written + len(block)] = block.columns[name].astype(dataset.dtype)
                 for offset, compressed in enumerate(block.images):
                     keys = layout.images_of(row_of(block.columns, offset))
-                    for key, image in zip(keys, compressed, strict=True):
-                        images[key[0]].write_direct_chunk(_corner(layout, written + offset, key), image)
+                    for (name, slot), image in zip(keys, compressed, strict=True):
+                        corner = layout.image_columns[name].corner((written + offset, *slot))
+                        images[name].write_direct_chunk(corner, image)
             written += len(block)
             rejections += block.columns["rejections"].sum(axis=0)
         if written != rows:
@@ -63,15 +64,13 @@ def read_blocks(pairs: PairsFile) -> Iterator[Block]:
     """All of a finished file's rows, with their images as they are stored."""
     _limit_cache(pairs.hdf5)
     layout = pairs.layout
-    images = {name: pairs.hdf5[name] for name in layout.image_columns}
-    for name, image in images.items():
-        as_written = (_chunk(layout.image_columns[name]), "gzip", False, False)
-        if (image.chunks, image.compression, image.shuffle, image.fletcher32) != as_written:
+    for name in layout.image_columns:
+        if not pairs.stored(name).has_image_chunks:
             raise damaged(pairs.path, f"{name} was repacked, and is no longer one gzip chunk an image")
 
     def compressed(position: int, key: ImageKey) -> bytes:
         try:
-            return bytes(images[key[0]].id.read_direct_chunk(_corner(layout, position, key))[1])
+            return pairs.stored(key[0]).compressed((position, *key[1]))
         except READ_ERRORS as error:
             raise damaged(pairs.path, f"{key[0]} is missing at position {position}") from error
 
@@ -83,17 +82,6 @@ def read_blocks(pairs: PairsFile) -> Iterator[Block]:
             for offset in range(len(columns["index"]))
         ]
         yield Block(columns, rows)
-
-
-def _chunk(column: Column) -> tuple[int, ...]:
-    """The shape of a chunk, which holds one image."""
-    return (1, 1, *column.image_shape) if column.stacked else (1, *column.image_shape)
-
-
-def _corner(layout: Layout, position: int, key: ImageKey) -> tuple[int, ...]:
-    """Where an image's chunk begins."""
-    name, slot = key
-    return (position, *slot) + (0,) * len(layout.image_columns[name].image_shape)
 
 
 def _limit_cache(file: h5py.File) -> None:

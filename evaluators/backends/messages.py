@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import io
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +11,8 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 from typing_extensions import TypedDict
+
+from ...core.png import png_bytes
 
 Tag = TypeVar("Tag")
 ReplyStatus = Literal["ok", "truncated", "refused", "failed"]
@@ -46,9 +47,7 @@ class Picture:
         return PIL.Image.fromarray(self.read())
 
     def png(self) -> bytes:
-        encoded = io.BytesIO()
-        self.pil().save(encoded, "PNG", compress_level=2)
-        return encoded.getvalue()
+        return png_bytes(self.read())
 
     def data_url(self) -> str:
         return f"data:image/png;base64,{base64.b64encode(self.png()).decode()}"

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from ...core.errors import InputError
-from ...datasets.exports.folder import png_bytes
+from ...core.png import png_bytes
 from ...datasets.store.pairs import Pair, PairsFile
 from ...scm import VariableSpec
 from .options import LEVELS

@@ -1,8 +1,12 @@
+import shutil
+
+import h5py
 import numpy as np
 import pytest
 import torch
 
 import dolab
+from dolab.datasets import torch_dataset
 
 
 def as_stored(image):
@@ -58,3 +62,34 @@ def test_a_transform_gets_each_image(data):
 def test_an_unknown_split_names_the_known_ones(data):
     with pytest.raises(dolab.InputError, match="support, query"):
         dolab.PairsDataset(data("flow"), split="train")
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_shuffled_batch_holds_its_items_even_in_a_repacked_file(data, tmp_path, monkeypatch, threads):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    monkeypatch.setattr(torch_dataset, "THREADED_BYTES", 0)
+    with h5py.File(shutil.copy(data("flow"), tmp_path / "repacked.h5"), "r+") as file:
+        for name in ("before/image", "after/labels"):
+            file.create_dataset(name, data=file.pop(name)[()], compression="lzf")
+    order, pairs = [31, 2, 2, 17], dolab.open_pairs(data("flow"))
+    for path in (data("flow"), tmp_path / "repacked.h5"):
+        (batch,) = torch.utils.data.DataLoader(dolab.PairsDataset(path), batch_sampler=[order])
+        assert np.array_equal(batch["after_labels"], pairs.read("after/labels")[order])
+        pixels = torch.from_numpy(pairs.read("before/image")[order])
+        assert torch.equal(batch["before_image"], pixels.permute(0, 3, 1, 2) / 255)
+
+
+def test_a_batch_with_a_changed_pixel_is_refused(data, tmp_path):
+    with h5py.File(shutil.copy(data("flow"), tmp_path / "a.h5"), "r+") as file:
+        file["after/image"][7, 0, 0, 0] ^= 1
+    with pytest.raises(dolab.InputError, match="row 7 do not match"):
+        list(torch.utils.data.DataLoader(dolab.PairsDataset(tmp_path / "a.h5"), batch_size=16, shuffle=True))
+
+
+def test_a_loader_goes_through_a_subclass(data):
+    class Targets(dolab.PairsDataset):
+        def __getitem__(self, item):
+            return super().__getitem__(item)["target"]
+
+    (batch,) = torch.utils.data.DataLoader(Targets(data("flow")), batch_size=40)
+    assert np.array_equal(batch, dolab.open_pairs(data("flow")).read("target"))

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from concurrent.futures import wait
 from contextlib import ExitStack
+from pathlib import Path
 
 import h5py
 import psutil
@@ -244,6 +245,7 @@ def test_sigterm_while_writing_leaves_no_hidden_file(cli, data, tmp_path, monkey
 
     monkeypatch.setattr(hdf5._Unfailing, "write", terminated(hdf5._Unfailing.write))
     monkeypatch.setattr(Image.Image, "save", terminated(Image.Image.save))
+    monkeypatch.setattr(Path, "write_bytes", terminated(Path.write_bytes))
     outcome = cli(*command.split(), *arguments[command])
     assert (outcome.code, "Stopped" in outcome.err) == (1, True), outcome.err
     assert not list(tmp_path.glob("**/.*"))

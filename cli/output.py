@@ -92,7 +92,7 @@ def progress_bar(description: str) -> Iterator[Callable[..., None]]:
     updated, stopped, usual_hook = -1.0, False, sys.unraisablehook
 
     def hook(unraisable: "sys.UnraisableHookArgs") -> None:
-        """Python drops a Ctrl-C that lands in a finalizer. Keep it for the next report of progress."""
+        """Python drops a Ctrl-C that lands in a finalizer. Keep it for the next report, or the end."""
         nonlocal stopped
         if unraisable.exc_type is KeyboardInterrupt:
             stopped = True
@@ -113,6 +113,8 @@ def progress_bar(description: str) -> Iterator[Callable[..., None]]:
     sys.unraisablehook = hook
     try:
         yield advance
+        if stopped:
+            raise KeyboardInterrupt
     finally:
         sys.unraisablehook = usual_hook
         if bar.live.is_started:

@@ -10,6 +10,7 @@ import pytest
 from generating import FLAGS, SMALL, Stop, names, parts, scene_file, stop_at, stored
 
 import dolab
+from dolab.cli.output import progress_bar
 from dolab.datasets.generation import rows
 from dolab.datasets.generation.parts import Parts
 
@@ -142,6 +143,8 @@ def test_ctrl_c_in_a_finalizer_still_stops_the_command(cli, tmp_path, monkeypatc
     monkeypatch.setattr(rows.RowMaker, "block", lambda *arguments: Unlucky() and block(*arguments))
     outcome = cli("generate", "pendulum", "-n", 40, *FLAGS, "-o", tmp_path / "a.h5")
     assert (outcome.code, names(tmp_path)) == (1, [])
+    with pytest.raises(KeyboardInterrupt), progress_bar("After its last report"):
+        Unlucky()
 
 
 def test_a_larger_n_goes_on_from_the_parts(cli, data, tmp_path):

@@ -126,6 +126,15 @@ def damaged(path: Path, problem: str) -> InputError:
     return InputError(f"{path} is damaged ({problem}). Restore it, or run again in a new folder.")
 
 
+@contextmanager
+def as_damage(path: Path, problem: str) -> Iterator[None]:
+    """For a block that does nothing but use stored values, which their types alone do not vouch for."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, AssertionError, LookupError, TypeError, ValueError) as error:
+        raise damaged(path, problem) from error
+
+
 class RunScores(Costs):
     """What the summary.json of every kind of run holds."""
 

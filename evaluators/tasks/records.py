@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
-from typing import Any, NotRequired
+from typing import Annotated, Any, NotRequired
+
+from pydantic import ConfigDict, Strict, StringConstraints, with_config
 
 from ...datasets.store.pairs import PairsFile
 from ...scm import VariableSpec
@@ -88,6 +90,7 @@ class Turn(Spent):
     """The time that a person took to answer."""
 
 
+@with_config(ConfigDict(strict=True, allow_inf_nan=False))
 class Record(Turn):
     """One question under one seed, with its reply. It is a dictionary, and one line of records.jsonl."""
 
@@ -110,7 +113,7 @@ class Record(Turn):
 
     id: NotRequired[str]
     """The exported question's, if the reply was made elsewhere."""
-    state_digest: NotRequired[str]
+    state_digest: NotRequired[Annotated[str, StringConstraints(pattern="^[0-9a-f]{1,15}$")]]
     """A digest of the row without its pictures. Another style, size or an extended file gives the same."""
     changed: NotRequired[int]
     """How many visible variables have another label after the intervention."""
@@ -127,7 +130,7 @@ class Record(Turn):
     """The labels that the prompt stated."""
     kind: NotRequired[Mapping[str, Any]]
     """The fields of its kind of answer, unless other keys give them."""
-    shown: NotRequired[list[AnswerLine]]
+    shown: NotRequired[list[Annotated[AnswerLine, Strict(False)]]]
     """How a user's kind of answer shows `parsed` and `answer` to a reader."""
     intervention: NotRequired[str]
     details: NotRequired[Mapping[str, Any]]
@@ -136,7 +139,7 @@ class Record(Turn):
     """The scores of each baseline and of "chance", where it takes the task's code to work them out."""
     variables: NotRequired[Sequence[str]]
     """Like `edges`, those of a row that has its own graph."""
-    edges: NotRequired[Sequence[Edge]]
+    edges: NotRequired[Sequence[Annotated[Edge, Strict(False)]]]
     demonstrations: NotRequired[list[int]]
     """The support rows that were shown."""
     turns: NotRequired[Sequence[Turn]]

@@ -14,9 +14,9 @@ from ..backends.baselines.registry import TRUE_STATE_COPY
 from ..runs.ranking import TO_BEAT
 from ..runs.results import NO_KEY, Measure, Paired, Result, Units, tell_data_apart
 from ..runs.statistics import Floats, Integers
-from ..tasks.metrics import Metric, combined
+from ..tasks.metrics import Metric
 from ..tasks.records import MARKS, FileFacts
-from ..tasks.task import TaskSpec
+from ..tasks.task import CHANCE, TaskSpec
 from .config import RunConfig
 from .rows import Cell, Row, over_seeds
 from .scores import CellScores, Summary
@@ -182,12 +182,9 @@ class UnitReader:
         scores = {cell: array("d") for cell in self._entries}  # each metric, then each baseline's headline
         for row in self._rows():
             if not row.failed:
-                cell, metrics = row.cell, row.task.metrics
-                model = over_seeds(
-                    [combined(metrics, own, [x["scores"] for x in own]) for own in row.by_seed]
-                )
+                cell, model = row.cell, over_seeds(row.scores())
                 rows[cell].extend([row.index, int(row.state_digest, 16) if row.state_digest else NO_KEY])
-                scores[cell].extend(model.get(metric.name, math.nan) for metric in metrics)
+                scores[cell].extend(model.get(metric.name, math.nan) for metric in row.task.metrics)
                 scores[cell].extend(_baseline_scores(row, self._entries[cell].headline, tested[cell], known))
             yield row
         for cell, baselines in tested.items():
@@ -206,8 +203,9 @@ class UnitReader:
 def _baseline_scores(row: Row, headline: str, names: Sequence[str], known: Beside) -> list[float]:
     key, answers = (row.cell, row.index), (names, [x["baselines"] for own in row.by_seed for x in own])
     if key not in known or known[key][0] != answers:
-        metrics = [row.task.metric(headline)]
-        known[key] = answers, [over_seeds(row.scores(x, metrics)).get(headline, math.nan) for x in names]
+        metrics, present = [row.task.metric(headline)], (CHANCE, *row.by_seed[0][0]["baselines"])
+        scores = (over_seeds(row.scores(name, metrics)) if name in present else {} for name in names)
+        known[key] = answers, [each.get(headline, math.nan) for each in scores]
     return known[key][1]
 
 

@@ -98,6 +98,13 @@ class Row:
     """In the order of the run's seeds."""
     task: TaskSpec
 
+    def __post_init__(self) -> None:
+        if len({tuple(record["baselines"]) for records in self.by_seed for record in records}) > 1:
+            raise InputError(
+                f"The {self.cell.task} records of row {self.index} have different baselines. Delete those "
+                "lines, and the command that made the run will ask them again."
+            )
+
     @property
     def failed(self) -> bool:
         """Whether a request failed, which takes the row out of the score."""
@@ -110,10 +117,12 @@ class Row:
 
     def scores(self, baseline: str | None = None, metrics: Sequence[Metric] = ()) -> list[Scores]:
         """The row's metrics under each seed: the model's, or those of "chance" or of a recorded baseline."""
-        task, facts, metrics = self.task, self.facts, metrics or self.task.metrics
+
+        def scores_of(record: Record) -> Scores:
+            return self.task.scores(record, self.facts, baseline) if baseline else record["scores"]
+
         return [
-            combined(metrics, records, [task.scores(record, facts, baseline) for record in records])
-            for records in self.by_seed
+            combined(metrics or self.task.metrics, own, list(map(scores_of, own))) for own in self.by_seed
         ]
 
 

@@ -17,6 +17,7 @@ from ..runs.folder import (
     RECORDS_FILE,
     SUMMARY_FILE,
     StoredRun,
+    as_damage,
     damaged,
     read_journal,
     read_json,
@@ -27,7 +28,7 @@ from ..runs.kinds import open_run
 from ..runs.results import Addition, Result
 from ..runs.usage import add_usage
 from ..tasks.records import STATUSES, FileFacts, Record, read_last_reply, with_cuts
-from ..tasks.task import TaskSpec
+from ..tasks.task import CHANCE, TaskSpec
 from .config import FORMAT, RunConfig
 from .results import VlmResult, results_of
 from .rows import Cell, Gatherer, Row
@@ -88,7 +89,6 @@ class Run(StoredRun[RunConfig, Summary]):
         reread = reread and self.config.options.scoring != "likelihood"
         path, files, cells = self.folder / RECORDS_FILE, self.files, self.config.seeded
         for line in read_journal(path):
-            unscored = "scores" not in line
             line.setdefault("scores", {})
             validated(path, _check_record, line)
             record = self.upgraded(cast(Record, line))
@@ -101,12 +101,10 @@ class Run(StoredRun[RunConfig, Summary]):
                     "and the command that made the run will ask what is missing."
                 )
             task, facts = self.tasks[cell.task], files[cell.file]
-            if not _fits_question(record, task, facts):
-                raise damaged(path, f"the record of row {index} does not fit the {cell.task} task")
-            if unscored:
-                _add_scores(record, task, facts)
-            if reread and task.can_score:
-                record = with_cuts(read_last_reply(record, partial(task.read, facts=facts)))
+            with as_damage(path, f"the record of row {index} does not fit the {cell.task} task"):
+                _score_stored(record, task, facts)
+                if reread and task.can_score:
+                    record = with_cuts(read_last_reply(record, partial(task.read, facts=facts)))
             yield record
 
     def upgraded(self, record: Record) -> Record:
@@ -259,24 +257,20 @@ class Run(StoredRun[RunConfig, Summary]):
         return f"Run({str(self.folder)!r}, model={self.model!r})"
 
 
-def _fits_question(record: Record, task: TaskSpec, facts: FileFacts) -> bool:
-    """Whether its right answer is a possible one, and the answers that were given have the same form."""
-    if task.has_users_kind:
-        return True
-    try:
-        kind = task.kind.from_record(record, facts)
-    except (AssertionError, LookupError, TypeError, ValueError):
-        return False
-    truth, given = record["answer"], (record["parsed"], *record["baselines"].values())
-    # One of another type cannot be scored, but the first release stored partly read labels.
-    return kind.allows(truth) and all(x is None or type(x) is type(truth) or kind.allows(x) for x in given)
-
-
-def _add_scores(record: Record, task: TaskSpec, facts: FileFacts) -> None:
-    """The migration of records.jsonl: the first release stored no scores."""
+def _score_stored(record: Record, task: TaskSpec, facts: FileFacts) -> None:
+    """Give a stored record its scores. One that its task cannot have made raises an error of any kind."""
+    if not record["scores"] and task.asks_graph:  # the first release stored neither scores nor this
+        record.setdefault("questions", math.perm(len(facts.names_in(record)), 2))
+    if record["scores"] and task.own_scores and {CHANCE, *record["baselines"]} - {*record["baseline_scores"]}:
+        raise ValueError("a baseline has no scores")
+    if not task.has_users_kind:
+        kind, truth = task.kind.from_record(record, facts), record["answer"]
+        # One of another type cannot be scored, but the first release stored partly read labels.
+        odd = (x for x in (record["parsed"], *record["baselines"].values()) if type(x) is not type(truth))
+        if not (kind.allows(truth) and all(x is None or kind.allows(x) for x in odd)):
+            raise ValueError("an answer is not a possible one")
+        kind.confusion(record["parsed"], truth)
     record["scores"] = task.scores(record, facts)
-    if record["question"]:
-        record["questions"] = math.perm(len(facts.names_in(record)), 2)
 
 
 def check_same_tasks(first: Run, second: Run) -> None:

@@ -201,9 +201,9 @@ class Findings(AnswerKind, stored_name="findings"):
 
     def graph_scores(self, given: Answer | None, record: Record) -> Scores:
         """How well the given graph matches. An edge that no trial reveals counts neither for nor against."""
+        true, absent = self._true_and_absent(record)
         if not isinstance(given, Mapping):
             return {"whole_graph": 0.0, "edge_f1": 0.0}
-        true, absent = self._true_and_absent(record)
         return _graph_scores(len(true), len(true & set(given["edges"])), len(absent & set(given["edges"])))
 
     def graph_chance(self, record: Record) -> Scores:

@@ -16,6 +16,7 @@ from ...report.data_files import DataFiles
 from ...report.parts import Details, Part, Records
 from ...report.runs import ReportedRun
 from ...report.samples import Card, Exchange, Image, Samples
+from ...runs.folder import RECORDS_FILE, as_damage
 from ...runs.results import Result
 from ...tasks.answers import as_text
 from ...tasks.experiments.answers import STOP, write_labels
@@ -103,12 +104,7 @@ class _Cards:
         intervened, sent = task.shows_after or stated, options.images and options.state == "image"
         placed = [name for record in records for name in record.get("pictures", ())]
         images: list[Image] = []
-        if task.kind.follows_trials:
-            images += [
-                Image(text, x, partial(_read_picture, run.folder, x)) for x, text in _trials(first) if x
-            ]
-            images.append(Image("its graph, against the true one", svg=as_svg(graph_of_episode(first))))
-        elif pair and "turns" not in first:
+        if pair and "turns" not in first:
             images += self._images(cell, task, pair, intervened, (placed or None) if sent else ())
         for caption, name in dict.fromkeys(
             x for record in records for x in record.get("pictures", {}).items()
@@ -119,8 +115,13 @@ class _Cards:
                 )
             elif name and "/" not in name:
                 images.append(Image(caption, name, partial(_read_picture, run.folder, name)))
-        if task.asks_graph:
-            images.append(Image("its graph, against the true one", svg=as_svg(graph_of_row(records))))
+        with as_damage(run.folder / RECORDS_FILE, f"row {row.index} does not fit the {cell.task} task"):
+            for name, caption in _trials(first) if task.kind.follows_trials else ():
+                if name:
+                    images.append(Image(caption, name, partial(_read_picture, run.folder, name)))
+            if task.asks_graph or task.kind.follows_trials:
+                graph = graph_of_row(records) if task.asks_graph else graph_of_episode(first)
+                images.append(Image("its graph, against the true one", svg=as_svg(graph)))
         steps, stored = row.facts.steps, f"Intervention: {first.get('intervention') or first['target']}"
         return Card(
             title=f"{result.scene}/{row.index} · {result.task}" + (f" · {steps:,} steps" if steps else ""),
@@ -169,14 +170,14 @@ class _Cards:
 
 def _trials(record: Record) -> Iterator[tuple[str, str]]:
     """The name of each picture of an episode, or "" if it is not kept, and the move that led to it."""
-    turns, seen = record["turns"], iter(record["details"]["seen"])
-    rest = next(seen)["labels"]
+    turns, seen = record["turns"], list(record["details"]["seen"])
+    rest = seen.pop(0)["labels"]
     captions = ["At the start"]
     for number, turn in enumerate((turn for turn in turns if turn["parsed"] != STOP), 1):
         if turn["parsed"] is None:
             captions.append(f"Trial {number} is wasted: its reply was {turn['status']}.")
         else:
-            labels = next(seen)["labels"]
+            labels = seen.pop(0)["labels"]
             changed = {name: label for name, label in (labels or rest).items() if label != rest[name]}
             outcome = f"Changed: {write_labels(changed)}" if labels else "The scene refused it."
             captions.append(f"Trial {number} holds {write_labels(turn['parsed'])}. {outcome}")

@@ -259,6 +259,12 @@ def test_bad_input_gets_one_message_and_makes_no_folder(toy, tmp_path, cli, monk
         ("records.jsonl", lambda text: text.replace('"answer": {', '"answer": "on", "was": {'), "not fit"),
         ("records.jsonl", lambda text: text.replace('"parsed": "', '"parsed": [], "was": "'), "not fit"),
         ("records.jsonl", lambda text: text.replace('"answer": "', '"answer": "odd '), "not fit"),
+        ("records.jsonl", lambda text: text.replace('"index": 1', '"index": "1"'), "index: Input should"),
+        ("records.jsonl", lambda text: text.replace('"state_digest": "', '"state_digest": "z'), "digest"),
+        ("records.jsonl", lambda text: text.replace('"accuracy": 1.0', '"accuracy": NaN'), "finite"),
+        ("records.jsonl", lambda text: text.replace('"answer": {', '"answer": {}, "was": {'), "not fit"),
+        ("records.jsonl", lambda text: text.replace('"baseline_scores"', '"was"'), "not fit"),
+        ("records.jsonl", lambda text: text.replace('"always-no"', '"other"', 1), "different baselines"),
         ("records.jsonl", lambda text: json.dumps({"file": "other"}) + "\n", "is damaged"),
     ],
 )

@@ -8,6 +8,7 @@ import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -45,6 +46,7 @@ class Spreadsheet:
     """The headings that are not known."""
 
 
+@lru_cache(maxsize=1024)
 def folded(name: str) -> str:
     """A heading without its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())

@@ -10,6 +10,7 @@ import numpy as np
 from ...core.errors import InputError
 from ...scm.variable import allowed_error
 from ..generation.config import Config
+from ..store.hdf5 import READ_ERRORS
 from ..store.layout import QUERY, SIDES, SPLITS, SUPPORT, Array, Columns, rank_in_split, row_of, split_of
 from ..store.pairs import PairsFile
 from .findings import CHECKS, QUESTION_CHECKS, TARGET_CHECKS, WARNINGS, CheckResult, Findings
@@ -194,11 +195,11 @@ class RowHashes:
             run = rank_in_split(group) // max(self._targets, 1)
             self.turns[position] = _hash(repr((split_of(group), run, member, int(row["target"]))).encode())
             named = self.index[position : position + 1]
-            images = (self.pairs.read_unverified(name, (position, *at)) for name, at in layout.images_of(row))
+            images = (self.pairs.stored(name).image((position, *at)) for name, at in layout.images_of(row))
             try:
                 sides = list(islice(images, 2))
                 content = layout.content_digest(row, chain(sides, images))
-            except InputError:
+            except READ_ERRORS:
                 self.findings.add_rows("readable", named)
                 continue
             if sides:

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import Any, Self, TypeVar
 
@@ -76,6 +77,7 @@ class Suite:
         if not intact:
             raise damaged(self.path, "its prompts, questions or notes do not match its fingerprint")
         self._pictures_checked = False
+        self._last_read: dict[int, dict[str, Array]] = {}
         if not self.simulated:
             self._check_pictures()
 
@@ -141,8 +143,11 @@ class Suite:
     def _reference(self, position: int, world: str) -> Array:
         if not self._pictures_checked:
             self._check_pictures()
-        with self._reading() as file:
-            return np.asarray(file[f"reference/{world}"][position])
+        if (worlds := self._last_read.get(position)) is None:  # opening the file takes longer than reading
+            with self._reading() as file:
+                worlds = {name: images[position] for name, images in file["reference"].items()}
+            self._last_read = {position: worlds}
+        return worlds[world].copy()
 
     def close(self) -> None:
         """Nothing is held open. This lets a suite be used as a pairs file is."""
@@ -185,8 +190,8 @@ def write_suite(contents: Contents, path: Path) -> Suite:
     """Write `contents` under a temporary name, a group at a time, and rename it to `path`."""
     with atomic(path) as temporary, Hdf5Writer(temporary) as writer:
         _write_records(writer, "groups", _write_references(writer, contents.groups))
-        _write_records(writer, "items", map(asdict, contents.items))
-        _write_records(writer, "irregularities", map(asdict, contents.irregularities))
+        _write_records(writer, "items", contents.items)
+        _write_records(writer, "irregularities", contents.irregularities)
         with writer.turn() as file:
             file.attrs.update(
                 format=SUITE,
@@ -241,17 +246,18 @@ def _notes_digest(file: h5py.File) -> str:
     return hashlib.sha256(b"\n".join([*notes, *file["irregularities"][:]])).hexdigest()
 
 
-def _append(dataset: h5py.Dataset, row: object) -> None:
-    dataset.resize(len(dataset) + 1, axis=0)
-    dataset[-1] = row
+def _append(dataset: h5py.Dataset, rows: Sequence[object]) -> None:
+    dataset.resize(len(dataset) + len(rows), axis=0)
+    dataset[-len(rows) :] = rows
 
 
-def _write_records(writer: Hdf5Writer, name: str, records: Iterable[Mapping[str, Any]]) -> None:
+def _write_records(writer: Hdf5Writer, name: str, records: Iterable[object]) -> None:
     with writer.turn() as file:
         rows = file.create_dataset(name, (0,), h5py.string_dtype(), maxshape=(None,), chunks=(BLOCK_ROWS,))
-    for record in records:
+    texts = (json.dumps(record, allow_nan=False, default=vars) for record in records)
+    while block := list(islice(texts, BLOCK_ROWS)):
         with writer.turn():
-            _append(rows, json.dumps(record, allow_nan=False))
+            _append(rows, block)
 
 
 def _write_references(writer: Hdf5Writer, groups: Iterable[Group]) -> Iterator[dict[str, Any]]:
@@ -272,9 +278,7 @@ def _write_references(writer: Hdf5Writer, groups: Iterable[Group]) -> Iterator[d
                         chunks=(1, *image.shape),
                         compression="gzip",
                     )
-                _append(stored[world], image)
-        record = asdict(replace(group, read_image=None))
-        del record["read_image"]
-        if not group.law:  # so that a prompt file keeps the fingerprint that its runs have recorded
-            del record["law"]
-        yield record
+                _append(stored[world], [image])
+        # An empty law is left out, so that a prompt file keeps the fingerprint that its runs have recorded.
+        unstored = ("read_image",) if group.law else ("read_image", "law")
+        yield {key: value for key, value in vars(group).items() if key not in unstored}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .cf.build import print_suite
+from .cf import print_suite
 from .output import print_json, print_table, say
 from .score import JsonFlag
 
@@ -58,9 +58,7 @@ def info_command(file: File, as_json: JsonFlag = False) -> None:
     if as_json:
         print_json(info(file))
     elif format_of(file) == "dolab-suite":
-        from ..datasets.suites.describe import suite_info
-
-        print_suite(file, suite_info(file))
+        print_suite(file, info(file))
     else:
         with PairsFile(file) as pairs:
             _print_data_file(pairs)

@@ -8,8 +8,7 @@ from typing import Annotated
 
 import typer
 
-from . import audit, authoring, data, demo, export, generate, report, runs, score, study, templates
-from .cf import commands as cf
+from . import audit, authoring, cf, data, demo, export, generate, report, runs, score, study, templates
 from .command import Command
 from .output import say
 

@@ -26,7 +26,7 @@ def info(path: StrPath) -> dict[str, Any]:
     if format_of(path) == "dolab-suite":
         from .suites.describe import suite_info
 
-        return dict(suite_info(path))
+        return suite_info(path)
     with open_pairs(path) as pairs:
         return {
             "format": pairs.format,

@@ -1,20 +1,25 @@
-"""`dolab cf build`, and how a suite is described on the terminal."""
+"""The group `dolab cf`, with `build` and `score`, and how a suite is described on the terminal."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-from ...datasets.suites.options import BuildOptions
-from ..declared import Given, filled, with_flags
-from ..output import print_json, print_table, progress_bar, say
-
-if TYPE_CHECKING:
-    from ...datasets.suites.describe import SuiteInfo
+from ..datasets.suites.options import BuildOptions
+from .declared import Given, filled, with_flags
+from .output import print_json, print_table, progress_bar, say, show, warn
+from .score import JsonFlag, finish
 
 NAMED = 3
 """How many places the terminal names for each kind of thing. `--json` names them all."""
+
+
+def register(app: typer.Typer) -> None:
+    cf = typer.Typer(help="Score text-to-image models on counterfactual worlds.", no_args_is_help=True)
+    cf.command()(build)
+    cf.command()(score)
+    app.add_typer(cf, name="cf")
 
 
 @with_flags(BuildOptions)
@@ -23,8 +28,8 @@ def build(
     as_json: Annotated[bool, typer.Option("--json", help="Print what `dolab info --json` would.")] = False,
 ) -> None:
     """Build a suite of prompts and questions for text-to-image models."""
-    from ...datasets.suites.build import build_suite
-    from ...datasets.suites.describe import suite_info
+    from ..datasets.suites.build import build_suite
+    from ..datasets.suites.describe import suite_info
 
     with progress_bar("Simulating") as progress:
         suite = build_suite(**vars(filled(BuildOptions, given, progress=progress)))
@@ -34,7 +39,7 @@ def build(
         print_suite(suite.path, suite_info(suite))
 
 
-def print_suite(path: Path, info: "SuiteInfo") -> None:
+def print_suite(path: Path, info: dict[str, Any]) -> None:
     """A summary of `suite_info`, short enough to read however irregular the source was."""
     say(f"{path}: a suite of {info['n']} groups with {info['questions']} questions")
     if info["distinct_groups"] < info["n"]:
@@ -75,5 +80,23 @@ def _some(places: Sequence[str]) -> str:
     return ", ".join(places[:NAMED]) + more
 
 
-def register(app: typer.Typer) -> None:
-    app.command("build")(build)
+def score(
+    source: Annotated[
+        Path, typer.Argument(metavar="RUN_DIR|SCORES.csv", help="A run's folder, or a row for each question.")
+    ],
+    as_json: JsonFlag = False,
+) -> None:
+    """Print L1, L2, L3, PRR and RRR. Calls no model."""
+    from ..evaluators.cf.score import read_scores
+    from ..evaluators.cf.scores import TableScores
+    from ..evaluators.cf.tables import run_blocks
+
+    found = read_scores(source)
+    if not isinstance(found, TableScores):
+        finish(found, as_json=as_json, details=True)
+        return
+    if as_json:
+        print_json(found.model_dump())
+    else:
+        show(run_blocks(source.name, found, details=True))
+    warn(found.warnings, as_json=as_json)

@@ -1,1 +1,0 @@
-"""`dolab cf`: the commands for text-to-image models."""

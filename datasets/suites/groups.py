@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 from ...core.errors import InputError, unknown
-from ...core.tables import folded
+from ...core.tables import folded, parse_number
 from ..store.layout import Array
 
 LEVELS = ("L1", "L2", "L3")
@@ -40,6 +40,16 @@ _SPELLINGS = {
 def dimension_named(name: str) -> str | None:
     """The standard dimension that `name` spells, in any letter case or spacing, or None."""
     return next((dimension for dimension, known in _SPELLINGS.items() if folded(name) in known), None)
+
+
+def weight_of(dimension: str, written: str) -> float:
+    """The weight that a file gives a question, or else its dimension's."""
+    if not written and dimension not in WEIGHTS:
+        raise InputError(f"{unknown('dimension', dimension, WEIGHTS)} Any other needs a weight.")
+    weight = parse_number(written) if written else WEIGHTS[dimension]
+    if weight is None or not 0 <= weight <= LARGEST_WEIGHT:
+        raise InputError(f"the weight {written!r} is not a number from 0 to {LARGEST_WEIGHT:,}. Correct it.")
+    return weight
 
 
 def level_named(name: str) -> str | None:

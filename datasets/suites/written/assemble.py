@@ -1,7 +1,6 @@
 """Making a group from a record of written prompts, and noting what is irregular in it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
 from ....core.tables import folded
 from ..groups import (
@@ -28,27 +27,22 @@ for _n in "123":
 PROMPT_FIELDS = ("prompt_l1", "prompt_l2", "prompt_l3")
 
 
-@dataclass(frozen=True)
-class Draft:
-    """A group as its source has it."""
-
-    discipline: str
-    id: str
-    folder: str
-    """Where its images are in CF-World's layout."""
-    record: Record
-    questions: Mapping[str, Sequence[JudgeQuestion]] = field(default_factory=dict)
-
-
-def assemble(draft: Draft, notes: Irregularities) -> Group:
-    """Give each level its questions, deriving what is missing, and add what is irregular to `notes`."""
+def assemble(
+    record: Record,
+    discipline: str,
+    id: str,
+    folder: str,
+    asked: Mapping[str, Sequence[JudgeQuestion]],
+    notes: Irregularities,
+) -> Group:
+    """A group whose images are in `folder`. What is not `asked` is derived, and anything odd is noted."""
 
     def report(kind: str, action: str, detail: str = "") -> None:
-        notes.add(kind, f"{draft.discipline}/{draft.id}", action, detail)
+        notes.add(kind, f"{discipline}/{id}", action, detail)
 
-    texts = [draft.record.text(name) for name in PROMPT_FIELDS]
-    first, second, third = (_point(draft.record, level) for level in LEVELS)
-    given = {level: tuple(draft.questions.get(level, ())) for level in LEVELS}
+    texts = [record.text(name) for name in PROMPT_FIELDS]
+    first, second, third = (_point(record, level) for level in LEVELS)
+    given = {level: tuple(asked.get(level, ())) for level in LEVELS}
     if third and not second:
         report("no ap_l2", "L3's assessment point is used", third)
     elif third and third != second:
@@ -80,10 +74,10 @@ def assemble(draft: Draft, notes: Irregularities) -> Group:
     elif len(set(texts)) < len(texts):
         report("two levels have the same prompt", "kept")
     prompts = {
-        level: Prompt(text, f"{draft.folder}/{file_name(draft.id)}_{level.lower()}", *judging)
+        level: Prompt(text, f"{folder}/{file_name(id)}_{level.lower()}", *judging)
         for level, text, judging in zip(LEVELS, texts, (ordinary, altered, altered), strict=True)
     }
-    return Group(draft.discipline, draft.id, draft.record.text("category"), prompts)
+    return Group(discipline, id, record.text("category"), prompts)
 
 
 def _point(record: Record, level: str) -> str:

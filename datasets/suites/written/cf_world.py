@@ -21,7 +21,7 @@ from ..groups import (
     pairing_question,
 )
 from ..suite import Contents
-from .assemble import GROUP_FIELDS, PROMPT_FIELDS, Draft, assemble, denominalized
+from .assemble import GROUP_FIELDS, PROMPT_FIELDS, assemble, denominalized
 from .records import QUESTION_FIELDS, Record, read_question, read_records
 
 _QUESTION_FIELDS: dict[str, list[str]] = QUESTION_FIELDS | {"source_id": [], "prompt_level": []}
@@ -121,7 +121,7 @@ def _groups(
         if not record.text("category"):
             notes.add("no category", f"{discipline}/{id}", "kept")
         own = questions.get(id, {}) if uses[id] == 1 else {}
-        yield assemble(Draft(discipline, id, folder, record, own), notes)
+        yield assemble(record, discipline, id, folder, own, notes)
 
 
 def _questions(

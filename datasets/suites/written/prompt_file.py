@@ -1,7 +1,8 @@
 """Reading prompt files, which have one group to a row or object: a user's, and those of the starter suite."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 from ....core.errors import InputError, unknown
@@ -19,11 +20,10 @@ from ..groups import (
     JudgeQuestion,
     Prompt,
     file_name,
-    in_turns,
     level_named,
 )
 from ..suite import Contents
-from .assemble import GROUP_FIELDS, PROMPT_FIELDS, Draft, assemble, denominalized
+from .assemble import GROUP_FIELDS, PROMPT_FIELDS, assemble, denominalized
 from .records import Record, read_questions, read_records
 
 FILE_FIELDS = GROUP_FIELDS | {
@@ -65,7 +65,7 @@ def read_prompt_file(path: Path) -> Contents:
         raise InputError(
             f"{path} has no groups. Each needs {', '.join(PROMPT_FIELDS)}.{unread} {LEVELS_EXPLAINED}"
         )
-    groups, items = written_groups(_drafts(filled, notes), notes)
+    groups, items = _groups(filled, notes)
     if not any(group.judgeable for group in groups):
         raise InputError(
             f"No group in {path} can be judged. Say what a right image shows in ap_l1 and ap_l2, "
@@ -74,28 +74,12 @@ def read_prompt_file(path: Path) -> Contents:
     return Contents("file", "the file's author; derived questions are dolab's", groups, items, notes)
 
 
-def written_groups(drafts: Iterable[Draft], notes: Irregularities) -> tuple[list[Group], list[Item]]:
+def _groups(records: Sequence[Record], notes: Irregularities) -> tuple[list[Group], list[Item]]:
     """The groups, and a de-nominalized item for each that has such a prompt."""
-    groups, items = [], []
-    for draft in drafts:
-        groups.append(assemble(draft, notes))
-        if text := draft.record.text("denominalized"):
-            items.append(denominalized(groups[-1], text, notes))
-    return groups, items
-
-
-def draft_of(record: Record, discipline: str, id: str) -> Draft:
-    for name in PROMPT_FIELDS:
-        if not record.text(name):
-            raise InputError(f"{record.where} has no {name}. Fill it in. {LEVELS_EXPLAINED}")
-    return Draft(discipline, id, file_name(discipline), record, _questions(record))
-
-
-def _drafts(records: list[Record], notes: Irregularities) -> list[Draft]:
-    has_ids = any(record.text("id") for record in records)
-    has_disciplines = any(record.text("discipline") for record in records)
+    has_ids, has_disciplines = (any(record.text(name) for record in records) for name in ("id", "discipline"))
     spelled: dict[str, str] = {}
-    drafts: dict[tuple[str, str], Draft] = {}
+    seen: dict[tuple[str, str], Record] = {}
+    groups, items = [], []
     for number, record in enumerate(records, 1):
         id = record.required("id") if has_ids else str(number)
         written = " ".join(unicodedata.normalize("NFKC", record.text("discipline")).split()).rstrip(".")
@@ -103,13 +87,18 @@ def _drafts(records: list[Record], notes: Irregularities) -> list[Draft]:
         discipline = spelled.setdefault(written.casefold(), written)
         if has_disciplines and not record.text("discipline"):
             notes.add("no discipline", f"{discipline}/{id}", f"put under {NO_DISCIPLINE}")
-        if earlier := drafts.get((discipline, id)):
+        if (earlier := seen.setdefault((discipline, id), record)) is not record:
             raise InputError(
                 f"{record.where}: the id {id!r} is already used in {discipline} "
-                f"({earlier.record.where.rpartition(', ')[2]}). Give each group of a discipline its own id."
+                f"({earlier.where.rpartition(', ')[2]}). Give each group of a discipline its own id."
             )
-        drafts[discipline, id] = draft_of(record, discipline, id)
-    return list(drafts.values())
+        for name in PROMPT_FIELDS:
+            if not record.text(name):
+                raise InputError(f"{record.where} has no {name}. Fill it in. {LEVELS_EXPLAINED}")
+        groups.append(assemble(record, discipline, id, file_name(discipline), _questions(record), notes))
+        if text := record.text("denominalized"):
+            items.append(denominalized(groups[-1], text, notes))
+    return groups, items
 
 
 def _questions(record: Record) -> dict[str, tuple[JudgeQuestion, ...]]:
@@ -136,17 +125,15 @@ def _questions(record: Record) -> dict[str, tuple[JudgeQuestion, ...]]:
 
 
 def read_starter() -> Contents:
-    notes = Irregularities()
-    drafts = (
-        draft_of(record, path.stem, record.required("id"))
+    """A prompt file for each discipline. They take turns, so that the first groups are a fair sample."""
+    files = [
+        [Record.of(each | {"discipline": path.stem}, FILE_FIELDS, path.name) for each in read_json(path)]
         for path in sorted(STARTER_FOLDER.glob("*.json"))
         if path.stem not in _DECOUPLING
-        for record in read_records(path, FILE_FIELDS, PROMPT_FIELDS)
-    )
-    groups, reworded = written_groups(drafts, notes)
-    groups, by_group = in_turns(groups), {item.group: item for item in reworded}
-    items = [*_decoupling(), *(by_group[group.key] for group in groups)]
-    authorship = "model-written for dolab, and not checked by a person"
+    ]
+    notes = Irregularities()
+    groups, reworded = _groups([record for turn in zip_longest(*files) for record in turn if record], notes)
+    authorship, items = "model-written for dolab, and not checked by a person", [*_decoupling(), *reworded]
     return Contents("starter", authorship, groups, items, notes, {"version": STARTER_VERSION})
 
 

@@ -7,19 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ....core.errors import InputError
-from ....core.tables import (
-    Columns,
-    Spreadsheet,
-    folded,
-    is_workbook,
-    parse_number,
-    parse_table,
-    read_table,
-    spellings,
-)
+from ....core.errors import InputError, within
+from ....core.tables import Columns, folded, is_workbook, parse_number, parse_table, read_table, spellings
 from ....core.text import parse_json, read_text
-from ..groups import ASSESSMENT_POINT, LARGEST_WEIGHT, PLAIN_RUBRIC, WEIGHTS, JudgeQuestion, dimension_named
+from ..groups import (
+    ASSESSMENT_POINT,
+    PLAIN_RUBRIC,
+    JudgeQuestion,
+    dimension_named,
+    weight_of,
+)
 
 QUESTION_FIELDS = {
     "dimension": ["question_type", "type"],
@@ -74,17 +71,12 @@ class Record:
 
 def read_records(path: Path, fields: Columns, required: Sequence[str]) -> list[Record]:
     """Return the rows of a table or the objects of a JSON file. JSON is recognised under any extension."""
-    if is_workbook(path):
-        return _table_records(read_table(path, fields, required), path)
-    text = read_text(path)
+    text = "" if is_workbook(path) else read_text(path)
     text = re.sub(r"\A(\s*)```\w*(\n.*\n)```\s*\Z", r"\1\2", text, flags=re.DOTALL)  # as pasted from a chat
     if re.match(r'\s*(\{\s*["}]|\[\s*[\]{])', text) or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
         entries = _json_entries(text, path, fields, required)
         return [Record.of(entry, fields, f"{path}, {place}") for place, entry in entries]
-    return _table_records(parse_table(text, path, fields, required), path)
-
-
-def _table_records(table: Spreadsheet, path: Path) -> list[Record]:
+    table = parse_table(text, path, fields, required) if text else read_table(path, fields, required)
     return [Record(f"{path}, row {row.number}", row.cells, table.ignored) for row in table.rows]
 
 
@@ -125,20 +117,10 @@ def read_question(record: Record) -> JudgeQuestion:
     """A question as a source wrote it. Its dimension is Assessment Point unless it names another."""
     name = record.text("dimension") or ASSESSMENT_POINT
     dimension = dimension_named(name) or name
-    if written := record.text("weight"):
-        weight = parse_number(written)
-        if weight is None or not 0 < weight <= LARGEST_WEIGHT:
-            raise InputError(
-                f"{record.where}: the weight {written!r} is not a number above 0 and at most "
-                f"{LARGEST_WEIGHT:,}. Correct it."
-            )
-    elif dimension in WEIGHTS:
-        weight = WEIGHTS[dimension]
-    else:
-        raise InputError(
-            f"{record.where}: the dimension {name!r} has no standard weight. "
-            f"Give the question a weight, or use one of: {', '.join(WEIGHTS)}."
-        )
+    written = record.text("weight")
+    with within(record.where):
+        if not (weight := weight_of(dimension, written)):
+            raise InputError("a question of weight 0 decides nothing. Leave it out, or raise its weight.")
     return JudgeQuestion(dimension, record.required("question"), _read_rubric(record), weight)
 
 

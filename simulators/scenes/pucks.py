@@ -8,6 +8,7 @@ import math
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -37,6 +38,7 @@ STRING_TURNS = [0.4 + 0.04 * k for k in range(30)]  # radians: each try at a pla
 SPEED = 6.0  # of the push, in units a second
 LONGEST_STEP = 1 / 60  # seconds
 OVERLAP = 0.1 * PIXEL  # time steps shrink before a collision, so that pucks overlap by no more than this
+NEAR = 1.2 * SPEED * LONGEST_STEP  # two pucks with a wider gap cannot touch within a time step
 PUCK_FRICTION = 0.01  # so little that two pucks do not rub; the table's makes up for it
 STOPPED = 0.02  # units a second
 
@@ -62,7 +64,14 @@ class Chain:
     """Every stretch that they, and the puck that starts them, would slide."""
 
     def misses(self, pucks: Iterable[complex]) -> bool:
-        return all(_clear(puck, self.paths) for puck in pucks)
+        """Whether its pucks pass these by a safe distance. Most fail near its end, so that is tried first."""
+        for puck in pucks:
+            for start, end in reversed(self.paths):
+                share = ((puck - start) / (end - start)).real
+                nearest = start if share < 0 else end if share > 1 else start + share * (end - start)
+                if abs(puck - nearest) < CLEARANCE:
+                    return False
+        return True
 
 
 @dataclass(frozen=True)
@@ -85,41 +94,29 @@ class Layout:
         moving = [(PUSHED, resting.pop(PUSHED), self.heading, self.reach)]
         while moving:
             puck, start, heading, reach = moving.pop()
-            runs = {name: _run_to_touch((place - start) / heading) for name, place in resting.items()}
-            run = min([reach, *runs.values()])
+            run, struck = reach, None
+            for name, place in resting.items():
+                offset = (place - start) / heading  # along its path, and aside
+                if abs(offset.imag) < 1 and offset.real > 0:
+                    touch = offset.real - math.sqrt(1 - offset.imag**2)
+                    if touch < run:
+                        run, struck = touch, name
             end = start + heading * run
             yield Slide(puck, start, end)
-            if run < reach:
-                struck = min(runs, key=lambda name: runs[name])
+            if struck:
                 place = resting.pop(struck)
                 glance, onward = _collide(heading, place - end, reach - run)
                 moving += [(puck, end, *glance), (struck, place, *onward)]
 
-    def movers(self, ringed: float) -> list[str]:
-        return list(dict.fromkeys(slide.puck for slide in self.slides(ringed)))
+
+def _movers(slides: Iterable[Slide]) -> list[str]:
+    return list(dict.fromkeys(slide.puck for slide in slides))
 
 
 def _collide(heading: complex, normal: complex, reach: float) -> tuple[tuple[complex, float], ...]:
     """The heading and reach of the striker, then of the struck puck. Reach is shared as energy is."""
     sine = (heading / normal).imag
     return (normal * 1j * math.copysign(1, sine), reach * sine**2), (normal, reach * (1 - sine**2))
-
-
-def _run_to_touch(offset: complex) -> float:
-    """How far a puck that leaves 0 along the real axis goes before it touches one at `offset`."""
-    if offset.real <= 0 or abs(offset.imag) >= 1:
-        return math.inf
-    return offset.real - math.sqrt(1 - offset.imag**2)
-
-
-def _clear(puck: complex, paths: Iterable[tuple[complex, complex]]) -> bool:
-    """Whether pucks that slide along these stretches miss this one by a safe distance."""
-    for start, end in paths:
-        share = ((puck - start) / (end - start)).real
-        nearest = start if share < 0 else end if share > 1 else start + share * (end - start)
-        if abs(puck - nearest) < CLEARANCE:
-            return False
-    return True
 
 
 def _end_of_string(start: complex, plain: Sequence[complex], lettered: Sequence[complex]) -> complex:
@@ -164,6 +161,8 @@ class Pucks(dl.PuzzleScene):
         run = 0.55 + 1 / (steps - 1)
         self.runs = (0.75 * run, 1.25 * run)
         self.turns = (9 + 24 / steps, 29 + 16 / steps)  # degrees
+        first = ((RING_RUN[1] + CLEARANCE, self.reach - 1.6 * self.parameters.steps), self.turns)
+        self.links = [first, *[(self.runs, self.turns)] * (self.parameters.steps - 1)]
         self.camera = dl.Camera(
             centre=(self.side / 2, self.side / 2), width=1.06 * self.side + 1, elevation=90
         )
@@ -177,7 +176,7 @@ class Pucks(dl.PuzzleScene):
         start = self.side / 2 * (1 + 1j) - heading * (self.side / 2 - 1)
         links = [(RING_RUN, RING_TURN), ((1.5, 2.5), self.turns)]
         drawn = self._lay_chain(start, heading, links, rng)
-        drawn = drawn and self._with_errors(drawn, heading)
+        drawn = self._with_errors(drawn, heading) if drawn and self._stays_on_table(drawn) else None
         if not drawn or not (candidates := self._lay_candidates(start, heading, drawn, rng)):
             return None
         chains = candidates + self._lay_decoys(start, heading, drawn, candidates, rng)
@@ -206,7 +205,9 @@ class Pucks(dl.PuzzleScene):
 
     def _puzzle(self, layout: Layout, readings: Sequence[dl.Reading] = ()) -> dl.Puzzle:
         def moved_puck(ringed_puck: float) -> float:
-            return next(LETTERS.index(name) for name in layout.movers(ringed_puck) if name in LETTERS)
+            return next(
+                LETTERS.index(name) for name in _movers(layout.slides(ringed_puck)) if name in LETTERS
+            )
 
         return dl.Puzzle(
             model=self.scm.altered({MOVED: moved_puck}),
@@ -228,42 +229,42 @@ class Pucks(dl.PuzzleScene):
     ) -> Chain | None:
         """Put each puck where the last would strike it. A link is the limits of a run and of a turn."""
         pucks, paths, reach = [], [], float(self.reach)
-        for runs, turns in links:
-            run, turn = _between(runs, rng), math.radians(_between(turns, rng))
-            end, normal = (
-                start + run * heading,
-                heading * cmath.rect(1, turn if rng.random() < 0.5 else -turn),
-            )
+        for (shortest, longest), (least, most) in links:
+            run = shortest + (longest - shortest) * rng.random()
+            turn = math.radians(least + (most - least) * rng.random())
+            end = start + run * heading
+            normal = heading * cmath.rect(1, turn if rng.random() < 0.5 else -turn)
             (aside, glance), (heading, reach) = _collide(heading, normal, reach - run)
-            paths += [(start, end), (end, end + glance * aside)]
+            paths += (start, end), (end, end + glance * aside)
             start = end + normal
             pucks.append(start)
         paths.append((start, start + reach * heading))
-        if reach < LAST_RUN or not all(self._on_table(end) for _, end in paths):
-            return None
-        return Chain(pucks, paths)
+        return Chain(pucks, paths) if reach >= LAST_RUN else None
 
-    def _propose(self, start: complex, heading: complex, drawn: Chain, rng: random.Random) -> Chain | None:
-        """A chain of the right length that is out of the way of the drawn one."""
-        steps = self.parameters.steps
-        first = ((RING_RUN[1] + CLEARANCE, self.reach - 1.6 * steps), self.turns)
-        chain = self._lay_chain(start, heading, [first, *[(self.runs, self.turns)] * (steps - 1)], rng)
-        if chain and abs(chain.paths[-1][1] - chain.pucks[-1]) < 2 + 3 / steps and drawn.misses(chain.pucks):
-            return chain
-        return None
+    def _propose(self, start: complex, heading: complex, rng: random.Random) -> Chain | None:
+        """A chain of the right length."""
+        chain = self._lay_chain(start, heading, self.links, rng)
+        is_short = chain and abs(chain.paths[-1][1] - chain.pucks[-1]) < 2 + 3 / self.parameters.steps
+        return chain if is_short else None
 
     def _lay_candidates(
         self, start: complex, heading: complex, drawn: Chain, rng: random.Random
     ) -> list[Chain]:
         """Chains that the push could start, each of which leaves the others' last pucks alone."""
         candidates: list[Chain] = []
+        taken = [drawn.pucks[-1]]
         for _ in range(CHAIN_TRIES):
-            chain = self._propose(start, heading, drawn, rng)
-            taken = [other.pucks[-1] for other in (drawn, *candidates)]
-            if chain and chain.misses(taken) and all(other.misses(chain.pucks[-1:]) for other in candidates):
-                chain = self._with_errors(chain, heading)
-                if chain and chain.misses(taken):
-                    candidates.append(chain)
+            chain = self._propose(start, heading, rng)
+            if (
+                chain
+                and chain.misses(reversed(taken))
+                and all(other.misses(chain.pucks[-1:]) for other in candidates)
+                and self._is_out_of_the_way(chain, drawn)
+                and (chain := self._with_errors(chain, heading))
+                and chain.misses(taken)
+            ):
+                candidates.append(chain)
+                taken.append(chain.pucks[-1])
             if len(candidates) == UNDRAWN:
                 break
         return candidates
@@ -277,14 +278,21 @@ class Pucks(dl.PuzzleScene):
             if len(candidates) + len(decoys) == UNDRAWN:
                 break
             aside = cmath.rect(1, _between((-1, 1), rng) * attempt / CHAIN_TRIES)
-            chain = self._propose(start, heading * aside, drawn, rng)
+            chain = self._propose(start, heading * aside, rng)
             if (
                 chain
                 and all(candidate.misses(chain.pucks[-1:]) for candidate in candidates)
                 and all(abs(chain.pucks[-1] - decoy.pucks[-1]) >= CLEARANCE for decoy in decoys)
+                and self._is_out_of_the_way(chain, drawn)
             ):
                 decoys.append(chain)
         return decoys
+
+    def _stays_on_table(self, chain: Chain) -> bool:
+        return all(self._on_table(end) for _, end in chain.paths)
+
+    def _is_out_of_the_way(self, chain: Chain, drawn: Chain) -> bool:
+        return self._stays_on_table(chain) and drawn.misses(chain.pucks)
 
     def _with_errors(self, chain: Chain, heading: complex) -> Chain | None:
         """The chain with the paths that the worst errors of a pixel give it too. None if they break it.
@@ -292,19 +300,18 @@ class Pucks(dl.PuzzleScene):
         A collision reverses an error of heading, so errors add up when pucks move to alternate sides.
         """
         names = [PUSHED, *map(str, range(len(chain.pucks)))]
-        runs = chain.paths[::2]
-        paths = list(chain.paths)
+        runs, paths = chain.paths[::2], []
         for side in (1, -1):
             pucks = {
                 name: place + side * (-1) ** k * 1j * PIXEL * (end - place) / abs(end - place)
                 for k, (name, (place, end)) in enumerate(zip(names, runs, strict=True))
             }
-            layout = Layout(pucks, heading * cmath.rect(1, side * AIM_ERROR), self.reach)
-            if layout.movers(0) != names:
+            slides = list(Layout(pucks, heading * cmath.rect(1, side * AIM_ERROR), self.reach).slides(0))
+            if _movers(slides) != names:
                 return None
             # Other errors cost the collisions less energy, so leave room for longer slides.
-            paths += [(start, start + 1.25 * (end - start)) for _, start, end in layout.slides(0)]
-        return Chain(chain.pucks, paths)
+            paths += [(start, start + 1.25 * (end - start)) for _, start, end in slides]
+        return Chain(chain.pucks, [*paths, *chain.paths])
 
     def _lay_plain(
         self, drawn: Chain, real: Chain, chains: Sequence[Chain], rng: random.Random
@@ -314,8 +321,10 @@ class Pucks(dl.PuzzleScene):
         paths = [*real.paths, *drawn.paths]
 
         def fits(puck: complex) -> bool:
-            apart = all(abs(puck - other) >= CLEARANCE for other in plain + lettered)
-            return apart and self._on_table(puck) and _clear(puck, paths)
+            for other in reversed(lettered + plain):
+                if abs(puck - other) < CLEARANCE:
+                    return False
+            return self._on_table(puck) and Chain([], paths).misses([puck])
 
         # Every letter has the puck before it where that fits, and the same room as the real one has.
         tips = []
@@ -350,7 +359,7 @@ class Pucks(dl.PuzzleScene):
             dl.box((middle, middle, -0.15), (side, side, 0.3), TABLE), friction=friction / PUCK_FRICTION
         )
         world.mark(dl.box((middle, middle, -0.25), (side + 0.8, side + 0.8, 0.4), RIM))
-        world.mark(dl.spot((x, y, 0.002), 0.09, 0.09, DOTS) for x in range(1, side) for y in range(1, side))
+        world.mark(_dots(side))
         # PyBullet would push overlapping pucks apart, which adds to their bounce.
         world.bullet.setPhysicsEngineParameter(contactERP=0)
 
@@ -359,7 +368,7 @@ class Pucks(dl.PuzzleScene):
         places = layout.present(state[RINGED])
         bodies = {
             name: world.add(
-                dl.named("numbered pucks" if name.isdigit() else name, _puck(name)),
+                _puck(name),
                 at=_point(place, 0),
                 mass=1,
                 friction=PUCK_FRICTION,
@@ -436,17 +445,24 @@ def _play(world: dl.World, bodies: Mapping[str, dl.Body]) -> tuple[dict[str, lis
     places = {name: complex(*body.position()[:2]) for name, body in bodies.items()}
     paths, collisions, speeds = {PUSHED: [places[PUSHED]]}, {PUSHED: 0}, {PUSHED: SPEED}
 
-    def time_to_touch(name: str) -> float:
-        gap = min(abs(places[name] - place) for other, place in places.items() if other != name) - 1
-        return max(gap, OVERLAP) / speeds[name]
-
+    # Distances are measured again only once the pucks have slid far enough for some two to be near.
+    slid, alone_until = 0.0, dict.fromkeys(bodies, 0.0)
     while speeds:
-        time_step = min(LONGEST_STEP, *map(time_to_touch, speeds))
+        time_step, near = LONGEST_STEP, set()
+        for name in speeds:
+            if slid >= alone_until[name]:
+                here = places[name]
+                gap = min([abs(here - place) for other, place in places.items() if other != name]) - 1
+                time_step = min(time_step, max(gap, OVERLAP) / speeds[name])
+                alone_until[name] = slid + gap - NEAR
+                if gap < NEAR:
+                    near.add(name)
         world.step(time_step, time_step=time_step)
         for name in list(speeds):
-            places[name] = complex(*bodies[name].position()[:2])
+            last, places[name] = places[name], complex(*bodies[name].position()[:2])
+            slid += abs(places[name] - last)
             speeds[name] = math.hypot(*bodies[name].velocity)
-            for contact in world.contacts(bodies[name]):
+            for contact in world.contacts(bodies[name]) if name in near else ():
                 if (struck := names.get(contact.second)) and struck not in paths:
                     paths[name].append(places[name])
                     paths[struck], collisions[struck] = [places[struck]], collisions[name] + 1
@@ -459,7 +475,7 @@ def _play(world: dl.World, bodies: Mapping[str, dl.Body]) -> tuple[dict[str, lis
 
 def _readings(layout: Layout) -> list[dl.Reading]:
     """The push, where each of the chain's last pucks lies from the one before, and the letter at its end."""
-    pucks, chain = layout.pucks, layout.movers(0)
+    pucks, chain = layout.pucks, _movers(layout.slides(0))
     letter = chain[-1]
     readings = [_bearing("push", "which way the red puck is pushed", layout.heading)]
     for name, (first, second) in zip(("first", "second", "third"), list(pairwise(chain))[-3:], strict=False):
@@ -503,6 +519,7 @@ def _circle(centre: complex, radius: float, height: float) -> list[tuple[float, 
     return [_point(centre + cmath.rect(radius, k * math.tau / 24), height) for k in range(25)]
 
 
+@cache
 def _puck(name: str) -> list[dl.Shape]:
     colour, top = _colour(name), HEIGHT + 0.02
     shapes = [
@@ -510,12 +527,19 @@ def _puck(name: str) -> list[dl.Shape]:
         dl.spot((0, 0, HEIGHT + 0.005), 0.82, 0.82, colour),
     ]
     if name == RINGED:
-        return shapes + dl.path(_circle(0, 0.24, top), 0.05, RIM, finish="paint")
-    if name == PUSHED:
-        return [*shapes, dl.spot((0, 0, top), 0.2, 0.2, "white")]
-    return shapes + (
-        dl.text(name, (0, 0, top), 0.46) if name in LETTERS else dl.text(name, (0, 0, top), 0.28, DOTS)
-    )
+        shapes += dl.path(_circle(0, 0.24, top), 0.05, RIM, finish="paint")
+    elif name == PUSHED:
+        shapes.append(dl.spot((0, 0, top), 0.2, 0.2, "white"))
+    elif name in LETTERS:
+        shapes += dl.text(name, (0, 0, top), 0.46)
+    else:
+        return dl.named("numbered pucks", shapes, dl.text(name, (0, 0, top), 0.28, DOTS))
+    return dl.named(name, shapes)
+
+
+@cache
+def _dots(side: int) -> list[dl.Shape]:
+    return [dl.spot((x, y, 0.002), 0.09, 0.09, DOTS) for x in range(1, side) for y in range(1, side)]
 
 
 def _trail(corners: Sequence[complex], colour: str) -> list[dl.Shape]:

@@ -33,7 +33,7 @@ def test_the_text_tells_the_paths_that_pybullet_draws(monkeypatch):
     ends = [
         {puck: end for puck, _, end in layout.slides(ringed)}[name]
         for ringed in (1, 0)
-        for name in layout.movers(ringed)
+        for name in pucks._movers(layout.slides(ringed))
     ]
     assert [corners[-1] for corners in drawn] == pytest.approx(ends, abs=0.15)
     # The first stretch of the push shows beside the puck.

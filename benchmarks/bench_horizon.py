@@ -14,7 +14,7 @@ from collections import Counter
 from dolab.evaluators.backends.baselines.simple import Slip
 from dolab.evaluators.horizon.estimate import Outcome, estimate_horizon
 from dolab.evaluators.horizon.rounds import next_round
-from dolab.evaluators.horizon.search import query_index
+from dolab.evaluators.horizon.rows import query_index
 from dolab.evaluators.tasks.answers import Labels
 from dolab.scm import stream
 

@@ -29,6 +29,7 @@ from ..vlm.runner import Runner, describe_model, finish
 from .estimate import Outcome
 from .options import HorizonOptions
 from .rounds import most_left
+from .rows import RowFiles
 from .run import HEADLINE, HorizonRun
 from .search import Ask, Rows, Search
 
@@ -41,7 +42,7 @@ class HorizonPlan(Plan[HorizonRun]):
     def __init__(self, options: HorizonOptions) -> None:
         self.options, self.price = options, options.prices
         self._search = Search(options, pictures=options.state == "image")
-        self._tasks = {name: _task_of(files.scene) for name, files in self._search.scenes.items()}
+        self._tasks = {name: _task_of(rows.scene) for name, rows in self._search.scenes.items()}
         # Some models that reason do worse at temperature 0.
         temperature = OWN_SAMPLING if options.temperature is None else options.temperature
         asking = replace(
@@ -130,7 +131,7 @@ class HorizonPlan(Plan[HorizonRun]):
 
     def _forecast_one(self, scene: str, steps: int) -> Forecast:
         with TemporaryDirectory() as scratch:
-            path = self._search.scenes[scene].file(Path(scratch), steps, 1, keep=False)
+            path = RowFiles(Path(scratch), self._search.scenes).grown(scene, steps, 1)
             with self._questions(scene, path, 1) as (questions,):
                 one, _ = forecast_cell(questions, next(questions.cells()), DryRun(None))
         return replace(one, input=round(LONGER_ROWS * one.input))

@@ -54,6 +54,13 @@ def next_round(outcomes: Sequence[Outcome], scale: StepRange, questions: int) ->
     return Counter(chosen[: sum(steps <= answered for steps in chosen) + MOST_UNTRIED])
 
 
+def with_guesses(outcomes: Sequence[Outcome], asked: Counter[int], scale: StepRange) -> list[Outcome]:
+    """An outcome for each asked question. One that has none yet is taken as right up to the horizon."""
+    horizon = float(Posterior(points_of(outcomes), scale).quantiles(0.5))
+    waiting, chance = asked - Counter(each.steps for each in outcomes), outcomes[0].chance if outcomes else 0
+    return [*outcomes, *(Outcome("", steps, chance, steps <= horizon) for steps in waiting.elements())]
+
+
 def most_steps(place: int, lowest: int, highest: int) -> int:
     """The most steps that a run's first, second, ... question can have, counting from 0."""
     later_rounds = math.ceil((place + 1 - LEAST_ROUND) / MOST_UNTRIED)

@@ -1,92 +1,21 @@
-"""Looking for horizons in rounds: choose the steps, make the rows, and have somebody answer them.
+"""Looking for horizons in rounds: choose the steps, make the rows, and have somebody answer them."""
 
-The rows are in an ordinary file for each scene and number of steps, which grows as needed.
-"""
-
-import re
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
-from itertools import chain, count, islice
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 from ...core.errors import InputError
-from ...core.files import atomic
 from ...core.options import listed
-from ...datasets.generation.options import FileOptions
-from ...datasets.generation.request import FileRequest
-from ...datasets.store.layout import QUERY, split_of
-from ...datasets.store.pairs import PairsFile
-from ...datasets.store.writer import read_blocks, write_file
-from ...simulators.loading import BUILT_IN, SceneSource, load_scene
-from ...simulators.puzzles import PuzzleScene
-from ...simulators.scene import STEPS
 from .estimate import Outcome, estimate_horizon
 from .options import SearchOptions
-from .rounds import next_round
-from .stored import RowCounts, StoredScene, StoredSearch
+from .rounds import next_round, with_guesses
+from .rows import RowFiles, SceneRows
+from .stored import RowCounts, StoredSearch
 
-
-def query_index(place: int) -> int:
-    """The index of a file's first, second, ... query row, counting from 0."""
-    return next(islice((index for index in count() if split_of(index) == QUERY), place, None))
-
-
-class SceneFiles:
-    """Makes the rows of one scene, just as `generate` would with the same seed and steps."""
-
-    def __init__(self, source: SceneSource, options: SearchOptions, *, pictures: bool) -> None:
-        if STEPS in (options.parameters or {}):
-            raise InputError("A horizon run chooses the steps itself. Take steps out of `parameters`.")
-        scene = load_scene(source, options.parameters)
-        if not isinstance(scene, PuzzleScene):
-            raise InputError(
-                f"The scene {scene.name} has no steps, so it has no horizon. Use one such as mirrors."
-            )
-        if not (scale := scene.steps_range(pictures=pictures)):
-            raise InputError(f'The scene {scene.name} has no pictures. Use `state="text"`.')
-        self.scene, self.stem = scene, re.sub(r"\W+", "-", scene.name).lower()
-        self.source, self._options, self._pictures = source, options, pictures
-        self._written: set[Path] = set()
-        parameters = scene.parameters.model_dump(mode="json", exclude={STEPS})
-        self.stored = StoredScene(version=scene.version, parameters=parameters, scale=[scale[0], scale[-1]])
-        config = FileRequest.to_create(Path(), self._file_options(scale[0], 1)).config
-        if config.source not in BUILT_IN:
-            self.stored.code = config.code
-
-    def file(self, folder: Path, steps: int, queries: int, *, keep: bool) -> Path:
-        """The file of rows with these steps, grown if it has fewer query rows than `queries`.
-
-        Unless `keep`, a file that is there is not this run's, and is replaced.
-        """
-        path, rows = folder / f"{self.stem}-{steps}.h5", query_index(queries - 1) + 1
-        with ExitStack() as stack:
-            old = stack.enter_context(PairsFile(path)) if keep and path.exists() else None
-            if old and len(old) >= rows:
-                return path
-            request = FileRequest.to_create(path, options := self._file_options(steps, rows))
-            if self.stored.code not in (None, request.config.code):
-                raise InputError(
-                    f"The scene {self.scene.name} was edited during the run. Undo the edit to go on, or "
-                    "choose another folder."
-                )
-            if old and path not in self._written:
-                # It refuses if the scene or the renderer has changed, but makes rows again to find out.
-                FileRequest.to_extend(path, options)
-            new = (request.maker.block([index]) for index in range(len(old or ()), rows))
-            with atomic(path) as temporary:
-                write_file(temporary, request.header, rows, chain(read_blocks(old) if old else (), new))
-                stack.close()  # Windows cannot replace an open file
-        self._written.add(path)
-        return path
-
-    def _file_options(self, steps: int, rows: int) -> FileOptions:
-        options, size = self._options, None if self._pictures else 0
-        parameters = {**(options.parameters or {}), STEPS: steps}
-        return FileOptions(
-            self.source, rows, seed=options.seed, style=options.style, size=size, parameters=parameters
-        )
+LOOKS = 4  # in each round, at what the next one is likely to be
 
 
 class Rows(NamedTuple):
@@ -120,16 +49,16 @@ class Search:
 
     def __init__(self, options: SearchOptions, *, pictures: bool) -> None:
         self._options = options
-        self.scenes: dict[str, SceneFiles] = {}
+        self.scenes: dict[str, SceneRows] = {}
         for source in listed(options.scenes):
-            files = SceneFiles(source, options, pictures=pictures)
-            if any(files.stem == other.stem for other in self.scenes.values()):
-                raise InputError(f"Two of the scenes are named {files.scene.name}. Give each one once.")
-            self.scenes[files.scene.name] = files
+            rows = SceneRows(source, options, pictures=pictures)
+            if any(rows.stem == other.stem for other in self.scenes.values()):
+                raise InputError(f"Two of the scenes are named {rows.scene.name}. Give each one once.")
+            self.scenes[rows.scene.name] = rows
 
     def stored(self, earlier: StoredSearch | None) -> StoredSearch:
         """Its description, with the scales of any run that it is to go on with."""
-        scenes = {name: files.stored for name, files in self.scenes.items()}
+        scenes = {name: rows.stored for name, rows in self.scenes.items()}
         for name, began in earlier.scenes.items() if earlier else ():
             if name in scenes:
                 scenes[name] = scenes[name].model_copy(update={"scale": began.scale})
@@ -150,26 +79,36 @@ class Search:
         """A round is chosen only when the last one is over, so the order of replies changes nothing."""
         outcomes: dict[str, list[Outcome]] = {name: [] for name in self.scenes}
         asked: RowCounts = Counter()
+        scales, questions = {name: x.scale for name, x in stored.scenes.items()}, self._options.questions
 
-        def choose() -> RowCounts:
+        def choose(known: dict[str, list[Outcome]]) -> RowCounts:
             chosen: RowCounts = Counter()
-            for name, own in outcomes.items():
-                counts = next_round(own, stored.scenes[name].scale, self._options.questions)
+            for name, own in known.items():
+                counts = next_round(own, scales[name], questions)
                 chosen.update({(name, steps): counts[steps] for steps in sorted(counts)})
             return chosen
 
-        more, score = earlier or choose(), ""
-        while more:
-            batch = []
-            for (name, steps), added in more.items():
-                places = range(asked[name, steps], asked[name, steps] + added)
-                keep = (name, steps) in asked or (name, steps) in earlier
-                path = self.scenes[name].file(folder, steps, places.stop, keep=keep)
-                batch.append(Rows(name, steps, path, places))
-            for outcome in ask(batch, score):
-                outcomes[outcome.scene].append(outcome)
-            asked += more
-            more = choose()
-            score = ", ".join(
-                f"{name} {estimate_horizon(own, stored.scenes[name].scale)}" for name, own in outcomes.items()
-            )
+        def expected() -> list[RowCounts]:
+            likely = {}
+            for name, own in outcomes.items():
+                by_steps = Counter({steps: count for (scene, steps), count in asked.items() if scene == name})
+                likely[name] = with_guesses(own, by_steps, scales[name])
+            return [asked, asked + choose(likely)]
+
+        more, score = earlier or choose(outcomes), ""
+        with closing(RowFiles(folder, self.scenes, earlier, questions * len(scales), expected)) as files:
+            while more:
+                asked += more
+                files.look_ahead()
+                batch = [
+                    Rows(*key, files.grown(*key, asked[key]), range(asked[key] - added, asked[key]))
+                    for key, added in more.items()
+                ]
+                for done, outcome in enumerate(ask(batch, score), 1):
+                    outcomes[outcome.scene].append(outcome)
+                    if done % math.ceil(more.total() / LOOKS) == 0:
+                        files.look_ahead()
+                more = choose(outcomes)
+                score = ", ".join(
+                    f"{name} {estimate_horizon(own, scales[name])}" for name, own in outcomes.items()
+                )

@@ -8,7 +8,7 @@ import math
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -63,14 +63,20 @@ class Chain:
     paths: Sequence[tuple[complex, complex]]
     """Every stretch that they, and the puck that starts them, would slide."""
 
-    def misses(self, pucks: Iterable[complex]) -> bool:
-        """Whether its pucks pass these by a safe distance. Most fail near its end, so that is tried first."""
-        for puck in pucks:
-            for start, end in reversed(self.paths):
-                share = ((puck - start) / (end - start)).real
-                nearest = start if share < 0 else end if share > 1 else start + share * (end - start)
-                if abs(puck - nearest) < CLEARANCE:
-                    return False
+    @cached_property
+    def _bounded(self) -> list[tuple[complex, complex, float]]:
+        """Each stretch with the radius about its start that it clears. Most chains fail at their end."""
+        return [(start, end, abs(end - start) + CLEARANCE) for start, end in reversed(self.paths)]
+
+    def misses(self, pucks: Sequence[complex]) -> bool:
+        """Whether its pucks pass these by a safe distance."""
+        for start, end, radius in self._bounded:
+            for puck in pucks:
+                if abs(puck - start) < radius:
+                    share = ((puck - start) / (end - start)).real
+                    nearest = start if share < 0 else end if share > 1 else start + share * (end - start)
+                    if abs(puck - nearest) < CLEARANCE:
+                        return False
         return True
 
 
@@ -257,7 +263,8 @@ class Pucks(dl.PuzzleScene):
             chain = self._propose(start, heading, rng)
             if (
                 chain
-                and chain.misses(reversed(taken))
+                and all(abs(chain.pucks[-1] - puck) >= CLEARANCE for puck in taken)  # the quickest test
+                and chain.misses(taken)
                 and all(other.misses(chain.pucks[-1:]) for other in candidates)
                 and self._is_out_of_the_way(chain, drawn)
                 and (chain := self._with_errors(chain, heading))
@@ -318,13 +325,13 @@ class Pucks(dl.PuzzleScene):
     ) -> list[complex]:
         """The real chain's plain pucks, and a crowd as close as they are, so that they do not stand out."""
         lettered, plain = [chain.pucks[-1] for chain in chains], list(real.pucks[:-1])
-        paths = [*real.paths, *drawn.paths]
+        kept_clear = Chain([], [*real.paths, *drawn.paths])
 
         def fits(puck: complex) -> bool:
             for other in reversed(lettered + plain):
                 if abs(puck - other) < CLEARANCE:
                     return False
-            return self._on_table(puck) and Chain([], paths).misses([puck])
+            return self._on_table(puck) and kept_clear.misses([puck])
 
         # Every letter has the puck before it where that fits, and the same room as the real one has.
         tips = []
@@ -333,7 +340,8 @@ class Pucks(dl.PuzzleScene):
                 before = list(filter(fits, chain.pucks[-2:-1]))
                 plain += before
                 tips.append(before[0] if before else chain.pucks[-1])
-        paths += [run for chain in chains for run in chain.paths if abs(run[0] - chain.pucks[-1]) < CLEARANCE]
+        ends = [run for chain in chains for run in chain.paths if abs(run[0] - chain.pucks[-1]) < CLEARANCE]
+        kept_clear = Chain([], [*kept_clear.paths, *ends])
         for tip in tips:
             fork = real.pucks[int(rng.random() * len(real.pucks) / 2)]
             for _ in real.pucks:

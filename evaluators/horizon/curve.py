@@ -15,7 +15,6 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.ndimage import gaussian_filter1d
 
 from ..runs.statistics import Difference, Floats
 
@@ -85,7 +84,11 @@ class Posterior:
 
     def quantiles(self, shares: ArrayLike, spread: float = 0.0) -> Floats:
         """Quantiles of the horizon, after normal noise of deviation `spread` is added to its logarithm."""
-        density = gaussian_filter1d(self.density, spread / SPACING) if spread else self.density
+        density = self.density
+        if spread:
+            from scipy.ndimage import gaussian_filter1d  # slow to import, and not needed to read a run
+
+            density = gaussian_filter1d(density, spread / SPACING)
         cumulative = np.cumsum(density) - density / 2
         return np.asarray(np.exp(np.interp(np.asarray(shares), cumulative, self.log_horizons)))
 

@@ -35,8 +35,8 @@ from .stored import RowCounts, StoredScene
 
 REPAYING_SECONDS = 2.0
 """Workers start once a row for each of the run's questions would take this long."""
-MOST_WORKERS = 8  # each keeps its own scenes, and a round has only some dozens of rows
-KEPT_SCENES = 24  # in a worker, with their scenery drawn. A scale has about as many steps
+KEPT_SCENES = 16  # in a worker, with their scenery drawn. The longest scale with pictures has so many rungs
+MOST_WORKERS = 4  # since each kept scene takes about 40 MB
 SPOOL = ".rows"
 """The folder, within the run's, in which the workers' rows wait."""
 

@@ -1,9 +1,11 @@
 import json
+import os
 import re
 import runpy
 import shutil
 import subprocess
 import sys
+import time
 from dataclasses import asdict
 from functools import partial
 from itertools import pairwise
@@ -15,6 +17,7 @@ from mock_openai import MockOpenAI, completion, fault
 from places import ROOT
 
 import dolab
+from dolab.evaluators.horizon import rows
 from dolab.evaluators.horizon.options import HorizonOptions
 from dolab.evaluators.horizon.plan import HorizonPlan
 
@@ -138,6 +141,49 @@ def test_a_killed_command_asks_only_what_was_in_flight(tmp_path, cli):
         resumed = json.loads(cli(*command, "-o", tmp_path / "run").out)
         assert sum("response_format" in call.body for call in mock.calls) in (24, 25, 26)
         assert resumed["complete"] and 3 <= resumed["horizons"][0]["value"] <= 4
+
+
+@pytest.fixture
+def made_here(monkeypatch):
+    """Workers start at the second row. The list gets the rows that this process makes."""
+    made, block = [], rows.RowMaker.block
+    monkeypatch.setattr(rows, "REPAYING_SECONDS", 0)
+    monkeypatch.setattr(rows, "MOST_WORKERS", 1)
+    monkeypatch.setattr(
+        rows.RowMaker, "block", lambda self, wanted: made.extend(wanted) or block(self, wanted)
+    )
+    return made
+
+
+def test_workers_make_the_next_round_while_the_model_answers_and_change_nothing(made_here, tmp_path):
+    def run(scene, name, model):
+        done = dolab.horizon(scene, model, tmp_path / name, questions=32, state="text", cache=False, name="x")
+        return [*done.records()], sorted(path.name for path in done.folder.iterdir())
+
+    def model(messages):
+        return follow(str(messages), 5)
+
+    def waiting(messages):
+        deadline = time.monotonic() + 60
+        while not (seen or any((tmp_path / "workers" / rows.SPOOL).iterdir())):
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        seen.append(messages)
+        return model(messages)
+
+    seen = []
+    records, files = run(RELAY, "workers", waiting)
+    assert len(made_here) == 2 and len(seen) == 32
+    alone, same_files = run(relay.Relay, "alone", model)  # a class may hold what a worker would lack
+    assert len(made_here) > 50 and files == same_files
+    assert [(x["file"], x["prompt"]) for x in records] == [(x["file"], x["prompt"]) for x in alone]
+
+
+def test_a_row_that_a_worker_cannot_make_is_made_here(made_here, tmp_path):
+    scene = tmp_path / "fussy.py"
+    scene.write_text(f"import os\nassert os.getpid() == {os.getpid()}\n{Path(RELAY).read_text()}")
+    run = dolab.horizon(scene, "baseline:oracle", tmp_path / "run", questions=8, state="text")
+    assert run.summary["complete"] and len(made_here) == 16
 
 
 def test_a_kill_after_a_file_has_grown_is_mended(tmp_path, monkeypatch):

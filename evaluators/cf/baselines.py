@@ -14,7 +14,7 @@ from ..backends.generators.python import KnownImages
 from .calibration import near_miss_entries, pair_entries, picture_shown, world_shown
 from .judge import RUBRIC_SCORES, OpenQuestions, Verdicts
 from .records import PromptEntry, Verdict
-from .selection import Selection
+from .sources import Selection
 
 PictureOf = Callable[[Group, PromptEntry], Array]
 GENERATORS: dict[str, PictureOf] = {

@@ -15,11 +15,11 @@ import PIL.ImageEnhance
 from numpy.typing import NDArray
 
 from ...datasets.suites.groups import NEAR_MISS, Group
+from ..report.blocks import grouped
 from .intervals import mean_estimate
 from .metrics import ROUNDING, image_score, passes
 from .records import JudgedImage, PromptEntry
 from .scores import PairScores, Part
-from .selection import group_entry
 
 JPEG_QUALITY = 30
 SATURATION = 0.8
@@ -63,7 +63,7 @@ EDITS: dict[str, Callable[[PIL.Image.Image], PIL.Image.Image]] = {
 
 def pair_entries(group: Group) -> list[PromptEntry]:
     """The group's L2 questions, once for the right picture and once for the wrong one."""
-    entry = group_entry(group, "L2")
+    entry = PromptEntry.of(group, "L2")
     return [replace(entry, name=f"{entry.name}_{side}", category=side) for side in _WORLDS]
 
 
@@ -89,9 +89,8 @@ def picture_shown(group: Group, entry: PromptEntry) -> NDArray[np.uint8]:
 def summarize_calibration(scored: Sequence[list[JudgedImage]]) -> PairScores:
     """`scored` holds each group's two pictures, and each near miss alone, that have all their scores."""
     plain = {unit[0].entry.group: (unit[0], unit[1]) for unit in scored if not unit[0].entry.diagnostic}
-    scenes, dimensions = defaultdict(list), defaultdict(list)
+    scenes, dimensions = grouped(plain.values(), lambda pair: pair[0].entry.discipline), defaultdict(list)
     for pair in plain.values():
-        scenes[pair[0].entry.discipline].append(pair)
         for name in dict.fromkeys(mark.dimension for mark in pair[0].marks if mark.weight):
             dimensions[name].append(pair)
     near_misses = [unit[0] for unit in scored if unit[0].entry.diagnostic and unit[0].entry.group in plain]

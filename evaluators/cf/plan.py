@@ -32,8 +32,7 @@ from .options import CalibrationOptions, JudgeOptions, PromptOptions, RunOptions
 from .records import PROMPTS_FILE, REWRITES_FILE, JudgedImage, PromptEntry
 from .rewriter import Rewriter
 from .run import FREE, CFRun
-from .selection import select
-from .sources import Source, folder_source, run_at, run_source
+from .sources import Source, folder_source, run_at, run_source, select
 from .stages import Judge, Stages
 
 _VERDICT, _DESCRIPTION = "." * 160, "." * 300  # replies of a usual length, for a forecast

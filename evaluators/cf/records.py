@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from annotated_types import Interval, MinLen
 
-from ...datasets.suites.groups import JudgeQuestion
+from ...datasets.suites.groups import Group, JudgeQuestion
 from ..backends.generators.images import Drawing
 from ..backends.generators.options import MAX_SAMPLES
 from ..backends.messages import Reply, Tokens
+from ..report.blocks import grouped
 from ..runs.drawing import ImageKey, read_drawings
 from ..runs.folder import RECORDS_FILE, read_records
 from ..runs.usage import USAGE_KEYS, add_usage
@@ -43,6 +44,12 @@ class PromptEntry:
     samples: Annotated[int, Interval(ge=1, le=MAX_SAMPLES)] = 1
     law: str = ""
     """The altered law, where several groups share it. Intervals then count them as one."""
+
+    @staticmethod
+    def of(group: Group, level: str) -> "PromptEntry":
+        prompt = group.prompts[level]
+        asked = prompt.image, group.key, group.discipline, level, prompt.text, prompt.questions
+        return PromptEntry(*asked, category=group.category, law=group.law)
 
     @property
     def cluster(self) -> str:
@@ -155,10 +162,7 @@ class JudgedImage:
 
 def scoring_units(images: Iterable[JudgedImage]) -> dict[str, list[JudgedImage]]:
     """The images that are scored or left out together: each group's, and each diagnostic prompt's."""
-    units: dict[str, list[JudgedImage]] = {}
-    for image in images:
-        units.setdefault(image.entry.name if image.entry.diagnostic else image.entry.group, []).append(image)
-    return units
+    return grouped(images, lambda image: image.entry.name if image.entry.diagnostic else image.entry.group)
 
 
 def scored_group(images: Sequence[JudgedImage]) -> ScoredGroup:

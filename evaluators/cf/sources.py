@@ -1,12 +1,13 @@
-"""Where a run's images come from, and so which prompts it has and how many images of each."""
+"""Which of a suite's prompts a run has, where their images come from, and how many there are of each."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ...core.errors import InputError
+from ...datasets.suites.groups import DENOMINALIZATION, Group, Item, in_turns
 from ...datasets.suites.suite import Suite
 from ..backends.generators.folder import ExistingImages, FolderGenerator
 from ..backends.generators.images import IMAGES_FOLDER, read_bytes
@@ -16,7 +17,17 @@ from .config import CF_RUN
 from .options import PromptOptions
 from .records import PromptEntry
 from .run import CFRun
-from .selection import Selection, select
+
+
+@dataclass(frozen=True)
+class Selection:
+    groups: list[Group]
+    entries: list[PromptEntry]
+    unjudgeable: list[str]
+    """The keys of the groups and diagnostic items that lack a prompt or its questions."""
+
+    def with_samples(self, samples: Callable[[PromptEntry], int]) -> "Selection":
+        return replace(self, entries=[replace(entry, samples=samples(entry)) for entry in self.entries])
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,43 @@ class Source:
     """The label that the generator had in an earlier run."""
     is_paid: bool = False
     """Whether its generator charges by the token."""
+
+
+def select(suite: Suite, limit: int | None, diagnostics: bool, first: Collection[str] = ()) -> Selection:
+    """`limit` groups spread over the disciplines, with their rewordings, and as many rules and pairings.
+
+    The groups whose keys are `first` are taken before any other.
+    """
+    if diagnostics and not suite.items:
+        raise InputError(f"{suite.path} has no diagnostics. Leave out `diagnostics`.")
+    every = list(suite)
+    keys = {group.key for group in sorted(in_turns(every), key=lambda x: x.key not in first)[:limit]}
+    chosen = [group for group in every if group.key in keys]
+    groups = [group for group in chosen if group.judgeable]
+    unjudgeable = [group.key for group in chosen if not group.judgeable]
+    if not groups:
+        raise InputError(
+            f"None of the {len(chosen)} groups chosen from {suite.path} has questions at every level. "
+            "Raise `limit`, or add assessment points to its source and build it again."
+        )
+    entries = [PromptEntry.of(group, level) for group in groups for level in group.prompts]
+    for item in _items(suite.items, keys, limit) if diagnostics else ():
+        prompt, discipline = item.prompt, item.category if item.diagnostic == DENOMINALIZATION else ""
+        if prompt.judgeable:
+            asked = prompt.image, item.group, discipline, "", prompt.text, prompt.questions
+            entries.append(PromptEntry(*asked, item.diagnostic, item.category))
+        else:
+            unjudgeable.append(item.key)
+    return Selection(groups, entries, unjudgeable)
+
+
+def _items(items: Iterable[Item], keys: Collection[str], limit: int | None) -> Iterable[Item]:
+    seen: dict[str, dict[str, int]] = {}
+    for item in items:
+        places = seen.setdefault(item.diagnostic, {})
+        place = places.setdefault(item.group, len(places))
+        if limit is None or (item.group in keys if item.diagnostic == DENOMINALIZATION else place < limit):
+            yield item
 
 
 def folder_source(folder: Path, suite: Suite, asked: PromptOptions, had: Collection[str]) -> Source:

@@ -207,7 +207,7 @@ def test_a_limit_spreads_over_the_disciplines_and_a_begun_run_keeps_its_groups(t
         return list(dolab.run_suite(suite, generator, judge, out=tmp_path / name, **settings).groups)
 
     with monkeypatch.context() as patch:
-        patch.setattr("dolab.evaluators.cf.selection.in_turns", list)  # as released runs were chosen
+        patch.setattr("dolab.evaluators.cf.sources.in_turns", list)  # as released runs were chosen
         first = groups("old", limit=4)
         groups("old copy", copied := f"folder:{tmp_path / 'old'}", limit=2)
     assert groups("new", limit=4) == ["A/0", "A/1", "B/0", "C/0"] != first

@@ -1,7 +1,7 @@
 """How far two judges of the same images agree."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 from statistics import fmean
 from typing import TypedDict
@@ -11,14 +11,12 @@ import numpy as np
 from ..runs.statistics import Estimate, Floats
 from .intervals import Rows, derived_estimate, mean_estimate
 from .metrics import ROUNDING, passes
-from .records import JudgedImage
+from .records import JudgedImage, scoring_units
 
 SHOWN_IMAGES = 10
 
 Judged = tuple[JudgedImage, JudgedImage]
 """One image, as the first judge and the second scored it."""
-Groups = Mapping[str, Sequence[JudgedImage]]
-"""A run's images, by group."""
 
 
 class GateAgreement(TypedDict):
@@ -54,7 +52,7 @@ class Agreement(TypedDict):
     differ_most: list[Disagreement]
 
 
-def same_images(first: Sequence[JudgedImage], second: Sequence[JudgedImage]) -> list[Judged]:
+def _same_images(first: Sequence[JudgedImage], second: Sequence[JudgedImage]) -> list[Judged]:
     """The images that two runs have scored on the same questions. Empty if any picture differs."""
     theirs = {image.key: image for image in second}
     pairs = []
@@ -69,8 +67,10 @@ def same_images(first: Sequence[JudgedImage], second: Sequence[JudgedImage]) -> 
     return pairs
 
 
-def agreement(runs: Sequence[Groups], images: Sequence[Judged]) -> Agreement:
-    """Agreement on single questions, on the order of the images and on the gate, and where it is worst."""
+def agreement(ours: Sequence[JudgedImage], theirs: Sequence[JudgedImage]) -> Agreement | None:
+    """How far the judges of two runs agree, and where least. None unless they scored the same images."""
+    if not (images := _same_images(ours, theirs)):
+        return None
     marks = [(x.score, y.score) for one, other in images for x, y in zip(one.marks, other.marks, strict=True)]
     scores = np.round([[first.score or 0.0, second.score or 0.0] for first, second in images], 9)
     ranks = np.column_stack([_ranks(column) for column in scores.T])
@@ -84,7 +84,7 @@ def agreement(runs: Sequence[Groups], images: Sequence[Judged]) -> Agreement:
         ),
         "rank_correlation": _coefficient(_correlation, ranks.tolist(), clusters),
         "mean_difference": mean_estimate((scores[:, 1] - scores[:, 0]).tolist(), clusters, low=-1.0),
-        "gate": _gate(runs, images),
+        "gate": _gate((ours, theirs), images),
         "differ_most": [
             _disagreement(*images[i]) for i in np.argsort(-gaps, kind="stable")[:SHOWN_IMAGES] if gaps[i]
         ],
@@ -121,12 +121,12 @@ def _coefficient(of_moments: Callable[..., Floats], pairs: Rows, clusters: Seque
     return derived_estimate(of_moments, rows, clusters, (-1.0, 1.0), extremes)
 
 
-def _gate(runs: Sequence[Groups], images: Sequence[Judged]) -> GateAgreement | None:
+def _gate(runs: Sequence[Sequence[JudgedImage]], images: Sequence[Judged]) -> GateAgreement | None:
     """Whether the judges let the same groups through. None for a calibration, which has no L1."""
-    decisions, clusters = [], []
+    decisions, clusters, units = [], [], list(map(scoring_units, runs))
     for key, cluster in {i.entry.group: i.entry.cluster for i, _ in images if i.entry.level == "L1"}.items():
         # Missing samples score 0, and count at the gate though no judge saw them.
-        sides = [[image.score for image in run[key] if image.entry.level == "L1"] for run in runs]
+        sides = [[image.score for image in own[key] if image.entry.level == "L1"] for own in units]
         if not any(None in side for side in sides):
             decisions.append(tuple(passes(fmean(score or 0.0 for score in side)) for side in sides))
             clusters.append(cluster)

@@ -13,7 +13,7 @@ from ..runs.drawing import read_usage
 from ..runs.folder import StoredRun, read_run_file
 from ..runs.results import Addition, Result
 from ..runs.usage import Budget, Costs, Spent, add_usage
-from .agreement import agreement, same_images
+from .agreement import agreement
 from .config import CALIBRATION, CF_RUN, CFConfig, Role
 from .records import PROMPTS_FILE, JudgedImage, Rewrite, Verdict, read_images, read_rewrites, scoring_units
 from .results import result_of
@@ -190,9 +190,9 @@ class CFRun(StoredRun[CFConfig, CFScores]):
         for run in runs:
             run.check_judged()
         found = {
-            (one, other): agreement((first.groups, second.groups), images)
+            (one, other): both
             for (one, first), (other, second) in combinations(enumerate(runs), 2)
-            if (images := same_images(first.images, second.images))
+            if (both := agreement(first.images, second.images))
         }
         listed = [{"first": first, "second": second, **each} for (first, second), each in found.items()]
         judges = [f"{run.judge_name} in run {number}" for number, run in enumerate(runs, 1)]

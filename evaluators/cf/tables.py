@@ -6,7 +6,7 @@ Each takes the scores of one or more runs by name.
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...datasets.suites.groups import LEVELS
-from ..report.blocks import Column, Notice, Score, Table, Value, columns, slug, spaced
+from ..report.blocks import Column, Notice, Score, Statement, Table, Value, columns, slug, spaced
 from ..runs.formatting import SHARE
 from ..runs.statistics import Estimate
 from .agreement import Agreement
@@ -17,6 +17,11 @@ INTERVALS = "Brackets hold 95% intervals over groups, or over laws where groups 
 NEAR_MISSES = (
     "Recompressed, resized and recoloured edit both images in ways that should not matter. In changed "
     "causes, the wrong image has the right outcome, but only because its causes are not those of the prompt."
+)
+AGREEMENT = (
+    "Weighted kappa is over single questions: 1 is perfect, and 0 is chance. Rank correlation is of the "
+    "images' order, and the gate is which groups they let through. Brackets hold 95% intervals. "
+    "A measure is undefined if a judge gives one score throughout."
 )
 
 Generated = SuiteScores | TableScores
@@ -96,8 +101,13 @@ def calibration_tables(runs: Mapping[str, CalibrationScores]) -> Iterator[Table]
             yield _by_part(f"Calibration by {heading}", ["judge", heading], runs, parts, caption)
 
 
-def agreement_table(pairs: Mapping[tuple[str, str], Agreement]) -> Table:
-    """A line for each two judges of the same images, by their names."""
+def agreement_blocks(
+    pairs: Mapping[tuple[str, str], Agreement], links: Mapping[str, str] | None = None
+) -> Iterator[Table]:
+    """A line for each two judges, by their names, and then the images on which they differ most.
+
+    An image leads to the address that `links` has for its prompt's name.
+    """
     rows: list[list[Value]] = []
     for names, found in pairs.items():
         estimates = found["weighted_kappa"], found["rank_correlation"], found["mean_difference"]
@@ -108,22 +118,17 @@ def agreement_table(pairs: Mapping[tuple[str, str], Agreement]) -> Table:
         rows.append([*names, found["images"], *(Score.of(each, SHARE) for each in estimates), *gated])
     header = columns("first judge", "second judge", "images", "weighted kappa", "rank correlation")
     header += [Column("second minus first"), Column("same decision", "gate"), Column("kappa", "gate")]
-    caption = "Brackets hold 95% intervals. A measure is undefined if a judge gives one score throughout."
-    return Table("judge-agreement", "Agreement between judges", header, rows, caption, keys=2)
-
-
-def agreement_blocks(pairs: Mapping[tuple[str, str], Agreement]) -> Iterator[Table]:
-    """What a comparison prints: `agreement_table`, and the images on which each two differ most."""
-    if pairs:
-        yield agreement_table(pairs)
-    for (first, second), found in pairs.items():
-        rows: list[list[Value]] = [
-            [image["path"], Score(image["first"], SHARE), Score(image["second"], SHARE)]
+    yield Table("judge-agreement", "Agreement between judges", header, rows, AGREEMENT, keys=2, printed=True)
+    for judges, found in pairs.items():
+        rows = [
+            [
+                Statement(str(image["path"]), link=links[image["name"]] if links else ""),
+                *(Score(score, SHARE) for score in (image["first"], image["second"])),
+            ]
             for image in found["differ_most"]
         ]
-        if rows:
-            title = f"Where {first} and {second} differ most"
-            yield Table("differ-most", title, columns("image", "first", "second"), rows, keys=0)
+        title = "Where {} and {} differ most".format(*judges)
+        yield Table("differ-most", title, columns("image", "first", "second"), rows, keys=0)
 
 
 def _by_part(

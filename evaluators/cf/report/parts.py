@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import combinations
 
 from ....datasets.suites.groups import LEVELS
-from ...report.blocks import Block, Notice, Statement, Table, link
+from ...report.blocks import Block, Notice, Section, Statement, Table, link
 from ...report.parts import Details, Part
 from ...report.runs import ReportedRun
 from ...report.scores import comparable, stem, titled
@@ -13,17 +13,17 @@ from ...report.tables import differences_table
 from ...runs.compare import compare_results
 from ...runs.formatting import SHARE
 from ...runs.results import Result
+from ..agreement import Agreement, agreement
 from ..run import CFRun
 from ..scores import CalibrationScores, SuiteScores
-from ..tables import breakdown_tables, calibration_tables, gate_table
-from .agreement import agreement_sections
+from ..tables import agreement_blocks, breakdown_tables, calibration_tables, gate_table
 from .judges import calibration_statements, trust_in_judge
 from .samples import sample_parts
 
 
 def parts(runs: Sequence[ReportedRun[CFRun]]) -> Iterator[Part]:
     for each in runs:
-        if missing := _missing(each.run):
+        if missing := each.run.scores.counts.images["missing"]:
             lack = f"{each.name} lacks {missing:,} of {len(each.run.images):,}"
             remedy = "They score 0, so its scores are too low. When they arrive, run the same command again."
             yield Notice(f"Missing images: {lack}. {remedy}", alarming=True)
@@ -38,12 +38,24 @@ def parts(runs: Sequence[ReportedRun[CFRun]]) -> Iterator[Part]:
             yield from _judges(own)
         else:
             yield from _generators(own, trust_in_judge(own[results[0]], run_of.values()))
-    yield from agreement_sections(runs)
+    yield from _agreement(runs)
     yield from sample_parts(runs)
 
 
-def _missing(run: CFRun) -> int:
-    return run.scores.counts.images["missing"]
+def _agreement(runs: Sequence[ReportedRun[CFRun]]) -> Iterator[Section]:
+    """Of each two judges of the same images. An image leads to its samples, which have their reasons."""
+    found: dict[tuple[str, str], Agreement] = {}
+    for pair in combinations(runs, 2):
+        first, second = (each.run for each in pair)
+        if first.judge_identity != second.judge_identity and (both := agreement(first.images, second.images)):
+            ours, theirs = (f"{each.run.judge_name} on {each.run.generator_name}" for each in pair)
+            if (ours, theirs) in found or ours == theirs:
+                ours, theirs = (f"{each.run.judge_name} in {each.folder}" for each in pair)
+            found[ours, theirs] = both
+    if found:
+        links = {x.name: link("images", text=x.prompt) for each in runs for x in each.run.entries}
+        blocks = list(agreement_blocks(found, links))
+        yield Section("agreement", "Agreement", "How far two judges of the same images agree.", blocks)
 
 
 def _named(result: Result, tables: Iterable[Table]) -> list[Block]:

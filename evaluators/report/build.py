@@ -1,6 +1,5 @@
 """Writing a report: one HTML file from any mix of runs, and its tables and figures as files."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -9,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import InputError
-from ...core.files import StrPath, atomic, output_file
+from ...core.files import atomic, output_file
+from ...core.options import keywords, listed
 from ...core.tables import write_csv
 from ..runs.kinds import Kind, all_kinds, open_run
 from .blocks import INCOMPLETE, Figure, Notice, Section, Table, grouped
 from .data_files import DataFiles
+from .options import ReportOptions
 from .overview import runs_section
 from .page import Page
 from .parts import Details, Part, Records
@@ -30,28 +31,9 @@ TITLE = "Causal reasoning report"
 Writer = Callable[[Path], object]
 
 
-def report(
-    runs: StrPath | Iterable[StrPath],
-    out: StrPath,
-    *,
-    data: StrPath | Iterable[StrPath] = (),
-    tables: StrPath | None = None,
-    figures: StrPath | None = None,
-    title: str | None = None,
-    force: bool = False,
-    progress: Callable[[int, int], None] | None = None,
-) -> Path:
-    """Write one HTML file, which works offline, about any mix of runs.
-
-    Args:
-        runs: One run or several, as folders or as the objects that made them.
-        out: The file to write.
-        data: Data files that have moved since their runs.
-        tables: A folder in which to write the main tables as CSV, Markdown and LaTeX, and every reply as CSV.
-        figures: A folder in which to write the main figures as SVG and PDF.
-        title: The page's heading.
-        force: Replace files that exist. A table or figure that was edited after a report wrote it is kept.
-        progress: Called with the steps done and the steps in all.
+@keywords(ReportOptions)
+def report(options: ReportOptions) -> Path:
+    """Write one HTML file, which works offline, about runs: their folders, or the objects that made them.
 
     Returns:
         The path of the page.
@@ -60,32 +42,21 @@ def report(
         InputError: A run is missing or damaged, `data` is of no run, or a file exists without `force`.
         CheckFailed: The disk is full. No file is written or replaced.
     """
-    write_report(runs, out, data, tables, figures, title, force, progress)
-    return Path(out).expanduser()
+    write_report(options)
+    return Path(options.out).expanduser()
 
 
-def write_report(
-    runs: StrPath | Iterable[StrPath],
-    out: StrPath,
-    data: StrPath | Iterable[StrPath],
-    tables: StrPath | None,
-    figures: StrPath | None,
-    title: str | None,
-    force: bool,
-    progress: Callable[[int, int], None] | None,
-) -> tuple[list[Notice], Table]:
+def write_report(options: ReportOptions) -> tuple[list[Notice], Table]:
     """Do as `report` does, and return what the first screen shows."""
-    if not (folders := _paths(runs)):
-        raise InputError("No run was given. Give the folder of at least one.")
-    reported = named({folder.resolve(): open_run(folder) for folder in folders})
-    out = Path(out).expanduser()
+    reported = named({Path(run).expanduser().resolve(): open_run(run) for run in listed(options.runs)})
+    out, force = Path(options.out).expanduser(), options.force
     if out.is_file() and out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out} exists and is not an HTML file. Give the report a name that ends in .html.")
     output_file(out, force=force)
-    by_kind, advance = _by_kind(reported), progress or (lambda done, total: None)
+    by_kind, advance = _by_kind(reported), options.progress or (lambda done, total: None)
     steps = len(by_kind) + 2
     with ExitStack() as stack:
-        files = DataFiles(reported, _paths(data), stack)
+        files = DataFiles(reported, listed(options.data), stack)
         parts: list[Part] = []
         for done, (kind, own) in enumerate(by_kind):
             advance(done, steps)
@@ -95,13 +66,13 @@ def write_report(
         in_order = [each for _, own in by_kind for each in own]
         headlines = headlines_of([result for each in in_order for result in each.results])
         notices, summary = list(_notices(in_order, parts)), summary_table(in_order, headlines)
-        page = Page(title or TITLE, _sections([summary, *notices], in_order, headlines, parts))
-        for figure in headline_figures(headlines) if figures is not None else ():
+        page = Page(options.title or TITLE, _sections([summary, *notices], in_order, headlines, parts))
+        for figure in headline_figures(headlines) if options.figures is not None else ():
             page.download(figure)
         writers: dict[Path, Writer] = {}
         for folder, found in [
-            (tables, dict(chain(_downloads(page, Table), _record_files(parts)))),
-            (figures, dict(_downloads(page, Figure))),
+            (options.tables, dict(chain(_downloads(page, Table), _record_files(parts)))),
+            (options.figures, dict(_downloads(page, Figure))),
         ]:
             if folder is not None:
                 place = Path(folder).expanduser()
@@ -115,10 +86,6 @@ def write_report(
         remember(folder, written)
     advance(steps, steps)
     return notices, summary
-
-
-def _paths(given: StrPath | Iterable[StrPath]) -> list[Path]:
-    return [Path(path).expanduser() for path in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
 def _by_kind(runs: Sequence[ReportedRun[Any]]) -> list[tuple[Kind[Any, Any], list[ReportedRun[Any]]]]:

@@ -5,17 +5,7 @@ from typing import Any
 
 from ..runs.formatting import MONEY
 from ..runs.usage import NO_TOKENS
-from .blocks import (
-    Block,
-    Column,
-    Notice,
-    Score,
-    Section,
-    Table,
-    Value,
-    columns,
-    spaced,
-)
+from .blocks import Block, Column, Notice, Score, Section, Table, Value, columns, spaced
 from .runs import ReportedRun
 
 HARMLESS = ("ok", "cached")  # among the counts of replies

@@ -1,22 +1,17 @@
 """Remembering which files of a folder a report wrote, so that a user's own files and edits are kept."""
 
 import base64
-import hashlib
 import json
 import logging
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from ...core.user_code import file_hash
 from ..runs.folder import write_json
 
 LIST_FILE = ".dolab-written.json"
 _log = logging.getLogger(__name__)
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _listed(folder: Path) -> dict[str, str]:
@@ -28,7 +23,7 @@ def _listed(folder: Path) -> dict[str, str]:
 
 def remember(folder: Path, files: Iterable[Path]) -> None:
     """Add files that were just written to the folder's list."""
-    write_json(folder / LIST_FILE, _listed(folder) | {path.name: _digest(path) for path in files})
+    write_json(folder / LIST_FILE, _listed(folder) | {path.name: file_hash(path) for path in files})
 
 
 def remove_written(folder: Path, page: Path) -> None:
@@ -43,7 +38,7 @@ def remove_written(folder: Path, page: Path) -> None:
         if offered and (data := path.read_bytes()):
             if data.startswith(b'"run",') or b',%b"' % base64.b64encode(data) in offered:
                 path.unlink()
-        elif path.name in listed and listed[path.name] == _digest(path):
+        elif path.name in listed and listed[path.name] == file_hash(path):
             path.unlink()
     write_json(folder / LIST_FILE, {})
 
@@ -53,7 +48,7 @@ def destinations(folder: Path, names: Iterable[str]) -> dict[str, Path]:
     listed, has_list, paths = _listed(folder), (folder / LIST_FILE).exists(), {}
     for name in names:
         path = folder / name
-        while has_list and path.is_file() and listed.get(path.name) != _digest(path):
+        while has_list and path.is_file() and listed.get(path.name) != file_hash(path):
             path = path.with_suffix(f".new{path.suffix}")
         paths[name] = path
     if kept := [name for name, path in paths.items() if path.name != name]:

@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Iterable, Mapping
 from contextlib import closing, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +16,7 @@ from ...core.options import keywords, listed
 from ...core.user_code import error_text
 from ..backends.dry_run import METHOD, DryRuns, Forecast
 from ..report.build import write_report
+from ..report.options import ReportOptions
 from ..report.written import remove_written
 from ..runs.folder import RUN_FILE, StoredRun, file_stamp, locked, read_json, versions, write_json
 from ..runs.kinds import open_run
@@ -186,7 +188,8 @@ def _write_report(
     for folder in (tables, figures):  # or the files of runs that have left the study would stay
         remove_written(folder, page)
     with progress_for("Writing the report") as progress:
-        notices, table = write_report(runs, page, (), tables, figures, title, True, progress)
+        options = ReportOptions(runs, page, tables=tables, figures=figures, title=title, force=True)
+        notices, table = write_report(replace(options, progress=progress))
     header = [f"{column.group}\n{column.name}".strip() for column in table.columns]
     rows = [["" if cell is None else str(cell) for cell in row] for row in table.all_rows]
     return {"header": header, "rows": rows, "notes": [table.note, *(notice.text for notice in notices)]}

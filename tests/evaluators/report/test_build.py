@@ -472,7 +472,7 @@ def test_bad_input_is_refused_and_nothing_is_lost(toy, tmp_path, cli):
         outcome = cli("report", *arguments)
         assert outcome.code == 2 and words in outcome.err
     assert before == {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
-    with pytest.raises(dolab.InputError, match="No run"):
+    with pytest.raises(dolab.InputError, match="`runs` is empty"):
         dolab.report([], page)
 
 

@@ -46,8 +46,8 @@ def reported(monkeypatch):
     """Takes the report's place, which is slow, and lists the runs that it was given."""
     folders = []
 
-    def report(runs, *settings):
-        folders[:] = map(str, runs)
+    def report(options):
+        folders[:] = options.runs
         return [], Table("summary", "Summary", [Column("model")], [])
 
     monkeypatch.setattr(study_module, "write_report", report)

@@ -1,6 +1,5 @@
 """A run's folder: settings that never mix, one writer at a time, and journals that survive a kill."""
 
-import codecs
 import json
 import os
 import time
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic_core import from_json
 
 from ...core.errors import InputError
 from ...core.files import StrPath, atomic, room_for, sole_writer, writable_folder
@@ -275,9 +275,12 @@ def add_notes(folder: Path, key: str, notes: Mapping[str, Any]) -> None:
 
 def _decode(line: bytes) -> dict[str, Any] | None:
     try:
-        entry = json.loads(line.removeprefix(codecs.BOM_UTF8).decode())
-    except (ValueError, RecursionError):
-        return None
+        entry = from_json(line)
+    except ValueError:  # it is thrice as quick as `json`, but refuses a reply that ends in half a character
+        try:
+            entry = json.loads(line.decode("utf-8-sig"))
+        except (ValueError, RecursionError):
+            return None
     return entry if isinstance(entry, dict) else None
 
 

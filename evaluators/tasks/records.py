@@ -102,7 +102,7 @@ class Record(Turn):
     shots: int
     seed: int
     index: int
-    question: Sequence[str] | None
+    question: list[str] | tuple[str, ...] | None
     """The question's subject, which tells it from the others of its row."""
     answer: Answer
     """The right answer."""

@@ -94,7 +94,7 @@ def _read(path: Path) -> tuple[RunConfig, list[Record]]:
     if not all(record["baselines"] for record in records):
         for record in records:
             record["baselines"] = {}
-    stored = {
+    stored: dict[str, Any] = {
         "model": named["model"] if named else path.stem,
         "tasks": [task.name],
         "files": [replace(facts, rows=records[-1]["index"] + 1)],

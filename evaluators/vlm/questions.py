@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,8 +40,8 @@ class Item:
     question: Question
     answer: Answer
     seed: int
-    row_questions: int
-    """How many questions its row has."""
+    of_row: Any
+    """The keys that the records of its row's questions have in common."""
     demonstrations: Sequence[int]
     """The positions of the support rows that come before it."""
     wording: Wording
@@ -197,9 +197,19 @@ class QuestionSet:
         posed = task.questions(self.pairs, pair, self.framing, seed, moves)
         apart_from = position if self.split == "support" else None
         shown = self._support(task).draw(shots, posed[0][0].key, apart_from) if shots and posed else ()
+        of_row: dict[str, object] = {
+            "state_digest": self.pairs.state_digest(pair),
+            "changed": sum(pair.before.labels[x.name] != pair.after.labels[x.name] for x in pair.variables),
+        }
+        if self.options.state == "text":
+            of_row["state"] = "text"
+        if posed and posed[0][0].subject:
+            of_row["questions"] = len(posed)
+        if shown:
+            of_row["demonstrations"] = self.indices[list(shown)].tolist()
         word = self._prompter.word
         return [
-            Item(task, pair, question, answer, seed, len(posed), shown, word(task, question), position, moves)
+            Item(task, pair, question, answer, seed, of_row, shown, word(task, question), position, moves)
             for question, answer in posed
         ]
 
@@ -282,10 +292,7 @@ class QuestionSet:
         question = item.question
         cell = Cell(self.facts.fingerprint, item.task.name, self.options.protocol, len(item.demonstrations))
         record = scorable_record(cell, question, item.answer, item.pair, self.facts, item.seed)
-        record["state_digest"], record["changed"] = (
-            self.pairs.state_digest(item.pair),
-            _count_changed(item.pair),
-        )
+        record.update(item.of_row)
         text = self._turn(item, first=not item.moves, query=True)
         record["prompt"] = without_pictures(text, question)
         if question.pictures:
@@ -293,12 +300,6 @@ class QuestionSet:
             record["pictures"] = {
                 n: x.source if isinstance(x, StackedPicture) else "" for n, x in placed.items()
             }
-        if self.options.state == "text":
-            record["state"] = "text"
-        if question.subject:
-            record["questions"] = item.row_questions
-        if item.demonstrations:
-            record["demonstrations"] = self.indices[list(item.demonstrations)].tolist()
         return record
 
 
@@ -306,10 +307,6 @@ def said(reply: str, thought: str) -> Message:
     """The model's own turn, as it is sent back. Servers refuse an empty one."""
     marked, text = split_thought(reply)
     return Message("assistant", (text or "...",), thought or marked)
-
-
-def _count_changed(pair: Pair) -> int:
-    return sum(pair.before.labels[each.name] != pair.after.labels[each.name] for each in pair.variables)
 
 
 def supported_tasks(options: PromptOptions, supported: Sequence[str] | None, data: object) -> dict[str, Task]:

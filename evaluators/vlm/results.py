@@ -30,9 +30,6 @@ FIXED_ANSWERS = ("always-no", "always-yes", "copy")
 """The baselines that need no thought at all."""
 DECIDING_MARKS = ("restated", "timed_out", "shrunk")
 
-Beside = dict[tuple[Cell, int], tuple[object, list[float]]]
-"""By cell and row, the baselines' answers and their headline scores. Runs on the same rows share them."""
-
 
 @dataclass(eq=False, kw_only=True)
 class VlmResult(Result):
@@ -96,10 +93,10 @@ def results_of(summary: Summary, config: RunConfig, rows: Callable[[], Iterable[
     return results
 
 
-def read_rows(results: Sequence[VlmResult], known: Beside) -> Iterator[tuple[VlmResult, Row]]:
+def read_rows(results: Sequence[VlmResult]) -> Iterator[tuple[VlmResult, Row]]:
     """Each row of one run with its result. The same pass over the records gives the results their units."""
     by_cell = {result.cell: result for result in results}
-    return ((by_cell[row.cell], row) for row in results[0].reader.read(known))
+    return ((by_cell[row.cell], row) for row in results[0].reader.read())
 
 
 def _result(model: str, entry: CellScores, config: RunConfig, reader: "UnitReader") -> VlmResult:
@@ -173,10 +170,10 @@ class UnitReader:
     def units_of(self, cell: Cell) -> tuple[Integers, Units]:
         """The indices of its scored rows, and their units."""
         if not self._units:
-            deque(self.read({}), maxlen=0)
+            deque(self.read(), maxlen=0)
         return self._units[cell]
 
-    def read(self, known: Beside) -> Iterator[Row]:
+    def read(self) -> Iterator[Row]:
         tested = {cell: _tested_baselines(entry) for cell, entry in self._entries.items()}
         rows = {cell: array("q") for cell in self._entries}  # the index and the key of each
         scores = {cell: array("d") for cell in self._entries}  # each metric, then each baseline's headline
@@ -185,7 +182,10 @@ class UnitReader:
                 cell, model = row.cell, over_seeds(row.scores())
                 rows[cell].extend([row.index, int(row.state_digest, 16) if row.state_digest else NO_KEY])
                 scores[cell].extend(model.get(metric.name, math.nan) for metric in row.task.metrics)
-                scores[cell].extend(_baseline_scores(row, self._entries[cell].headline, tested[cell], known))
+                for name in tested[cell]:
+                    is_there = name == CHANCE or name in row.by_seed[0][0]["baselines"]
+                    theirs = over_seeds(row.scores(name)) if is_there else {}
+                    scores[cell].append(theirs.get(self._entries[cell].headline, math.nan))
             yield row
         for cell, baselines in tested.items():
             names = [metric.name for metric in self._config.specs[cell.task].metrics]
@@ -198,15 +198,6 @@ class UnitReader:
             units = Units(keys, indices // self._config.facts[cell.file].group_size, columns, whole)
             order = np.argsort(indices)
             self._units[cell] = indices[order], units.take(order)
-
-
-def _baseline_scores(row: Row, headline: str, names: Sequence[str], known: Beside) -> list[float]:
-    key, answers = (row.cell, row.index), (names, [x["baselines"] for own in row.by_seed for x in own])
-    if key not in known or known[key][0] != answers:
-        metrics, present = [row.task.metric(headline)], (CHANCE, *row.by_seed[0][0]["baselines"])
-        scores = (over_seeds(row.scores(name, metrics)) if name in present else {} for name in names)
-        known[key] = answers, [each.get(headline, math.nan) for each in scores]
-    return known[key][1]
 
 
 def _tested_baselines(entry: CellScores) -> list[str]:

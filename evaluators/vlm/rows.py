@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from ...core.errors import InputError
 from ...datasets.store.pairs import Pair
-from ..tasks.metrics import Metric, combined, mean_scores
+from ..tasks.metrics import combined, mean_scores
 from ..tasks.question import Question
 from ..tasks.records import Answer, FileFacts, Record, Scores
 from ..tasks.task import TaskSpec
@@ -115,15 +116,27 @@ class Row:
         """A digest of the row's state, the same in any style and size."""
         return self.by_seed[0][0].get("state_digest")
 
-    def scores(self, baseline: str | None = None, metrics: Sequence[Metric] = ()) -> list[Scores]:
+    def scores(self, baseline: str | None = None) -> list[Scores]:
         """The row's metrics under each seed: the model's, or those of "chance" or of a recorded baseline."""
+        return [self._combined(records, baseline) for records in self.by_seed]
 
-        def scores_of(record: Record) -> Scores:
-            return self.task.scores(record, self.facts, baseline) if baseline else record["scores"]
+    def _combined(self, records: Sequence[Record], baseline: str | None) -> Scores:
+        task, facts = self.task, self.facts
+        if baseline is None:
+            return combined(task.metrics, records, [record["scores"] for record in records])
+        if task.asks_graph and facts.fixed_graph and not task.own_scores:
+            answers: Any = (
+                (tuple(x["question"] or ()), x["answer"], x["baselines"].get(baseline)) for x in records
+            )
+            return _graph_scores(task, facts, baseline, tuple(answers))
+        return combined(task.metrics, records, [task.scores(record, facts, baseline) for record in records])
 
-        return [
-            combined(metrics or self.task.metrics, own, list(map(scores_of, own))) for own in self.by_seed
-        ]
+
+@lru_cache(maxsize=64)
+def _graph_scores(task: TaskSpec, facts: FileFacts, baseline: str, answers: tuple[Any, ...]) -> Scores:
+    """Most of a run's records are about one graph, on which a baseline answers every row alike."""
+    records: Any = [{"question": x, "answer": truth, "baselines": {baseline: y}} for x, truth, y in answers]
+    return combined(task.metrics, records, [task.scores(record, facts, baseline) for record in records])
 
 
 def over_seeds(scores: Sequence[Scores]) -> Scores:

@@ -33,6 +33,7 @@ class Summarizer:
         self._cells = {each.cell: _CellSummary(each, config) for each in config.cells}
         self.usage: Spent = {}
         self._latest: _CellSummary | None = None
+        self._described = ""
         self._off_schema = 0
         for record in records:
             self.add(record)
@@ -45,14 +46,15 @@ class Summarizer:
         self._off_schema += record.get("schema_ignored", False)
         if (by_seed := self.gatherer.add(record)) and not (row := self._config.row(by_seed)).failed:
             cell.add(row)
-            self._latest = cell
+            self._latest, self._described = cell, ""
 
     def describe_latest(self) -> str:
         """The headline of the result that last got a row, for a progress bar."""
-        if (cell := self._latest) is None:
-            return ""
-        metric = cell.task.metric(cell.task.headline(cell.cell.protocol, cell.facts))
-        return f"{cell.task.name} {metric.label} {metric.scale.write(cell.model.mean(metric.name))}"
+        if (cell := self._latest) and not self._described:
+            metric = cell.task.metric(cell.task.headline(cell.cell.protocol, cell.facts))
+            score = metric.scale.write(cell.model.mean(metric.name))
+            self._described = f"{cell.task.name} {metric.label} {score}"
+        return self._described
 
     def summary(self, config: RunConfig) -> Summary:
         """What summary.json holds, for the rows that are whole so far, under the run's latest `config`."""

@@ -23,7 +23,7 @@ from ...tasks.experiments.answers import STOP, write_labels
 from ...tasks.question import Framing, StackedPicture
 from ...tasks.records import STATUSES, Record, Turn
 from ...tasks.task import Task, TaskSpec, is_right
-from ..results import DECIDING_MARKS, Beside, VlmResult, read_rows
+from ..results import DECIDING_MARKS, VlmResult, read_rows
 from ..rows import Cell, Row
 from ..run import Run
 from ..turns import picture_path
@@ -41,14 +41,13 @@ def sample_parts(
     """The samples, links to those that went wrong, and replies.csv. `see` is shown every row that is read."""
     sizes = [result.n for each in runs for result in each.results]
     samples, cards = Samples("samples", "Samples", INTRO, sizes, left_out=data.notes), _Cards(data)
-    known: Beside = {}
     for each in runs:
         shown_as, seeded = (
             {x: _shown_as(x, each.results) for x in each.run.cell_results},
             each.run.config.seeded,
         )
         outcomes: dict[Result, Counter[str]] = defaultdict(Counter)
-        for own, row in read_rows(each.run.cell_results, known):
+        for own, row in read_rows(each.run.cell_results):
             if not (result := shown_as[own]):
                 continue
             if see:

@@ -9,7 +9,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from ...core.errors import CheckFailed
@@ -30,7 +30,7 @@ _log = logging.getLogger(__name__)
 def request_key(identity: dict[str, Any], request: Request) -> str:
     """A hash of everything that decides a reply: the model, the text, the pixels and the decoding."""
     chat = as_chat(request.messages, lambda picture: f"{picture.digest}{picture.least_size or ''}")
-    whole = [identity, chat, asdict(request.decoding), request.options]
+    whole = [identity, chat, vars(request.decoding), request.options]
     if request.schema is not None and request.schema_required:
         # As a string, because the order of its properties is the order in which they are written.
         whole.append(json.dumps(request.schema))
@@ -112,7 +112,7 @@ def _through_cache(
             key = request_key(identity, request)
             if key in waiting:
                 waiting[key].append(tag)
-            elif reply := store.get(key):
+            elif reply := store.get(key, request):
                 known.append((tag, _of_one_model(reply, served_by)))
             else:
                 waiting[key] = [tag]
@@ -162,17 +162,17 @@ class ReplyStore:
             "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT, stored REAL) WITHOUT ROWID"
         )
 
-    def get(self, key: str) -> Reply | None:
-        """The stored reply. A damaged row counts as missing, so the next reply replaces it."""
+    def get(self, key: str, request: Request) -> Reply | None:
+        """The stored reply. One that is damaged or may be outdated counts as missing, and is replaced."""
         for (text,) in self._run("SELECT reply FROM replies WHERE key = ?", key):
             with suppress(ValueError, TypeError, RecursionError):
-                return replace(self._replies.validate_python(json.loads(text)), cached=True)
+                reply = self._replies.validate_python(json.loads(text))
+                return None if _cut_by_server(request, reply) else replace(reply, cached=True)
         return None
 
     def put(self, key: str, reply: Reply) -> None:
-        self._run(
-            "INSERT OR REPLACE INTO replies VALUES (?, ?, ?)", key, json.dumps(asdict(reply)), time.time()
-        )
+        text = json.dumps(reply, default=vars)
+        self._run("INSERT OR REPLACE INTO replies VALUES (?, ?, ?)", key, text, time.time())
 
     def close(self) -> None:
         if self._database:
@@ -192,6 +192,16 @@ class ReplyStore:
             f"Going on without the reply cache {self._path}: {error}. "
             "Delete that file, or set DOLAB_CACHE to another folder."
         )
+
+
+def _cut_by_server(request: Request, reply: Reply) -> bool:
+    """Whether a context window or a server's own limit may have ended it. No identity holds those.
+
+    A back end that stops a reply itself, for a loop or for a context that its weights fix, gives the reason.
+    """
+    limit = request.decoding.max_tokens
+    at_limit = limit and reply.usage and reply.usage.output >= limit
+    return reply.status == "truncated" and not reply.error and not at_limit
 
 
 @functools.cache

@@ -90,7 +90,7 @@ class DryRun:
         """Count a request, and return its cached reply or else the `likely` one. Repeats count as cached."""
         if self._store:
             key = request_key(self._identity, request)
-            if (reply := self._store.get(key)) or key in self._counted:
+            if (reply := self._store.get(key, request)) or key in self._counted:
                 forecast.requests += 1
                 return (reply.text.strip() or reply.reasoning) if reply else likely
             self._counted.add(key)

@@ -3,8 +3,8 @@
 import inspect
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 from ...core.errors import InputError
@@ -34,6 +34,7 @@ class PythonModel:
         # A hash of its code says nothing of its weights.
         self.pinned = bool(revision) or "version" in self._model.identity
         self.cacheable = self.pinned or isinstance(model, str)
+        self._accepts = cache(lambda name: accepts(self._model.start(), name))
         self._limit = 0
         """What it has taken for no limit."""
         self._notes: dict[str, Any] = {}
@@ -63,11 +64,11 @@ class PythonModel:
         if temperature is None:
             own = getattr(inspect.signature(model).parameters.get("temperature"), "default", None)
             temperature = own if isinstance(own, int | float) else 1.0
-        settings = asdict(Decoding(limit or self._limit or NO_LIMIT, temperature, request.decoding.seed))
+        settings = vars(Decoding(limit or self._limit or NO_LIMIT, temperature, request.decoding.seed))
         # A function that passes **kwargs on to a library gets no keyword that the request does not need.
         if request.schema is not None:
             settings["schema"] = request.schema
-        settings = {name: value for name, value in settings.items() if accepts(model, name)}
+        settings = {name: value for name, value in settings.items() if self._accepts(name)}
         while True:
             try:
                 text = model(as_chat(request.messages), **settings)

@@ -50,7 +50,9 @@ def cached(backend, requests, **settings):
 
 
 def test_a_reply_comes_back_whole_and_equal_requests_are_sent_once():
-    requests = [ask(picture(n % 2), f"question {n % 4}") for n in (0, 0, 1, 2, 4, 3, 5, 6)]
+    requests = [
+        ask(picture(n % 2), f"question {n % 4}", decoding=Decoding(2)) for n in (0, 0, 1, 2, 4, 3, 5, 6)
+    ]
     first, second = Counting("truncated"), Counting()
     replies = cached(first, requests)
     assert [reply.text[:10] for reply in replies] == [request.messages[0].parts[1] for request in requests]
@@ -58,6 +60,13 @@ def test_a_reply_comes_back_whole_and_equal_requests_are_sent_once():
     assert (len(first.asked), len(second.asked)) == (4, 0)
     assert sum(not reply.cached for reply in replies) == 4
     assert all(reply.cached for reply in cached(second, requests))
+
+
+@pytest.mark.parametrize("limit", [None, 3])
+def test_a_reply_that_a_servers_context_cut_is_asked_again_of_the_same_weights(limit):
+    requests = [ask("question", decoding=Decoding(limit))]
+    statuses = [cached(Counting(status), requests)[0].status for status in ("truncated", "ok", "refused")]
+    assert statuses == ["truncated", "ok", "ok"]
 
 
 def test_every_part_of_a_request_is_in_the_key():

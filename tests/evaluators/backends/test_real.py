@@ -1,4 +1,4 @@
-"""SmolVLM through `dolab eval`, in this process and behind a real `transformers serve`."""
+"""SmolVLM in this process, and its processor and chat template behind a real `transformers serve`."""
 
 import json
 import socket
@@ -12,6 +12,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+import torch
+import transformers
 from asking import answers, ask
 
 import dolab
@@ -33,18 +35,35 @@ def records(run):
     return [json.loads(line) for line in (run / "records.jsonl").read_text().splitlines()]
 
 
-def untiled_copy(revision, folder):
-    """The checkpoint with tiling off, for which the server has no switch."""
-    from huggingface_hub import hf_hub_download
+def small_copy(revision, folder):
+    """SmolVLM's processor around small random weights, whose few words depend on all that they are given.
 
-    folder.mkdir()
-    for path in Path(hf_hub_download(SMOLVLM, "config.json", revision=revision)).parent.iterdir():
-        if path.name == "preprocessor_config.json":
-            (folder / path.name).write_text(
-                json.dumps(json.loads(path.read_text()) | {"do_image_splitting": False})
-            )
-        else:
-            (folder / path.name).symlink_to(path)
+    Tiling is off, since the server has no switch for it.
+    """
+    processor = transformers.AutoProcessor.from_pretrained(SMOLVLM, revision=revision)
+    processor.image_processor.do_image_splitting = False
+    processor.save_pretrained(folder)
+    config = transformers.AutoConfig.from_pretrained(SMOLVLM, revision=revision)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    config.vision_config.update(sizes)
+    config.text_config.update(sizes | {"num_key_value_heads": 1, "head_dim": 16})
+    torch.manual_seed(0)
+    model = transformers.AutoModelForImageTextToText.from_config(config, dtype="float32").requires_grad_(
+        False
+    )
+    for name, weights in model.named_parameters():
+        if weights.ndim > 1:
+            weights.normal_(0, 0.5)
+        if name.endswith(("o_proj.weight", "down_proj.weight")):
+            weights[0] = 0
+    # No layer writes a token's first number, so that alone says whether the reply ends there. It goes on
+    # after the prompt's last colon.
+    stop, embeddings = processor.tokenizer.eos_token_id, model.get_input_embeddings().weight
+    embeddings[:, 0] = torch.where(torch.rand(len(embeddings)) < 0.4, 1, -1)
+    embeddings[processor.tokenizer.convert_tokens_to_ids(":"), 0] = -1
+    model.lm_head.weight[stop] = 1e5 * torch.eye(32)[0]
+    model.generation_config = transformers.GenerationConfig(eos_token_id=stop)
+    model.save_pretrained(folder)
     return folder
 
 
@@ -93,19 +112,16 @@ def test_smolvlm_plays_an_episode(smolvlm, tmp_path):
     settings = {"tasks": "experiment", "trials": 1, "scoring": "structured", "limit": 1}
     (record,) = dolab.evaluate(boards, smolvlm, tmp_path / "run", **settings).records()
     assert [each["status"] for each in (*record["turns"], record)] == ["ok", "ok"]
+    identity = json.loads((tmp_path / "run" / "run.json").read_text())["model_identity"]
+    assert (identity, identity["tiling"]) == (smolvlm.identity(), False)
 
 
 def test_hf_and_a_real_server_give_the_same_replies_with_shots_reasoning_and_a_second_turn(
     smolvlm, cli, data, tmp_path
 ):
-    # On this row the model names one variable of four and stops, which calls for a second turn.
+    folder = small_copy(smolvlm.identity()["revision"], tmp_path / "smolvlm")
     flags = [data("flow"), "--task=counterfactual", "--shots=1", "--cot", "--limit=1", "--max-tokens=10"]
-    assert cli("eval", *flags, "--model", f"hf:{SMOLVLM}", "--device", "cpu", "-o", tmp_path / "hf").code == 0
-    run = json.loads((tmp_path / "hf" / "run.json").read_text())
-    assert run["model_identity"] == smolvlm.identity()
-    assert run["model_identity"]["tiling"] is False
-
-    folder = untiled_copy(smolvlm.identity()["revision"], tmp_path / "smolvlm")
+    assert cli("eval", *flags, "--model", f"hf:{folder}", "--device", "cpu", "-o", tmp_path / "hf").code == 0
     with transformers_serve(folder, tmp_path / "server.log") as url:
         served = cli(
             "eval", *flags, "--model", f"openai:{folder}", "--base-url", url, "-o", tmp_path / "served"

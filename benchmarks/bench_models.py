@@ -1,7 +1,8 @@
 """What the back ends gain over the plain way of asking a model, on the prompts that `dolab eval` sends.
 
 Each pair of timings comes from one process, after the weights are loaded, and both sides must give the same
-answers. `--quick` uses a tiny random model, and only shows that the script works.
+answers. SmolVLM is real, and the other families have random weights and a token for about every letter.
+`--quick` uses tiny random models, and only shows that the script works.
 """
 
 import argparse
@@ -15,6 +16,8 @@ import zlib
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
+
 import dolab
 from dolab.evaluators.backends.loading import load_model
 from dolab.evaluators.backends.messages import as_chat
@@ -27,6 +30,14 @@ sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 CONCURRENCY = 16
 LATENCY = 0.2  # seconds
+MID_SIZE = {"hidden_size": 384, "intermediate_size": 1536, "num_hidden_layers": 12, "num_attention_heads": 6}
+WINDOWS = {"sliding_window": 512, "layer_types": (["sliding_attention"] * 5 + ["full_attention"]) * 2}
+FAMILIES = {
+    "qwen3_vl": {},
+    "qwen3_5": {"layer_types": (["linear_attention"] * 3 + ["full_attention"]) * 3},
+    "gemma3": WINDOWS,
+    "gemma4": WINDOWS,
+}
 
 
 class Plain:
@@ -37,6 +48,7 @@ class Plain:
 
         self.processor = transformers.AutoProcessor.from_pretrained(name)
         self.model = transformers.AutoModelForImageTextToText.from_pretrained(name, dtype="float32")
+        self.processor.image_processor.do_image_splitting = False
 
     def __call__(self, requests):
         return [self.reply(request) for request in requests]
@@ -48,12 +60,12 @@ class Plain:
             tokenize=True,
             return_dict=True,
             return_tensors="pt",
-            processor_kwargs={"do_image_splitting": False},
         )
         output = self.model.generate(**inputs, max_new_tokens=request.decoding.max_tokens, do_sample=False)
-        return self.processor.decode(
-            output[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True
-        ).strip()
+        tokens = output[0, inputs["input_ids"].shape[1] :].tolist()
+        if tokens[-1] in np.ravel(self.model.generation_config.eos_token_id):
+            tokens.pop()
+        return self.processor.decode(tokens, skip_special_tokens=True).strip()
 
 
 def replies(backend, requests):
@@ -71,12 +83,10 @@ def compare(work, requests, plain, backend):
     print(f"{work}: plain {slow:.1f} s, dolab {fast:.1f} s, {slow / fast:.1f}x", flush=True)
 
 
-def bench_hf(name, folder):
+def bench_hf(family, name, data):
     from dolab.evaluators.backends.hf.checkpoint import use_onednn
 
-    # Ten rows have four support rows, so one 4-shot query shows the model every demonstration.
-    dolab.generate("pendulum", n=10, seed=0, size=256, style="studio", out=folder / "few.h5").close()
-    questions = QuestionSet(folder / "few.h5", QuestionOptions())
+    questions = QuestionSet(data, QuestionOptions())
     targets = [questions.items(position, "target", shots=4)[0] for position in questions.positions]
     # Neighbours that open with the same demonstration would share a prefix, which is rare in a large file.
     targets = [next(same) for _, same in itertools.groupby(targets, lambda item: item.demonstrations[0])]
@@ -86,10 +96,12 @@ def bench_hf(name, folder):
     plain = Plain(name)
     with closing(load_model(f"hf:{name}", ModelOptions(device="cpu"))) as backend:
         replies(backend, [warm_up])
-        compare(f"a row's {len(row)} structure questions", row, plain, backend)
+        compare(f"{family}, a row's {len(row)} structure questions", row, plain, backend)
         # This baseline is our own arithmetic without the feature cache, so it gets our linear layers.
         use_onednn(plain.model)
-        compare(f"{len(queries)} 4-shot target queries, demonstrations seen before", queries, plain, backend)
+        compare(
+            f"{family}, {len(queries)} 4-shot queries, demonstrations seen before", queries, plain, backend
+        )
 
 
 def mock_reply(text):
@@ -153,6 +165,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--only", choices=["hf", "openai"])
+    parser.add_argument("--family", choices=["smolvlm", *FAMILIES], help="the only one for hf")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -161,12 +174,17 @@ def main():
         if arguments.only != "hf":
             bench_openai(6 if arguments.quick else 100, folder)
         if arguments.only != "openai":
-            name = SMOLVLM
-            if arguments.quick:
-                from tiny_vlm import save_tiny_vlm
+            from tiny_vlm import save_tiny_vlm
 
-                name = save_tiny_vlm(folder / "tiny", stops=range(150, 250))
-            bench_hf(name, folder)
+            # Ten rows have four support rows, so one 4-shot query shows the model every demonstration.
+            data = folder / "few.h5"
+            dolab.generate("pendulum", n=10, seed=0, size=256, style="studio", out=data).close()
+            for family in [arguments.family] if arguments.family else ["smolvlm", *FAMILIES]:
+                name = SMOLVLM
+                if arguments.quick or family in FAMILIES:
+                    sizes = {} if arguments.quick else MID_SIZE | FAMILIES[family]
+                    name = save_tiny_vlm(folder / family, family, stops=range(150, 250), **sizes)
+                bench_hf(family, name, data)
 
 
 if __name__ == "__main__":

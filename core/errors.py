@@ -32,6 +32,11 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(names) or '(none)'}.")
 
 
+def first_line(error: BaseException) -> str:
+    """A library's error as one sentence, to go into a message of ours."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(". ") + "."
+
+
 @contextmanager
 def within(place: object) -> Iterator[None]:
     """Say which file or table an error is about."""

@@ -15,10 +15,13 @@ def save_tiny_vlm(folder, architecture="idefics3", seed=0, stops=range(150, 162)
     torch.manual_seed(seed)
     model = tf.AutoModelForImageTextToText.from_config(config)
     with torch.no_grad():
-        for weights in model.parameters():
+        for name, weights in model.named_parameters():
             # The usual small weights give one reply to everything, which would hide a mix-up.
             if weights.ndim > 1:
-                weights.normal_(0, 0.25)
+                weights.normal_(0, 0.25 * (32 / config.text_config.hidden_size) ** 0.5)
+            # A recurrent layer would forget all but its last few tokens.
+            elif name.endswith("A_log"):
+                weights.fill_(-5)
     # Many stop tokens make replies of many lengths.
     stops = [processor.tokenizer.eos_token_id, *stops]
     model.generation_config = tf.GenerationConfig(eos_token_id=stops, pad_token_id=0)
@@ -114,35 +117,57 @@ def _gemma3(settings):
     )
 
 
-def _gemma4(settings):
+def _gemma4(settings, family="Gemma4"):
     named = {f"{name}_token": f"<{name}>" for name in ("image", "boi", "eoi", "audio", "boa", "eoa")}
     tokenizer = _tokenizer("<|channel>", "<channel|>", "<|video|>", **named)
-    images = tf.Gemma4ImageProcessor(patch_size=2, pooling_kernel_size=2, max_soft_tokens=70)
-    others = tokenizer, tf.Gemma4VideoProcessor(), _template("<image>")
-    processor = tf.Gemma4Processor(tf.Gemma4AudioFeatureExtractor(), images, *others)
-    own = {"global_head_dim": 16, "hidden_size_per_layer_input": 0, "sliding_window": 16}
-    text = _text(tokenizer, settings, layer_types=["sliding_attention", "full_attention"], **own)
-    vision = _vision(patch_size=2, pooling_kernel_size=2, num_key_value_heads=2, head_dim=8)
-    return processor, tf.Gemma4Config(
-        text_config=text, vision_config=vision, image_token_id=tokenizer.image_token_id
+    audio, video, config = (
+        getattr(tf, family + part) for part in ("AudioFeatureExtractor", "VideoProcessor", "Config")
     )
+    patches = {"patch_size": 2, "pooling_kernel_size": 2}
+    images = getattr(tf, f"{family}ImageProcessor")(**patches, max_soft_tokens=70)
+    processor = getattr(tf, f"{family}Processor")(audio(), images, tokenizer, video(), _template("<image>"))
+    own = {"global_head_dim": 16, "sliding_window": 16, "use_bidirectional_attention": "vision"}
+    own |= {"layer_types": ["sliding_attention", "full_attention"] * 2, "num_hidden_layers": 4}
+    vision = patches | {"mm_embed_dim": 16, "output_proj_dims": 16}
+    if family == "Gemma4":
+        own |= {
+            "hidden_size_per_layer_input": 8,
+            "vocab_size_per_layer_input": 400,
+            "num_kv_shared_layers": 2,
+        }
+        vision = _vision(**patches, num_key_value_heads=2, head_dim=8, position_embedding_size=64)
+    text = _text(tokenizer, settings, **own)
+    return processor, config(text_config=text, vision_config=vision, image_token_id=tokenizer.image_token_id)
 
 
 def _qwen(settings, family):
     tokenizer = _tokenizer("<|image_pad|>", "<|video_pad|>", "<|vision_start|>", "<|vision_end|>")
-    processor = getattr(tf, f"{family}Processor")(
+    third = family.startswith("Qwen3")
+    processor = getattr(tf, "Qwen3VLProcessor" if third else f"{family}Processor")(
         tf.Qwen2VLImageProcessorPil(patch_size=4, size={"shortest_edge": 64, "longest_edge": 4096}),
         tokenizer,
-        tf.Qwen2VLVideoProcessor(),
+        tf.Qwen3VLVideoProcessor() if third else tf.Qwen2VLVideoProcessor(),
         _template("<|vision_start|><|image_pad|><|vision_end|>"),
     )
     rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 3, 3]}
-    own = {"embed_dim": 16, "hidden_size": 32}
+    text = _text(tokenizer, {}, rope_parameters=rope | {"partial_rotary_factor": 1.0})
+    width = settings.get("hidden_size", text["hidden_size"])
+    vision = {"hidden_size": 16, "intermediate_size": 32, "out_hidden_size": width}
+    if family == "Qwen2VL":
+        vision = {"embed_dim": 16, "hidden_size": width}
     if family == "Qwen2_5_VL":
-        own = {"hidden_size": 16, "intermediate_size": 32, "out_hidden_size": 32, "window_size": 16}
+        vision |= {"window_size": 16}
+    if family.startswith("Qwen3VL"):
+        vision |= {"deepstack_visual_indexes": [0, 1]}
+    if family.startswith("Qwen3_5"):
+        text |= {"layer_types": ["linear_attention", "full_attention"]}
+        text |= {"linear_key_head_dim": 8, "linear_num_key_heads": 2}
+        text |= {"linear_value_head_dim": 8, "linear_num_value_heads": 4}
+    if family.endswith("Moe"):
+        text |= {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
     config = getattr(tf, f"{family}Config")(
-        text_config=_text(tokenizer, settings, rope_parameters=rope),
-        vision_config={"depth": 2, "num_heads": 2, "patch_size": 4, **own},
+        text_config=text | settings,
+        vision_config={"depth": 2, "num_heads": 2, "patch_size": 4, **vision},
         image_token_id=3,
         video_token_id=4,
         vision_start_token_id=5,
@@ -167,10 +192,15 @@ def _internvl(settings):
 _ARCHITECTURES = {
     "gemma3": _gemma3,
     "gemma4": _gemma4,
+    "gemma4_unified": lambda settings: _gemma4(settings, "Gemma4Unified"),
     "idefics3": _idefics3,
     "internvl": _internvl,
     "llava": _llava,
     "qwen2_5_vl": lambda settings: _qwen(settings, "Qwen2_5_VL"),
     "qwen2_vl": lambda settings: _qwen(settings, "Qwen2VL"),
+    "qwen3_5": lambda settings: _qwen(settings, "Qwen3_5"),
+    "qwen3_5_moe": lambda settings: _qwen(settings, "Qwen3_5Moe"),
+    "qwen3_vl": lambda settings: _qwen(settings, "Qwen3VL"),
+    "qwen3_vl_moe": lambda settings: _qwen(settings, "Qwen3VLMoe"),
     "smolvlm": lambda settings: _idefics3(settings, "SmolVLM"),
 }

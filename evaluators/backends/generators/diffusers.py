@@ -5,14 +5,14 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ....core.errors import CheckFailed, InputError, require
+from ....core.errors import CheckFailed, InputError, first_line, require
 from ....core.user_code import describe_error
-from ..hf.source import first_line, pick_device, resolve
+from ..hf.source import resolve
 from ..options import ModelOptions
+from ..torch_setup import load_torch, pick_device, release_memory
 from .images import encode
 from .options import ImageOptions
 from .protocol import USUAL_SIZE, Drawn, Generator, ImageReply, ImageRequest
-from .python import release_memory
 
 _ARGUMENTS = {"num_inference_steps": "steps", "guidance_scale": "guidance", "width": "size", "height": "size"}
 """A pipeline's parameters, with the options that set them."""
@@ -21,16 +21,15 @@ _TRUE_GUIDANCE = ', or guide it with `generator_args` {"true_cfg_scale": 4, "neg
 
 class DiffusersGenerator(Generator):
     def __init__(self, name: str, settings: ImageOptions, options: ModelOptions) -> None:
+        torch = load_torch("t2i")
         require("diffusers", "t2i")
         self._source = resolve(name, options.revision, index="model_index.json")
         self._device = pick_device(options.device)
         self._dtype = options.dtype
         if self._dtype == "auto":
             # Pipelines record no type of their own, and float16 overflows in many of the newer ones.
-            torch = require("torch", "t2i")
-            halves = self._device.startswith("cuda") and torch.cuda.is_bf16_supported(
-                including_emulation=False
-            )
+            on_gpu = self._device.startswith("cuda")
+            halves = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
             self._dtype = "bfloat16" if halves else "float32"
         values = (settings.steps, settings.guidance, *(settings.dimensions or (None, None)))
         given = {name: value for name, value in zip(_ARGUMENTS, values, strict=True) if value is not None}

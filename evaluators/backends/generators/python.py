@@ -1,27 +1,17 @@
 """`python:`: any generator or editor that a Python callable can wrap."""
 
-import gc
 import inspect
-import sys
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 from ....core.errors import InputError
 from ....core.user_code import accepts
+from ..torch_setup import release_memory
 from ..user_callable import CallFailed, UserCallable
 from .images import NotAnImage, encode
 from .options import ImageOptions
 from .protocol import Drawn, Generator, ImageReply, ImageRequest
-
-
-def release_memory() -> None:
-    """Give back what a dropped model held, so that the judge can have it."""
-    gc.collect()
-    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
-        torch.cuda.empty_cache()
-    elif torch and torch.backends.mps.is_available():
-        torch.mps.empty_cache()
 
 
 class KnownImages(Generator):

@@ -9,8 +9,8 @@ from typing import Any
 import jinja2
 import transformers
 
-from ....core.errors import DolabError, InputError
-from .source import Source, cannot_fetch, first_line
+from ....core.errors import DolabError, InputError, first_line
+from .source import Source, cannot_fetch
 
 
 class Chat:

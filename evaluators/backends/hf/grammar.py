@@ -29,18 +29,26 @@ class Grammar:
         self._matcher = matchers(tokenizer, grammar, log_level=0)
         if self._matcher.is_error():
             raise InputError(f"The JSON schema cannot be used: {self._matcher.get_error()}")
+        self._allowed = self._next_tokens()
 
     @property
     def finished(self) -> bool:
         return bool(self._matcher.is_stopped() and not self._matcher.is_error())
 
+    @property
+    def has_choice(self) -> bool:
+        return int(self._allowed.count_nonzero()) != 1
+
     def restrict(self, logits: torch.Tensor) -> torch.Tensor:
         """The logits of the tokens that may come next."""
-        allowed = torch.frombuffer(bytearray(self._matcher.compute_logit_bias()), dtype=torch.uint8) > 0
-        return logits.masked_fill(~allowed[: len(logits)].to(logits.device), -torch.inf)
+        return logits.masked_fill(~self._allowed[: len(logits)].to(logits.device), -torch.inf)
 
     def take(self, token: int) -> None:
         self._matcher.consume_token(token)
+        self._allowed = self._next_tokens()
+
+    def _next_tokens(self) -> torch.Tensor:
+        return torch.frombuffer(bytearray(self._matcher.compute_logit_bias()), dtype=torch.uint8) > 0
 
 
 def _finite(schema: Mapping[str, Any]) -> dict[str, Any]:

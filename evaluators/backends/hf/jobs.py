@@ -17,8 +17,9 @@ from .grammar import Grammar
 from .option_tree import OptionTree, Tokens
 from .sampling import Sampler
 
-Row = Callable[[torch.Tensor], int | None]
-"""Takes the logits after its last token, and gives its next token, or None at its end."""
+Row = Callable[[torch.Tensor], list[int]]
+"""Takes the logits after its last token. Gives its tokens up to the next logits that it needs, or none."""
+ROWS_AT_ONCE = 4  # or one for each job, where each row holds a whole prompt: a ranking can have dozens
 
 
 class Unanswerable(Exception):
@@ -61,13 +62,13 @@ class Writing:
         usage = Usage(len(self._prompt), len(self._tokens))
         return Reply(text, "ok" if self._stopped else "truncated", self._why_cut, usage=usage)
 
-    def _next(self, logits: torch.Tensor) -> int | None:
+    def _next(self, logits: torch.Tensor) -> list[int]:
         token = self._choose(_checked(logits))
         self._stopped = token in self._checkpoint.stop_tokens
         if self._stopped:
-            return None
+            return []
         self._tokens.append(token)
-        return None if self._is_cut() else token
+        return [] if self._is_cut() else [token]
 
     def _choose(self, logits: torch.Tensor) -> int:
         return self._sampler.choose(logits, self._prompt + self._tokens)
@@ -98,15 +99,22 @@ class Constrained(Writing):
         answer = "" if self._answer_start is None else decode(tokens[self._answer_start :])
         return replace(super().reply(), text=answer.strip(), reasoning=split_thought(thought)[0])
 
-    def _next(self, logits: torch.Tensor) -> int | None:
-        logits = _checked(logits)
-        if self._closing:
-            self._think(logits)
-        elif self._answer_start is not None or not self._lead_in(logits):
-            self._tokens.append(self._choose(self._grammar.restrict(logits)))
-            self._grammar.take(self._tokens[-1])
-            self._stopped = self._grammar.finished
-        return None if self._stopped or self._is_cut() else self._tokens[-1]
+    def _next(self, logits: torch.Tensor) -> list[int]:
+        """Most tokens of JSON are the only ones that the schema allows, and so need no logits."""
+        start = len(self._tokens)
+        while True:
+            logits = _checked(logits)
+            if self._closing:
+                self._think(logits)
+            elif self._answer_start is not None or not self._lead_in(logits):
+                self._tokens.append(self._choose(self._grammar.restrict(logits)))
+                self._grammar.take(self._tokens[-1])
+                self._stopped = self._grammar.finished
+            if self._stopped or self._is_cut():
+                return []
+            if self._answer_start is None or self._grammar.has_choice:
+                return self._tokens[start:]
+            logits = torch.zeros_like(logits)
 
     def _lead_in(self, logits: torch.Tensor) -> bool:
         """Take the model's free choice if it is a line break or opens a thought. Else start the JSON."""
@@ -162,13 +170,12 @@ class Ranking:
         reply = ranked(self.request.options, self._tree.log_probabilities(self._fork_scores))
         return replace(reply, usage=self._usage)
 
-    def _follow(self, path: Tokens, taken: list[int], logits: torch.Tensor) -> int | None:
+    def _follow(self, path: Tokens, taken: list[int], logits: torch.Tensor) -> list[int]:
         if tokens := self._tree.forks.get(tuple(taken)):
             self._fork_scores[tuple(taken)] = _checked(logits).log_softmax(dim=-1)[tokens].tolist()
-        if len(taken) == len(path):
-            return None
-        taken.append(path[len(taken)])
-        return taken[-1]
+        following = list(path[len(taken) : len(taken) + 1])
+        taken += following
+        return following
 
     def _tokenize(self, text: str) -> set[Tokens]:
         """The text's tokens alone and after a line break: some tokenizers put a space before a lone text."""

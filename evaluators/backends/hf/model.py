@@ -1,6 +1,5 @@
 """`hf:`: any image-text-to-text model of transformers, run in this process."""
 
-import gc
 import itertools
 import logging
 import math
@@ -9,10 +8,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ....core.errors import InputError, require
+from ....core.errors import InputError, first_line, require
 from ..messages import Reply, Request, Tag
 from ..options import ModelOptions
-from .source import first_line, pick_device, resolve
+from ..torch_setup import pick_device, release_memory
+from .source import resolve
 
 if TYPE_CHECKING:
     from .chat import Chat
@@ -69,11 +69,8 @@ class HFModel:
 
     def close(self) -> None:
         if self._loaded:
-            import torch
-
             self._loaded = None
-            gc.collect()
-            torch.cuda.empty_cache()
+            release_memory()
 
     def _answer(self, batch: list[tuple[Tag, Request]]) -> Iterator[tuple[Tag, Reply]]:
         """Answer a batch. After an error, the rest is tried in smaller batches or on the plain path."""

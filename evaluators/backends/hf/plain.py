@@ -5,9 +5,7 @@ from collections.abc import Iterator, Sequence
 import torch
 
 from .checkpoint import Checkpoint
-from .jobs import Job, Row
-
-_ROWS_AT_ONCE = 4
+from .jobs import ROWS_AT_ONCE, Job, Row
 
 
 class PlainPath:
@@ -18,8 +16,7 @@ class PlainPath:
     def run(self, jobs: Sequence[Job]) -> Iterator[Job]:
         """Yield the jobs as their batches finish."""
         owned = [(job, row) for job in jobs for row in job.rows()]
-        # One ranking can have dozens of rows, and here each holds a whole prompt.
-        size = max(len(jobs), _ROWS_AT_ONCE)
+        size = max(len(jobs), ROWS_AT_ONCE)
         for start in range(0, len(owned), size):
             self._generate(owned[start : start + size])
             unfinished = [job for job, _ in owned[start + size :]]
@@ -30,15 +27,17 @@ class PlainPath:
         for (job, _), tokens, mask in zip(owned, inputs["input_ids"], inputs["attention_mask"], strict=True):
             job.admit(tokens[mask.bool()].tolist())
         rows: list[Row | None] = [row for _, row in owned]
+        unread: list[list[int]] = [[] for _ in owned]
 
         def steer(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
             """Leave `generate` no choice but the token that each row chooses."""
             forced = torch.full_like(logits, -torch.inf)
             for number, row in enumerate(rows):
-                token = row(logits[number]) if row else None
-                if token is None:
-                    rows[number], token = None, self._checkpoint.stop_tokens[0]
-                forced[number, token] = 0
+                if row and not unread[number]:
+                    unread[number] = row(logits[number])
+                if not unread[number]:
+                    rows[number], unread[number] = None, self._checkpoint.stop_tokens[:1]
+                forced[number, unread[number].pop(0)] = 0
             return forced
 
         self._checkpoint.model.generate(

@@ -1,10 +1,10 @@
-"""Which files a Hugging Face name means, and which device runs them."""
+"""Which files a Hugging Face name means."""
 
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from ....core.errors import CheckFailed, InputError, require
+from ....core.errors import CheckFailed, InputError, first_line, require
 from ....core.user_code import file_hash
 
 _MODEL_FILES = {".safetensors", ".bin", ".json", ".jinja", ".txt", ".model", ".tiktoken"}
@@ -63,24 +63,6 @@ def cannot_fetch(name: str, error: BaseException) -> CheckFailed:
         f"Cannot fetch {name} from the Hugging Face Hub: {first_line(error.__cause__ or error)} "
         "Check the name, the connection and HF_HUB_OFFLINE, or give a folder that holds the model."
     )
-
-
-def first_line(error: BaseException) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(". ") + "."
-
-
-def pick_device(device: str) -> str:
-    """The torch device for a user's choice, checked. "auto" is the accelerator if there is one."""
-    torch = require("torch", "hf")
-    if device == "auto":
-        return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    try:
-        torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(
-            f"The device {device!r} cannot be used: {first_line(error)} Try auto, cpu or cuda:0."
-        ) from None
-    return device
 
 
 def _fingerprint(folder: Path, *, deep: bool) -> str:

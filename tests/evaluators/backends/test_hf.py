@@ -17,6 +17,7 @@ import dolab
 from dolab import InputError
 from dolab.evaluators.backends.cache import answer_all
 from dolab.evaluators.backends.hf import jobs as hf_jobs
+from dolab.evaluators.backends.hf import packed as hf_packed
 from dolab.evaluators.backends.hf import prompts as hf_prompts
 from dolab.evaluators.backends.hf import shared as hf_shared
 from dolab.evaluators.backends.hf.model import batches
@@ -46,6 +47,7 @@ MIXED = [
     ask(LEAD + "question"),
     ROW[0],
 ]
+FORKED = ["gemma3", "qwen3_5"]
 
 
 @pytest.fixture(scope="module")
@@ -81,32 +83,75 @@ class Reference:
             processor_kwargs=dict(self.image_settings),
         )
 
-    def reply(self, request):
+    def generate(self, request):
+        """The reply's text and status, and the logits at each of its tokens."""
         inputs = self.inputs(request)
-        output = self.model.generate(**inputs, max_new_tokens=request.decoding.max_tokens, do_sample=False)
-        tokens = output[0, inputs["input_ids"].shape[1] :].tolist()
+        output = self.model.generate(
+            **inputs,
+            max_new_tokens=request.decoding.max_tokens,
+            do_sample=False,
+            return_dict_in_generate=True,
+            output_logits=True,
+        )
+        tokens = output.sequences[0, inputs["input_ids"].shape[1] :].tolist()
         stopped = tokens[-1] in self.model.generation_config.eos_token_id
-        text = self.processor.decode(tokens[:-1] if stopped else tokens, skip_special_tokens=True)
-        return text.strip(), "ok" if stopped else "truncated"
+        added = self.processor.tokenizer.added_tokens_decoder
+        hidden = {n for n, token in added.items() if token.special and "channel" not in token.content}
+        text = self.processor.decode([x for x in (tokens[:-1] if stopped else tokens) if x not in hidden])
+        return (text.strip(), "ok" if stopped else "truncated"), torch.cat(output.logits)
+
+    def reply(self, request):
+        return self.generate(request)[0]
 
 
-@pytest.mark.parametrize("architecture", [*hf_shared.ARCHITECTURES, "gemma3"])
-def test_batched_and_shared_answers_equal_single_plain_ones(folder, architecture, monkeypatch):
-    monkeypatch.setattr(hf_shared, "PIECE", 24)
-    backend = load(folder(architecture))
+@pytest.fixture
+def take_plain_path(monkeypatch):
+    return lambda: monkeypatch.setattr(hf_shared, "ARCHITECTURES", ())
+
+
+@pytest.fixture
+def chosen_from(monkeypatch):
+    """For each request, the logits from which the tokens of its last reply were chosen."""
+    seen, choose = {}, hf_jobs.Writing._choose
+
+    def watched(self, logits):
+        seen[self.request] = [*seen.get(self.request, ())[: len(self._tokens)], logits]
+        return choose(self, logits)
+
+    monkeypatch.setattr(hf_jobs.Writing, "_choose", watched)
+    return seen
+
+
+@pytest.mark.parametrize(
+    ("architecture", "text"),
+    [
+        *(pytest.param(each, {}, id=each) for each in hf_shared.ARCHITECTURES),
+        pytest.param("llava", {"model_type": "mistral", "sliding_window": 40}, id="mistral"),
+        pytest.param("gemma3", {"sliding_window": 64}, id="window that only some prompts fill"),
+    ],
+)
+def test_shared_logits_and_replies_are_those_of_generate(
+    folder, architecture, text, chosen_from, monkeypatch
+):
+    monkeypatch.setattr(hf_packed, "PIECE", 24)
+    backend = load(folder(architecture, **text))
     got = [(reply.text, reply.status) for reply in answers(backend, MIXED)]
-    reference = Reference(folder(architecture), **backend.notes()["image_settings"])
-    assert got == [reference.reply(request) for request in MIXED]
-    assert backend.notes()["path"] == ("plain" if architecture == "gemma3" else "shared")
+    assert backend.notes()["path"] == "shared"
     assert len({text for text, _ in got}) >= 8, "replies this alike could hide a mix-up"
+    reference = Reference(folder(architecture, **text), **backend.notes()["image_settings"])
+    for request, reply in dict(zip(MIXED, got, strict=True)).items():
+        expected, logits = reference.generate(request)
+        torch.testing.assert_close(torch.stack(chosen_from[request]), logits, atol=2e-3, rtol=0)
+        assert reply == expected
+    assert got[-1] == got[0]
 
 
-@pytest.mark.parametrize("architecture", hf_shared.ARCHITECTURES)
-def test_both_paths_give_the_same_likelihoods(folder, architecture, monkeypatch):
+@pytest.mark.parametrize("architecture", ["idefics3", "qwen3_vl", *FORKED])
+def test_both_paths_give_the_same_likelihoods(folder, architecture, take_plain_path):
     options = ("first cause", "first change", "second", "0", "0.5")
-    requests = [replace(request, options=options) for request in MIXED[4:12]]
+    requests = [replace(request, options=options) for request in MIXED[4:11:2] + MIXED[5:8:2]]
     shared = answers(load(folder(architecture)), requests)
-    monkeypatch.setattr(hf_shared, "ARCHITECTURES", ())
+    take_plain_path()
     for one, other in zip(shared, answers(load(folder(architecture), batch_size=2), requests), strict=True):
         assert one.log_likelihoods == pytest.approx(other.log_likelihoods, abs=2e-3)
         assert sum(map(math.exp, one.log_likelihoods)) == pytest.approx(1)
@@ -129,13 +174,13 @@ def test_likelihoods_are_the_models_own_summed_over_spellings(folder):
     assert sum(least) / total > 0.9
 
 
-def test_an_architecture_that_cannot_share_says_so(folder, caplog):
-    backend = load(folder("llava", model_type="mistral", sliding_window=8))
-    got = [(reply.text, reply.status) for reply in answers(backend, ROW)]
-    reference = Reference(folder("llava", model_type="mistral", sliding_window=8))
-    assert got == [reference.reply(request) for request in ROW]
+def test_an_unknown_architecture_takes_the_plain_path_and_says_so(folder, take_plain_path, caplog):
+    expected = answers(load(folder("gemma3")), MIXED)
+    take_plain_path()
+    backend = load(folder("gemma3"))
+    assert answers(backend, MIXED) == expected
     assert backend.notes()["path"] == "plain"
-    assert "sliding-window" in backend.notes()["why_plain"]
+    assert "gemma3 is not among" in backend.notes()["why_plain"]
     assert caplog.text.count("shares no prefixes") == 1
 
 
@@ -156,7 +201,7 @@ def test_a_reply_that_is_begun_is_continued(folder):
     assert (reply.text, reply.status) == Reference(folder(), do_image_splitting=False).reply(request)
 
 
-def test_sampling_repeats_for_a_request_whatever_the_batch_or_path(folder, monkeypatch):
+def test_sampling_repeats_for_a_request_whatever_the_batch_or_path(folder, take_plain_path):
     def sampled(seed, order=1, **options):
         requests = [replace(request, decoding=Decoding(10, 1.0, seed)) for request in MIXED[3:9]]
         return answers(load(folder(), **options), requests[::order])[::order]
@@ -164,46 +209,57 @@ def test_sampling_repeats_for_a_request_whatever_the_batch_or_path(folder, monke
     first = sampled(0)
     assert sampled(0, order=-1) == sampled(0, batch_size=1) == first
     assert sampled(1) != first
-    monkeypatch.setattr(hf_shared, "ARCHITECTURES", ())
+    take_plain_path()
     assert sampled(0) == first
 
 
-def count_work(monkeypatch):
+def count_work(monkeypatch, folder):
     """Lists that gain an entry for each picture encoded, and the number of tokens in each forward pass."""
+    model = Reference(folder).model
     pictures, tokens = [], []
-    for kind, log, size in (
-        (transformers.Idefics3VisionTransformer, pictures, lambda given: 1),
-        (transformers.LlamaModel, tokens, lambda given: given["inputs_embeds"].shape[1]),
+    for kind, name, log, size in (
+        (type(model.base_model), "get_image_features", pictures, lambda given: 1),
+        (type(model), "forward", tokens, lambda given: given["input_ids"].numel()),
     ):
 
-        def forward(self, *, inner=kind.forward, log=log, size=size, **given):
+        @functools.wraps(inner := getattr(kind, name))
+        def counted(self, *others, inner=inner, log=log, size=size, **given):
             log.append(size(given))
-            return inner(self, **given)
+            return inner(self, *others, **given)
 
-        monkeypatch.setattr(kind, "forward", forward)
+        monkeypatch.setattr(kind, name, counted)
     return pictures, tokens
 
 
-def test_a_prefix_is_read_once_and_a_picture_is_encoded_once(folder, monkeypatch):
-    pictures, tokens = count_work(monkeypatch)
-    backend = load(folder(), batch_size=4)
-    answers(backend, [ask(picture(0), LEAD * 30 + f"Does {n}?", decoding=Decoding(1)) for n in range(12)])
+@pytest.mark.parametrize("architecture", ["idefics3", "qwen3_vl", "gemma4", *FORKED])
+def test_a_prefix_is_read_once_and_a_picture_is_encoded_once(folder, architecture, monkeypatch):
+    pictures, tokens = count_work(monkeypatch, folder(architecture))
+    backend = load(folder(architecture), batch_size=4)
+
+    def prompts_read(seed, before, after):
+        """For a row of 12 questions, which differ only in their last few tokens."""
+        tokens.clear()
+        row = [ask(before, picture(seed), f"{after}Does {n}?", decoding=Decoding(1)) for n in range(12)]
+        length = answers(backend, row)[0].usage.input
+        return sum(tokens) / length
+
+    assert 1 < prompts_read(0, "", LEAD * 20) < 1.5
     assert len(pictures) == 1
-    assert sum(tokens) < 2 * (tokens[0] + tokens[1])
-    answers(backend, [ask(picture(seed), before=shown(10) + shown(11)) for seed in (0, 1)])
-    assert len(pictures) == 1 + 4 + 1
+    assert [prompts_read(seed, LEAD * 20, "") for seed in (0, 1, 0)][-1] < 0.6
+    answers(backend, [ask(picture(seed), before=shown(10) + shown(11)) for seed in (0, 2)])
+    assert len(pictures) == 2 + 4 + 1
 
 
 def test_the_feature_cache_is_bounded(folder, monkeypatch):
     monkeypatch.setattr(hf_prompts, "FEATURE_BYTES", 2 * 4 * 32 * 4)  # two pictures of 4 tokens
-    pictures, _ = count_work(monkeypatch)
+    pictures, _ = count_work(monkeypatch, folder())
     replies = answers(load(folder(), batch_size=1), [ask(picture(seed)) for seed in (0, 1, 0, 2, 0, 1)])
     assert len(pictures) == 4
     assert replies[1] == replies[5]
 
 
 def test_a_short_reply_is_yielded_before_a_long_one_is_finished(folder, monkeypatch):
-    _, tokens = count_work(monkeypatch)
+    _, tokens = count_work(monkeypatch, folder())
     requests = [*ROW, replace(ROW[0], decoding=Decoding(max_tokens=1))]
     stream = load(folder()).answer(enumerate(requests))
     next(stream)
@@ -221,9 +277,11 @@ def test_batches_keep_rows_together_and_read_little_ahead():
     assert [[tag for tag, _ in batch] for batch in made] == [[1, 2, 3, 4], [5, 6], [7, 8, 9], [10, 11]]
 
 
-@pytest.mark.parametrize("architecture", ["idefics3", "gemma3"])
-def test_too_long_a_prompt_fails_alone(folder, architecture):
-    backend = load(folder(architecture, max_position_embeddings=128))
+@pytest.mark.parametrize("plain", [False, True])
+def test_too_long_a_prompt_fails_alone(folder, plain, take_plain_path):
+    if plain:
+        take_plain_path()
+    backend = load(folder(max_position_embeddings=128))
     replies = answers(backend, [ROW[0], ask(picture(0), LEAD * 20), ROW[1]])
     assert [reply.status == "failed" for reply in replies] == [False, True, False]
     assert "fewer `shots`" in replies[1].error
@@ -311,9 +369,9 @@ EVERY_KIND = schema(
 )
 
 
-@pytest.mark.parametrize("kind", ["shared", "plain", "thinker"])
+@pytest.mark.parametrize("kind", ["idefics3", "thinker"])
 def test_a_constrained_reply_fits_its_schema(kind, folder, thinker):
-    backend = load({"shared": folder(), "plain": folder("gemma3"), "thinker": thinker}[kind])
+    backend = load(thinker if kind == "thinker" else folder())
     requests = [
         replace(request, decoding=Decoding(None, 1 + n, n), schema=EVERY_KIND)
         for n, request in enumerate(MIXED[:3])
@@ -328,19 +386,47 @@ def test_a_constrained_reply_fits_its_schema(kind, folder, thinker):
     assert [free] == answers(backend, [ROW[4]])
 
 
+@pytest.mark.parametrize("architecture", ["idefics3", *FORKED])
+def test_tokens_that_a_schema_forces_need_no_pass_and_change_no_reply(
+    folder, architecture, take_plain_path, monkeypatch
+):
+    fields = schema(**{f"lamp {n}": {"enum": ["left", "left of", "right", "Yes"]} for n in range(2)})
+    requests = [
+        replace(x, decoding=Decoding(None, 9 * (n % 2), n), schema=fields) for n, x in enumerate(MIXED[4:9])
+    ]
+    _, tokens = count_work(monkeypatch, folder(architecture))
+    backend = load(folder(architecture))
+    got = answers(backend, requests)
+    tokens.clear()
+    assert answers(backend, requests[:1]) == got[:1]
+    assert len(tokens) < got[0].usage.output / 3
+    assert len({reply.text for reply in got}) > 1
+    take_plain_path()
+    plain = load(folder(architecture))
+    assert answers(plain, requests[:2]) == got[:2]
+    monkeypatch.setattr(hf_jobs.Grammar, "has_choice", True)
+    assert answers(plain, requests) == got
+
+
 @pytest.fixture
 def says(monkeypatch):
     """`says(folder, text, request)` gives the reply of a model whose heart is set on this text."""
+    checkpoint_in = functools.cache(lambda folder: load(folder)._load()[0])
 
     def says(folder, text, request):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-        tokens = iter(tokenizer.encode(f"{text}</s>", add_special_tokens=False))
+        checkpoint = checkpoint_in(folder)
+        tokens = iter(checkpoint.tokenizer.encode(f"{text}</s>", add_special_tokens=False))
 
         def favour(logits):
             return logits.index_fill(0, torch.tensor(next(tokens, 2)), 1000)
 
         monkeypatch.setattr(hf_jobs, "_checked", favour)
-        return answers(load(folder), [request])[0]
+        job = hf_jobs.job_for(request, checkpoint)
+        job.admit([1])
+        (row,) = job.rows()
+        while row(torch.zeros(len(checkpoint.tokenizer))):
+            pass
+        return job.reply()
 
     return says
 
@@ -386,24 +472,30 @@ def test_without_a_thought_a_schema_binds_the_whole_reply(folder, says, text):
     assert (reply.status, reply.reasoning) == ("ok", "")
 
 
-def test_with_no_limit_only_the_context_or_a_loop_ends_a_reply(folder, says):
+def test_with_no_limit_a_loop_ends_a_reply_and_counting_does_not(folder, says):
     counting = "".join(f"{n} left " for n in range(150))
     unlimited = replace(ROW[0], decoding=Decoding())
     whole = says(folder(stops=()), counting, unlimited)
     assert (whole.status, whole.text) == ("ok", counting.strip())
     looping = says(folder(stops=()), "First " + "1 left 2 right " * 2000, unlimited)
     assert (looping.status, looping.usage.output, "repeating" in looping.error) == ("truncated", 576, True)
-    for architecture, limit in (("idefics3", None), ("gemma3", 10**9)):
-        short = folder(architecture, stops=(), max_position_embeddings=128)
-        full = says(short, counting, replace(unlimited, decoding=Decoding(limit)))
-        assert (full.status, full.usage.input + full.usage.output) == ("truncated", 128)
+
+
+def test_the_context_ends_a_reply_on_either_path(folder, take_plain_path):
+    for limit in (None, 10**9):
+        backend = load(folder(stops=(), max_position_embeddings=64))
+        (full,) = answers(backend, [replace(ROW[0], decoding=Decoding(limit))])
+        assert (full.status, full.usage.input + full.usage.output) == ("truncated", 64)
         assert "context" in full.error
+        take_plain_path()
 
 
 @pytest.mark.parametrize("own", [{}, {"do_sample": True, "temperature": 9.0, "top_k": 1}])
-@pytest.mark.parametrize("architecture", ["idefics3", "gemma3"])
-def test_the_checkpoints_own_decoding_is_that_of_generate(folder, tmp_path, architecture, own):
-    saved = shutil.copytree(folder(architecture), tmp_path / "model")
+@pytest.mark.parametrize("plain", [False, True])
+def test_the_checkpoints_own_decoding_is_that_of_generate(folder, tmp_path, plain, take_plain_path, own):
+    if plain:
+        take_plain_path()
+    saved = shutil.copytree(folder(), tmp_path / "model")
     own = own | {"repetition_penalty": 3.0}
     transformers.GenerationConfig.from_pretrained(saved, **own).save_pretrained(saved)
     requests = [ask(LEAD * 3, str(n), decoding=Decoding(20, None, n)) for n in range(4)]

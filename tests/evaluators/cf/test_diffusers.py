@@ -7,6 +7,7 @@ import numpy as np
 import PIL.Image
 import pytest
 from cf_helpers import QUESTIONS, lines, small_suite, values
+from tiny_vlm import save_tiny_vlm
 
 import dolab
 from dolab.datasets.suites.groups import Group, Prompt
@@ -157,15 +158,17 @@ def test_qwen_image_s_cut_is_flagged_and_its_true_guidance_works(qwen, tmp_path)
     assert guided.images[0].drawing.sha256 != plain.images[0].drawing.sha256
 
 
-@pytest.mark.real_model
-def test_from_the_pipeline_through_smolvlm_to_the_five_metrics(pipeline, tmp_path):
+def test_from_the_pipeline_through_an_hf_judge_to_the_five_metrics(pipeline, tmp_path):
     suite = dolab.build_suite("starter", out=tmp_path / "starter.h5")
-    judge = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
+    judge = f"hf:{save_tiny_vlm(tmp_path / 'judge')}"
     run = dolab.run_suite(
         suite, f"diffusers:{pipeline.folder}", judge, out=tmp_path / "run", limit=1, steps=2
     )
     assert (run.summary["n"], run.summary["complete"]) == (1, True)
-    assert (run.settings["judge"]["scoring"], len(run.settings["judge"]["revision"])) == ("likelihood", 40)
+    assert (run.settings["judge"]["scoring"], run.settings["judge"]["revision"][:7]) == (
+        "likelihood",
+        "sha256:",
+    )
     scores = [verdict.score for image in run.images for verdict in image.verdicts]
     assert len(set(scores)) == len(scores) and all(0 < score < 1 for score in scores)
     l1, l2, l3 = (image.score for image in run.images)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
-from .....core.errors import require
 from .....datasets.generation.existing import scene_of
 from .....datasets.generation.sampling import fault
 from .....datasets.store.layout import Array
@@ -19,6 +18,7 @@ from ....tasks.question import Framing, Intervention, Question
 from ....tasks.records import Answer
 from ....tasks.task import Task
 from ...messages import Picture
+from ...torch_setup import load_torch
 from .training_data import quantities_of, shrunk
 
 TRIED_VALUES = 32  # quantiles of a variable's new values, for an intervention that is stated by label alone
@@ -36,7 +36,7 @@ class Probe:
     """
 
     def __init__(self, pairs: PairsFile, framing: Framing, scene: str | None = None) -> None:
-        require("torch", "hf")
+        load_torch()
         self.pairs = pairs
         self.scene = scene_of(pairs, scene, "baseline:probe:path/to/scene.py")
         self.quantities = quantities_of(self.scene.scm)

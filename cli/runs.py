@@ -24,7 +24,7 @@ def register(app: typer.Typer) -> None:
         (groups.get(group) or app).command(name, help=kind.about)(_command(kind))
 
 
-def _command(kind: Kind[Any, Any]) -> Callable[..., None]:
+def _command(kind: Kind) -> Callable[..., None]:
     @with_flags(kind.options)
     def command(given: Given, out: Out = None, dry_run: DryRun = False, as_json: JsonFlag = False) -> None:
         if dry_run:

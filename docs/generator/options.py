@@ -136,7 +136,7 @@ class _Keys(dict[str, Any]):
         return key
 
 
-def _asked_for(kind: Kind[Any, Any], keys: _Keys, unless_named: str) -> list[list[str]]:
+def _asked_for(kind: Kind, keys: _Keys, unless_named: str) -> list[list[str]]:
     """A kind declares its table's keys by asking for them, so it is given a table that takes notes."""
     rows = []
 
@@ -160,7 +160,7 @@ def _asked_for(kind: Kind[Any, Any], keys: _Keys, unless_named: str) -> list[lis
     return rows
 
 
-def _run_table(kind: Kind[Any, Any]) -> Iterator[str]:
+def _run_table(kind: Kind) -> Iterator[str]:
     usual = _asked_for(kind, _Keys(is_full=False), "all")
     others = _asked_for(kind, _Keys(is_full=True), "none" if usual else "all")
     rows = usual + [row for row in others if row[0] not in (each[0] for each in usual)]

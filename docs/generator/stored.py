@@ -70,7 +70,7 @@ def _classes_in(package: str) -> list[type]:
     return [x for module in modules for x in vars(import_module(module.name)).values() if inspect.isclass(x)]
 
 
-def _runs(kind: Kind[Any, Any]) -> list[type]:
+def _runs(kind: Kind) -> list[type]:
     """The classes of run that its folder defines."""
     package = _package(type(kind))
     found = (cls for cls in _classes_in(package) if _package(cls) == package and StoredRun in lineage(cls))

@@ -79,10 +79,10 @@ def _card(source: ReportedRun[EditRun], edit: Edit, data: DataFiles) -> Card:
     )
 
 
-def saying_and_drawing(drawn: Sequence[Result], others: Sequence[Result]) -> Iterator[Section]:
+def saying_and_drawing(runs: Sequence[ReportedRun[EditRun]], others: Sequence[Result]) -> Iterator[Section]:
     """Each editor that is told only the intervention, beside each model that gave the same rows' labels."""
     rows: list[list[Value]] = []
-    for draws, says in product(drawn, others):
+    for draws, says in product((result for each in runs for result in each.results), others):
         if draws.setting["level"] != "implicit" or says.task != "counterfactual":
             continue
         ours, theirs = draws.shared(says)

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..runs.kinds import Kind
-from ..runs.plan import Plan
+from ..runs.kinds import Kind, deferred
 from .options import HorizonOptions
 
 if TYPE_CHECKING:
@@ -15,15 +14,11 @@ if TYPE_CHECKING:
     from ..study.tables import PlannedRun, RunTable
 
 
-class FindHorizon(Kind[HorizonOptions, Any]):
+class FindHorizon(Kind):
     name = command = "horizon"
     about = "Find how many causal steps a model can follow. The same command goes on with a stopped run."
     activity, options, table = "Questions", HorizonOptions, "horizons"
-
-    def plan(self, options: HorizonOptions) -> Plan[Any]:
-        from .plan import plan_for
-
-        return plan_for(options)
+    plan = deferred("plan:plan_for")
 
     def holds(self, stored: dict[str, Any]) -> bool:
         return stored["format"] in ("dolab-vlm-run", "dolab-edit-run") and "horizon" in stored

@@ -88,7 +88,7 @@ def write_report(options: ReportOptions) -> tuple[list[Notice], Table]:
     return notices, summary
 
 
-def _by_kind(runs: Sequence[ReportedRun[Any]]) -> list[tuple[Kind[Any, Any], list[ReportedRun[Any]]]]:
+def _by_kind(runs: Sequence[ReportedRun[Any]]) -> list[tuple[Kind, list[ReportedRun[Any]]]]:
     """Kinds that share their `report` get their runs together."""
     found = []
     for kinds in grouped(all_kinds(), lambda kind: type(kind).report).values():

@@ -1,25 +1,20 @@
 """`dolab eval` as a kind of run."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from ..runs.kinds import Kind
+from ..runs.kinds import Kind, deferred
 from .options import EvalOptions
 
 if TYPE_CHECKING:
-    from ..report.data_files import DataFiles
-    from ..report.parts import Part
-    from ..report.runs import ReportedRun
     from ..study.tables import PlannedRun, RunTable
     from .plan import EvalPlan
-    from .run import Run
 
 
-class Eval(Kind[EvalOptions, "Run"]):
+class Eval(Kind):
     name = "vlm"
     command = "eval"
     about = "Score a vision-language model on causal tasks. The same command goes on with a stopped run."
@@ -27,25 +22,8 @@ class Eval(Kind[EvalOptions, "Run"]):
     options = EvalOptions
     dry_run_defaults = MappingProxyType({"model": None})
     table = "evals"
-
-    def plan(self, options: EvalOptions) -> "EvalPlan":
-        from .plan import EvalPlan
-
-        return EvalPlan(options)
-
-    def holds(self, stored: dict[str, Any]) -> bool:
-        """Other kinds may share its format, but only its data files are fixed before it starts."""
-        return stored["format"] == "dolab-vlm-run" and "fingerprints" in stored
-
-    def open(self, folder: Path) -> "Run":
-        from .run import Run
-
-        return Run(folder)
-
-    def report(self, runs: Sequence["ReportedRun[Run]"], data: "DataFiles") -> Iterator["Part"]:
-        from .report.parts import parts
-
-        return parts(runs, data)
+    format, key = "dolab-vlm-run", "fingerprints"
+    plan, open, report = deferred("plan:EvalPlan"), deferred("run:Run"), deferred("report.parts:parts")
 
     def study_runs(self, table: "RunTable") -> Iterator["PlannedRun"]:
         data = table.data()

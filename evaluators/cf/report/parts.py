@@ -6,6 +6,7 @@ from itertools import combinations
 
 from ....datasets.suites.groups import LEVELS
 from ...report.blocks import Block, Notice, Section, Statement, Table, link
+from ...report.data_files import DataFiles
 from ...report.parts import Details, Part
 from ...report.runs import ReportedRun
 from ...report.scores import comparable, stem, titled
@@ -21,7 +22,7 @@ from .judges import calibration_statements, trust_in_judge
 from .samples import sample_parts
 
 
-def parts(runs: Sequence[ReportedRun[CFRun]]) -> Iterator[Part]:
+def parts(runs: Sequence[ReportedRun[CFRun]], data: DataFiles) -> Iterator[Part]:
     for each in runs:
         if missing := each.run.scores.counts.images["missing"]:
             lack = f"{each.name} lacks {missing:,} of {len(each.run.images):,}"

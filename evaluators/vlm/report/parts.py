@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import combinations
 
 from ....datasets.audit.guess import guess_targets
-from ...report.blocks import Block, Statement, Table, When, grouped
+from ...report.blocks import Block, Table, When, grouped
 from ...report.data_files import DataFiles
 from ...report.parts import Details, Part
 from ...report.runs import ReportedRun
@@ -38,20 +38,9 @@ def parts(runs: Sequence[ReportedRun[Run]], data: DataFiles) -> Iterator[Part]:
     yield from sample_parts(runs, data, lambda result, row: observed[result].add(row))
     _add_after_alone([result for result in observed if result.spec.kind.asks_target], data)
     yield from seeing_details(observed)
-    yield from (Details(result, statements=list(_weakest(result))) for result in observed)
     for own in comparable(observed):
         blocks = [x for file in by_data(x for x in own if x.n) for x in _file_blocks(file, observed)]
         yield Details(own[0], below=blocks)
-
-
-def _weakest(result: VlmResult) -> Iterator[Statement]:
-    """The target on whose rows it does worst, if that is below its interval on all rows."""
-    measure, parts = result.headline, result.entry.by_target.items()
-    scores = {name: x for name, part in parts if (x := part.metrics[measure.name]["value"]) is not None}
-    if scores and not measure.lower_is_better and (ci := result.scores[measure.name]["ci"]):
-        worst = min(scores, key=scores.__getitem__)
-        if scores[worst] < ci[0]:
-            yield Statement(f"Weakest where the target is {worst} ({measure.scale.write(scores[worst])}).")
 
 
 def _add_after_alone(results: Sequence[VlmResult], data: DataFiles) -> None:

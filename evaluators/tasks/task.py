@@ -55,11 +55,6 @@ class TaskSpec:
         object.__setattr__(self, "title", self.title or self.name)
 
     @property
-    def shows(self) -> tuple[str, ...]:
-        """The sides of a pair whose pictures the model sees."""
-        return ("before", "after") if self.shows_after else ("before",)
-
-    @property
     def asks_graph(self) -> bool:
         """Whether its answers are the row's graph."""
         return self.kind.asks_graph

@@ -13,7 +13,6 @@ from ..tasks.loading import BUILT_IN
 from ..tasks.records import FileFacts, Record
 from ..tasks.task import TaskSpec
 from .options import QuestionOptions
-from .prompts import own_templates
 from .rows import Cell, InCell, Row
 
 # The start of the SHA-256 of the first release's templates that give the same prompts as today's.
@@ -23,6 +22,8 @@ _EARLIER_TEMPLATES = ("e317929cd0ff9ce3", "a1ae417a6288f053", "c8bc2403aed8bbf4"
 def _upgrade(stored: dict[str, Any]) -> dict[str, Any]:
     """Add the keys that an earlier release did not write. An option that it lacked has its default."""
     if "own_templates" not in stored:
+        from .prompts import own_templates  # here, since reading a run needs no Jinja otherwise
+
         stored["own_templates"] = {
             name: source
             for name, source in own_templates(stored.get("templates", {})).items()

@@ -1,8 +1,6 @@
 """`dolab eval` as a kind of run."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +9,6 @@ from .options import EvalOptions
 
 if TYPE_CHECKING:
     from ..study.tables import PlannedRun, RunTable
-    from .plan import EvalPlan
 
 
 class Eval(Kind):
@@ -28,13 +25,12 @@ class Eval(Kind):
     def study_runs(self, table: "RunTable") -> Iterator["PlannedRun"]:
         data = table.data()
 
-        def checked(make_plan: Callable[[], Any]) -> "EvalPlan":
-            plan: EvalPlan = make_plan()
+        def checked_plan(options: EvalOptions) -> Any:
+            plan = self.plan(options)
             plan.check({f"data.{each.name}": each.tasks for each in data})
             return plan
 
-        for run in table.model_runs(self.options, self.plan, files=[each.path for each in data]):
-            yield replace(run, make_plan=partial(checked, run.make_plan))
+        return table.model_runs(self.options, checked_plan, files=[each.path for each in data])
 
 
 KINDS = (Eval(),)

@@ -85,18 +85,11 @@ class VlmResult(Result):
         return found | ({"replies": replies} if replies else {})
 
 
-def results_of(summary: Summary, config: RunConfig, rows: Callable[[], Iterable[Row]]) -> list[VlmResult]:
-    """A result for each entry of the summary. `rows` is called once, when the units of one are needed."""
-    reader = UnitReader(summary, config, rows)
+def results_of(summary: Summary, config: RunConfig, reader: "UnitReader") -> list[VlmResult]:
+    """A result for each entry of the summary."""
     results = [_result(summary.model, entry, config, reader) for entry in summary.results]
     tell_data_apart(results)
     return results
-
-
-def read_rows(results: Sequence[VlmResult]) -> Iterator[tuple[VlmResult, Row]]:
-    """Each row of one run with its result. The same pass over the records gives the results their units."""
-    by_cell = {result.cell: result for result in results}
-    return ((by_cell[row.cell], row) for row in results[0].reader.read())
 
 
 def _result(model: str, entry: CellScores, config: RunConfig, reader: "UnitReader") -> VlmResult:
@@ -174,13 +167,15 @@ class UnitReader:
         return self._units[cell]
 
     def read(self) -> Iterator[Row]:
+        """Yield each row too, for a caller that would otherwise read them all again."""
         tested = {cell: _tested_baselines(entry) for cell, entry in self._entries.items()}
         rows = {cell: array("q") for cell in self._entries}  # the index and the key of each
         scores = {cell: array("d") for cell in self._entries}  # each metric, then each baseline's headline
         for row in self._rows():
             if not row.failed:
                 cell, model = row.cell, over_seeds(row.scores())
-                rows[cell].extend([row.index, int(row.state_digest, 16) if row.state_digest else NO_KEY])
+                digest = row.by_seed[0][0].get("state_digest")
+                rows[cell].extend([row.index, int(digest, 16) if digest else NO_KEY])
                 scores[cell].extend(model.get(metric.name, math.nan) for metric in row.task.metrics)
                 for name in tested[cell]:
                     is_there = name == CHANCE or name in row.by_seed[0][0]["baselines"]

@@ -111,11 +111,6 @@ class Row:
         """Whether a request failed, which takes the row out of the score."""
         return any(record["status"] == "failed" for records in self.by_seed for record in records)
 
-    @property
-    def state_digest(self) -> str | None:
-        """A digest of the row's state, the same in any style and size."""
-        return self.by_seed[0][0].get("state_digest")
-
     def scores(self, baseline: str | None = None) -> list[Scores]:
         """The row's metrics under each seed: the model's, or those of "chance" or of a recorded baseline."""
         return [self._combined(records, baseline) for records in self.by_seed]

@@ -30,7 +30,7 @@ from ..runs.usage import add_usage
 from ..tasks.records import STATUSES, FileFacts, Record, read_last_reply, with_cuts
 from ..tasks.task import CHANCE, TaskSpec
 from .config import FORMAT, RunConfig
-from .results import VlmResult, results_of
+from .results import UnitReader, VlmResult, results_of
 from .rows import Cell, Gatherer, Row
 from .scores import Summary
 from .summary import Summarizer
@@ -185,7 +185,7 @@ class Run(StoredRun[RunConfig, Summary]):
 
     @cached_property
     def cell_results(self) -> list[VlmResult]:
-        return results_of(self.scores, self.config, self.rows)
+        return results_of(self.scores, self.config, UnitReader(self.scores, self.config, self.rows))
 
     def results(self) -> Sequence[Result]:
         return self.cell_results

@@ -23,7 +23,7 @@ from ...tasks.experiments.answers import STOP, write_labels
 from ...tasks.question import Framing, StackedPicture
 from ...tasks.records import STATUSES, Record, Turn
 from ...tasks.task import Task, TaskSpec, is_right
-from ..results import DECIDING_MARKS, VlmResult, read_rows
+from ..results import DECIDING_MARKS, VlmResult
 from ..rows import Cell, Row
 from ..run import Run
 from ..turns import picture_path
@@ -42,16 +42,14 @@ def sample_parts(
     sizes = [result.n for each in runs for result in each.results]
     samples, cards = Samples("samples", "Samples", INTRO, sizes, left_out=data.notes), _Cards(data)
     for each in runs:
-        shown_as, seeded = (
-            {x: _shown_as(x, each.results) for x in each.run.cell_results},
-            each.run.config.seeded,
-        )
+        own, seeded = {x.cell: x for x in each.run.cell_results}, each.run.config.seeded
+        shown_as = {cell: _shown_as(x, each.results) for cell, x in own.items()}
         outcomes: dict[Result, Counter[str]] = defaultdict(Counter)
-        for own, row in read_rows(each.run.cell_results):
-            if not (result := shown_as[own]):
+        for row in each.run.cell_results[0].reader.read():
+            if not (result := shown_as[row.cell]):
                 continue
             if see:
-                see(own, row)
+                see(own[row.cell], row)
             # Seeds that change no request share one reply.
             for records in row.by_seed if seeded[row.cell] else row.by_seed[:1]:
                 outcome = _outcome(records)
@@ -158,7 +156,8 @@ class _Cards:
     ) -> Iterator[Image]:
         """`shown` names those that the model got, unless they are the task's usual ones."""
         readers = {f"evidence: {each.name}": each.read_image for each in pair.evidence}
-        shown = [*readers, *task.shows] if shown is None else shown
+        if shown is None:
+            shown = [*readers, "before", "after"] if task.shows_after else [*readers, "before"]
         readers["before"] = pair.before.read_image
         if intervened:
             readers["after"] = pair.after.read_image

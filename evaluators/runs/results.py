@@ -231,7 +231,7 @@ def _difference(ours: Units, theirs: Units, measure: Measure) -> Difference:
     names = list(ours.columns) if measure.statistic else [measure.name]
     first, second = (np.column_stack([side.columns[name] for name in names]) for side in (ours, theirs))
     return paired_difference(
-        first, second, statistic=measure.statistic, clusters=ours.clusters, greatest=measure.greatest
+        first, second, statistic=measure.statistic, clusters=ours.clusters.tolist(), greatest=measure.greatest
     )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import NotRequired
 
 import numpy as np
@@ -73,7 +73,7 @@ def paired_difference(
     second: ArrayLike,
     *,
     statistic: Callable[..., Floats] | None = None,
-    clusters: ArrayLike | None = None,
+    clusters: Sequence[Hashable] | None = None,
     greatest: float = math.inf,
 ) -> Difference:
     """Second minus first on the same rows, with a 95% interval and a two-sided p-value.
@@ -100,7 +100,7 @@ def paired_difference(
     if not rows:
         return {"value": None, "ci": None, "p": None}
     sides = [side.reshape(rows, -1) for side in sides]
-    units = np.arange(rows) if clusters is None else np.unique(clusters, return_inverse=True)[1]
+    units = np.arange(rows) if clusters is None else _numbered(clusters)
     with np.errstate(divide="ignore", invalid="ignore"):
         ours, theirs = (_jackknife(side, units, statistic or np.asarray) for side in sides)
         differences = theirs - ours
@@ -136,6 +136,11 @@ def gain_over_chance(chances: Floats, scores: Floats, greatest: float = 1.0) -> 
     if bound < (1 if gain["p"] is None else gain["p"]):
         gain["p"] = bound
     return gain
+
+
+def _numbered(labels: Sequence[Hashable]) -> NDArray[np.intp]:
+    numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
+    return np.array([numbers[label] for label in labels])
 
 
 def _jackknife(scores: Floats, units: NDArray[np.intp], statistic: Callable[..., Floats]) -> Floats:

@@ -21,7 +21,7 @@ def test_a_run_does_not_differ_from_itself():
     scores = np.random.default_rng(0).random((12, 2))
     nothing = {"value": 0, "ci": [0, 0], "p": 1}
     assert paired_difference(scores[:, 0], scores[:, 0]) == nothing
-    assert paired_difference(scores, scores, statistic=prr, clusters=list("aabbccddeeff")) == nothing
+    assert paired_difference(scores, scores, statistic=prr, clusters="aabbccddeeff") == nothing
 
 
 @pytest.mark.parametrize("rows", [2, 3, 4, 5])
@@ -46,7 +46,7 @@ def test_repeating_rows_inside_their_clusters_adds_no_evidence():
 
 def test_what_cannot_be_computed_is_none():
     assert paired_difference([], []) == {"value": None, "ci": None, "p": None}
-    assert paired_difference([0, 0], [1, 1], clusters=[7, 7]) == {"value": 1, "ci": None, "p": None}
+    assert paired_difference([0, 0], [1, 1], clusters="aa") == {"value": 1, "ci": None, "p": None}
     assert paired_difference([[0, 0]] * 3, [[1, 1]] * 3, statistic=prr)["value"] is None
 
 

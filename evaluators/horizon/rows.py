@@ -9,13 +9,14 @@ import re
 import shutil
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain, count, islice
 from pathlib import Path
 
+import numpy as np
 from cachetools import LRUCache, cached
 
 from ...core.errors import InputError
@@ -33,10 +34,11 @@ from ...simulators.scene import STEPS
 from .options import SearchOptions
 from .stored import RowCounts, StoredScene
 
-REPAYING_SECONDS = 2.0
+REPAYING_SECONDS = 3.0
 """Workers start once a row for each of the run's questions would take this long."""
 KEPT_SCENES = 16  # in a worker, with their scenery drawn. The longest scale with pictures has so many rungs
 MOST_WORKERS = 4  # since each kept scene takes about 40 MB
+WRITTEN_ROWS = 8  # at once, since HDF5 takes as long over one
 SPOOL = ".rows"
 """The folder, within the run's, in which the workers' rows wait."""
 
@@ -97,6 +99,11 @@ def _save_row(options: FileOptions, code: str, index: int, file: Path) -> Path:
     return file
 
 
+def _joined(rows: Sequence[Block]) -> Block:
+    columns = {name: np.concatenate([row.columns[name] for row in rows]) for name in rows[0].columns}
+    return Block(columns, [images for row in rows for images in row.images])
+
+
 class RowFiles:
     """The files in a run's folder. Close it to end its workers.
 
@@ -143,7 +150,10 @@ class RowFiles:
             self._unchecked.remove((name, steps))
         with ExitStack() as stack, atomic(path) as temporary:
             old = read_blocks(stack.enter_context(PairsFile(path))) if old_rows else ()
-            new = (self._next_row(name, steps, request) for _ in range(old_rows, rows))
+            spans = (
+                range(rows)[start : start + WRITTEN_ROWS] for start in range(old_rows, rows, WRITTEN_ROWS)
+            )
+            new = (_joined([self._next_row(name, steps, request) for _ in span]) for span in spans)
             write_file(temporary, request.header, rows, chain(old, new))
             stack.close()  # Windows cannot replace an open file
         return path

@@ -16,7 +16,7 @@ import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Self, TypeVar
@@ -38,10 +38,11 @@ class Pool:
 
     Args:
         size: The most workers. By default there is one for each core that the caller may use, but its own.
+        environment: Variables that the workers get in place of the caller's.
     """
 
-    def __init__(self, size: int | None = None) -> None:
-        self._size = size
+    def __init__(self, size: int | None = None, environment: Mapping[str, str] = {}) -> None:
+        self._size, self._environment = size, environment
         self._threads: ThreadPoolExecutor | None = None
         self._workers: dict[int, subprocess.Popen[bytes]] = {}
         """By the thread that talks to each."""
@@ -67,7 +68,7 @@ class Pool:
                 if self._closed:
                     raise CancelledError
                 if fresh := thread not in self._workers:
-                    self._workers[thread] = _start()
+                    self._workers[thread] = _start(self._environment)
                 worker = self._workers[thread]
             assert worker.stdin and worker.stdout
             try:
@@ -108,12 +109,12 @@ class Pool:
         self.close()
 
 
-def _start() -> "subprocess.Popen[bytes]":
+def _start(environment: Mapping[str, str]) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
         [sys.executable, "-P", "-c", _START, *sys.path],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env={**_ONE_THREAD, **os.environ},
+        env={**_ONE_THREAD, **os.environ, **environment},
         process_group=0 if os.name == "posix" else None,  # Ctrl-C is for the parent to handle
     )
 

@@ -47,7 +47,7 @@ _PAIR_CHECKS = {
 _PUZZLE_CHECKS = {
     **_WORD_CHECKS,
     "rows": _Check("the simulator agrees on each answer and its steps", puzzles.rows),
-    "determinism": _Check("the same seed gives the same rows, in any order", puzzles.determinism, ("rows",)),
+    "determinism": _Check("the same seed gives the same rows, in any order", repeats.in_any_order, ("rows",)),
     "legibility": _Check("the picture and the text show what is needed", puzzles.legibility, ("rows",)),
     "readings": _Check("there is something to perceive", puzzles.readings, ("rows",)),
     "robustness": _Check("no answer hangs on a pixel", puzzles.robustness, ("rows",)),

@@ -16,8 +16,7 @@ from ...simulators.puzzles import Puzzle, PuzzleScene, answer_to_guess
 from ...simulators.scene import Scene, State
 from ...simulators.shapes import CAPSULE, HALF, KIND, STYLES
 from ..parsing import Vocabulary, confusions
-from .repeats import STATELESS, Digests, digest_of, in_another_process
-from .trial import Finding, Trial
+from .trial import Fact, Finding, Trial, digest_of
 
 ROWS, REPEATED_ROWS = 6, 3
 NUDGES = 4  # for each row
@@ -30,6 +29,21 @@ THINNEST = 1.0  # pixels
 
 class PuzzleTrial(Trial):
     scene: PuzzleScene
+    seeding = "Take all chance from the `rng` that `draw_puzzle()` is given."
+
+    @property
+    def repeated_states(self) -> int:
+        return max(self.fewer(REPEATED_ROWS), 2)
+
+    def state_facts(self, scene: Scene, number: int) -> Iterator[Fact]:
+        row = draw(scene, 0, number)
+        puzzle = row.puzzle
+        assert puzzle
+        states = [(x.state.values, x.measured, x.shapes.tobytes()) for x in (row.before, row.after)]
+        question = puzzle.intervention, puzzle.asked, puzzle.readings, puzzle.ladder
+        yield Fact(
+            None, "A row differs", digest_of((row.target, question, row.texts, states, row.model.edges))
+        )
 
     @cached_property
     def rows(self) -> list[tuple[PuzzleScene, list[Draw]]]:
@@ -60,30 +74,6 @@ def rows(trial: PuzzleTrial) -> Iterator[Finding]:
             remedy = 'Give the puzzle a clause that completes "Suppose that ...".'
             yield Finding(puzzle.target, f"{_at(scene)}, the intervention has no words.", remedy)
             return
-
-
-def determinism(trial: PuzzleTrial) -> Iterator[Finding]:
-    """Another instance makes the same rows in the opposite order, and so does another process."""
-    first, second, indices = trial.reload(), trial.reload(), range(max(trial.fewer(REPEATED_ROWS), 2))
-    if {k: _row_digest(first, k) for k in indices} != {k: _row_digest(second, k) for k in reversed(indices)}:
-        remedy = f"Take all chance from the `rng` that `draw_puzzle()` is given. {STATELESS}"
-        yield Finding(None, "A row differs when it is made again, after other rows.", remedy)
-    else:
-        yield from in_another_process(trial, _digests)
-
-
-def _digests(trial: Trial) -> Digests:
-    return [(None, "A row differs", _row_digest(trial.reload(), index)) for index in range(REPEATED_ROWS)]
-
-
-def _row_digest(scene: Scene, index: int) -> str:
-    """A hash of all that a row stores."""
-    row = draw(scene, 0, index)
-    puzzle = row.puzzle
-    assert puzzle
-    states = [(seen.state.values, seen.measured, seen.shapes.tolist()) for seen in (row.before, row.after)]
-    question = puzzle.intervention, puzzle.asked, puzzle.readings, puzzle.ladder
-    return digest_of((row.target, question, row.texts, states, row.model.edges))
 
 
 def legibility(trial: PuzzleTrial) -> Iterator[Finding]:

@@ -1,11 +1,12 @@
 """The sampled states that a scene's checks share, and what a check finds."""
 
+import hashlib
 import math
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ...datasets.generation.sampling import draw_new_value, fault
 from ...scm import SCM, Sample, Variable, stream
@@ -34,6 +35,22 @@ class Finding:
     severity: Literal["failure", "warning"] = "failure"
 
 
+class Fact(NamedTuple):
+    """One thing that a file stores, and that must come out the same every time."""
+
+    variable: str | None
+    differs: str
+    """How a finding begins if it does not."""
+    digest: str
+    """Of a variable, this is its number in full."""
+    sample: Mapping[str, float] = {}
+    intervention: Mapping[str, float] = {}
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()
+
+
 @dataclass(frozen=True)
 class Case:
     """A state to try: a model's sample, or its counterfactual with some variables forced."""
@@ -59,16 +76,26 @@ class Case:
         noise = {**self.sample.noise, **self.appearance}
         return scene.observe(State(self.values, noise, tuple(self.forced), self.model.edges))
 
+    @property
+    def shown(self) -> tuple[Mapping[str, float], Mapping[str, float]]:
+        """The sample and the intervention that a finding gives."""
+        return (self.factual or self.sample).values, self.forced
+
     def finding(self, variable: str | None, problem: str, remedy: str, *, warn: bool = False) -> Finding:
-        values = (self.factual or self.sample).values
-        return Finding(variable, problem, remedy, values, self.forced, "warning" if warn else "failure")
+        return Finding(variable, problem, remedy, *self.shown, "warning" if warn else "failure")
 
 
 class Trial:
     """A scene with seeded states to try it on."""
 
+    seeding = (
+        "Take all chance from a variable's `noise` or the scene's `appearance`, never from `random`, "
+        "`numpy.random` or the clock."
+    )
+
     def __init__(self, scene: Scene, source: SceneSource, quick: bool = False) -> None:
         self.scene, self.source, self.quick = scene, source, quick
+        self.parameters = scene.parameters.model_dump(exclude_unset=True)
         self.staged_states = self.fewer(STAGED_STATES)
 
     def fewer(self, count: int) -> int:
@@ -77,9 +104,7 @@ class Trial:
 
     def reload(self) -> Scene:
         """Another instance, which has staged nothing yet."""
-        return instantiate(
-            self.source, self.scene.parameters.model_dump(exclude_unset=True), fitted=self.scene.scm
-        )
+        return instantiate(self.source, self.parameters, fitted=self.scene.scm)
 
     def rng(self, *purpose: object) -> random.Random:
         return stream("check", *purpose)
@@ -135,8 +160,39 @@ class Trial:
         shown = [picture for case in cases for picture in self.evidence(case)]
         return [(case, case.staged(self.scene)) for case in (*cases, *extremes, *changed, *shown)]
 
+    @property
+    def repeated_states(self) -> int:
+        return self.staged_states
 
-def differing(first: Mapping[str, float], second: Mapping[str, float]) -> list[str]:
-    """The names whose values are not identical."""
-    pairs = {name: (first.get(name, math.nan), second.get(name, math.nan)) for name in {**first, **second}}
-    return [name for name, (a, b) in pairs.items() if a != b and not (math.isnan(a) and math.isnan(b))]
+    @cached_property
+    def first_facts(self) -> list[Fact]:
+        return self.facts()
+
+    def facts(self, order: Iterable[int] = ()) -> list[Fact]:
+        """What a new instance makes of the numbered states, if it is given them in this order."""
+        scene = self.reload()
+        found = {
+            number: list(self.state_facts(scene, number)) for number in order or range(self.repeated_states)
+        }
+        return [
+            *(fact for number in sorted(found) for fact in found[number]),
+            Fact(None, "The variables differ", digest_of([each.to_json() for each in scene.scm])),
+            Fact(None, "The words differ", digest_of(scene.words().to_json())),
+            Fact(None, "What `build` draws differs", digest_of(scene.fresh_world().scenery.tobytes())),
+        ]
+
+    def state_facts(self, scene: Scene, number: int) -> Iterator[Fact]:
+        """Of one state and one intervention on it, with causes before their effects."""
+        cases = [case := self.case(scene, number)]
+        if not self.fault(case):
+            targets = [variable for variable in case.model if variable.target]
+            target = targets[number % len(targets)]
+            cases += [case.do({target.name: new}) for new in self.new_values(case, target)[-1:]]
+        for each in cases:
+            for name in sorted(each.values, key=lambda name: -len(case.model.descendants(name))):
+                yield Fact(name, "Its value differs", repr(each.values[name]), *each.shown)
+            if not self.fault(each):
+                seen = each.staged(scene)
+                for name, value in seen.measured.items():
+                    yield Fact(name, "What `stage` measures differs", repr(value), *each.shown)
+                yield Fact(None, "What `stage` draws differs", digest_of(seen.shapes.tobytes()), *each.shown)

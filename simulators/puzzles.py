@@ -5,7 +5,7 @@ import random
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -58,6 +58,11 @@ class Puzzle:
             return None
         label, state = self.model[self.target].label(self.value), self.model.labels(self.factual.values)
         return Ladders(self.model).about(self.target, label, self.asked[0], self.outcome, state)
+
+    def states(self, appearance: Mapping[str, float]) -> tuple[State, State]:
+        """What is staged before the intervention, and after it."""
+        before = State(self.factual.values, {**self.noise, **appearance}, (), self.model.edges, self.layout)
+        return before, replace(before, values=self.counterfactual.values, forced=(self.target,))
 
     @property
     def drawn(self) -> tuple[str, ...]:
@@ -170,11 +175,7 @@ class PuzzleScene(Scene):
         """
         appearance = self.draw_appearance(rng)
         puzzle, rejected = self.draw_accepted(rng, stratum)
-        noise, edges = {**puzzle.noise, **appearance}, puzzle.model.edges
-        before = self.observe(State(puzzle.factual.values, noise, (), edges, puzzle.layout))
-        after = self.observe(
-            State(puzzle.counterfactual.values, noise, (puzzle.target,), edges, puzzle.layout)
-        )
+        before, after = map(self.observe, puzzle.states(appearance))
         if problem := self._contradiction(puzzle, before, after):
             raise CheckFailed(f"In a puzzle of the scene {self.name}, {problem}.")
         return PuzzleRow(puzzle, before, after, rejected)

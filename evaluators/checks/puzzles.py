@@ -10,10 +10,11 @@ import numpy as np
 from ...core.errors import InputError
 from ...datasets.audit.puzzles import Guessers
 from ...datasets.generation.sampling import Draw, draw
+from ...datasets.suites.simulated.contrasts import count_changed
 from ...scm import VariableSpec
 from ...simulators.loading import instantiate
 from ...simulators.puzzles import Puzzle, PuzzleScene, answer_to_guess
-from ...simulators.scene import Scene, State
+from ...simulators.scene import Scene
 from ...simulators.shapes import CAPSULE, HALF, KIND, STYLES
 from ..parsing import Vocabulary, confusions
 from .trial import Fact, Finding, Trial, digest_of
@@ -22,7 +23,7 @@ ROWS, REPEATED_ROWS = 6, 3
 NUDGES = 4  # for each row
 GUESSED_ROWS, LEAST_GUESSED_ROWS, GUESSING_SECONDS = 300, 30, 4.0
 """At each number of steps. A slow scene is judged on fewer rows, so only a larger fault is found in it."""
-VISIBLE_PIXELS, VISIBLE_LEVELS = 30, 24
+VISIBLE_PIXELS, VISIBLE_LEVELS = 30, 25
 """An intervention must change so many pixels, by so much of 255."""
 THINNEST = 1.0  # pixels
 
@@ -92,8 +93,8 @@ def legibility(trial: PuzzleTrial) -> Iterator[Finding]:
             problem = f"{_at(scene)}, a shape is {thinnest:.2f} px wide in the {size} px picture."
             yield Finding(None, problem, "Draw it wider, or raise the scene's resolution.")
         for style in STYLES:
-            before, after = (scene.render(seen, style, size).astype(int) for seen in (row.before, row.after))
-            if (changed := (np.abs(before - after).max(axis=2) > VISIBLE_LEVELS).sum()) < VISIBLE_PIXELS:
+            before, after = (scene.render(seen, style, size) for seen in (row.before, row.after))
+            if (changed := count_changed(before, after, VISIBLE_LEVELS)) < VISIBLE_PIXELS:
                 problem = f"{_at(scene)}, the intervention changes {changed} pixels of a {style} picture."
                 yield Finding(row.target, problem, "Draw it larger, where nothing covers it.")
 
@@ -137,11 +138,8 @@ def shortcuts(trial: PuzzleTrial) -> Iterator[Finding]:
             rng = trial.rng("guesses", number)
             appearance, (puzzle, _) = scene.draw_appearance(rng), scene.draw_accepted(rng)
             question, model = (puzzle.intervention, tuple(puzzle.asked)), puzzle.model
-            state = State(
-                puzzle.factual.values, {**puzzle.noise, **appearance}, (), model.edges, puzzle.layout
-            )
             answer, answers = answer_to_guess((model[n] for n in puzzle.asked), puzzle.answer, puzzle.ladder)
-            if guessers.contradicted(scene.describe(state), question, answer):
+            if guessers.contradicted(scene.describe(puzzle.states(appearance)[0]), question, answer):
                 problem = f"{_at(scene)}, two puzzles have the same text and question, and different answers."
                 yield Finding(None, problem, "In `describe()`, tell all that the answer depends on.")
                 break

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import isnan
 
-from ...datasets.suites.simulated.contrasts import CHECK_SIZE, VISIBLE_PIXELS, changed_pixels
+from ...datasets.suites.simulated.contrasts import CHECK_SIZE, VISIBLE_PIXELS, count_changed
 from ...simulators.appearance import MAX_EXTENT
 from ...simulators.shapes import STYLES
 from .trial import EXTREME_SHARES, Case, Finding, Trial
@@ -63,6 +63,7 @@ def visibility(trial: Trial) -> Iterator[Finding]:
     """The smallest interventions change the picture, and the target shows even with its effects held."""
     faintest: dict[str, tuple[int, str, Case]] = {}
     for case, before in trial.staged[: min(trial.staged_states, len(trial.storable))]:
+        pictures = {style: trial.scene.render(before, style, CHECK_SIZE) for style in STYLES}
         for after in trial.changes(case, smallest=True):
             (name,) = after.forced
             effects = [v.name for v in case.model if v.target and v.name in case.model.descendants(name)]
@@ -70,7 +71,7 @@ def visibility(trial: Trial) -> Iterator[Finding]:
             for changed in (after, alone) if effects and not trial.fault(alone) else (after,):
                 seen = changed.staged(trial.scene)
                 for style in STYLES if before.in_frame and seen.in_frame else ():
-                    pixels = changed_pixels(trial.scene, before, seen, style)
+                    pixels = count_changed(pictures[style], trial.scene.render(seen, style, CHECK_SIZE))
                     if pixels < faintest.get(name, (VISIBLE_PIXELS,))[0]:
                         faintest[name] = pixels, style, changed
     for name, (pixels, shown_in, case) in faintest.items():

@@ -2,10 +2,10 @@
 
 import math
 import random
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import combinations
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from .. import kit as dl
 
@@ -63,6 +63,34 @@ def light(gates: Iterable[Wired], given: Mapping[str, float]) -> dict[str, float
     for name, kind, sources in gates:
         on.setdefault(name, float(LOGIC[kind](*map(on.get, sources))))
     return on
+
+
+def lamp_variable(name: str, **more: Any) -> dl.Variable:
+    return dl.Variable(name, LABELS, kind="ordered", **more)
+
+
+def lamp_words(names: Iterable[str]) -> dict[str, str]:
+    return {name: f"the lamp on chip {name.split()[1]}" for name in names}
+
+
+def lamp_lines(
+    names: Iterable[str], gates: Iterable[Wired], on: Mapping[str, float], held: Container[str]
+) -> str:
+    """For a state in words: a line for each lamp, with its gate and whether it is on."""
+    driven = {name: f"{kind}({', '.join(sources)})" for name, kind, sources in gates}
+    return "\n".join(
+        f"{name} = {driven.get(name, 'no gate')}: {'held ' if name in held else ''}{LABELS[int(on[name])]}"
+        for name in names
+    )
+
+
+def chain_lengths(gates: Iterable[Wired], held: Iterable[str]) -> dict[str, int]:
+    """For each lamp that the held ones reach through these gates, how many the longest chain to it has."""
+    lengths = dict.fromkeys(held, 0)
+    for name, _, sources in gates:
+        if reached := [lengths[source] for source in sources if source in lengths]:
+            lengths[name] = 1 + max(reached)
+    return lengths
 
 
 class WiringParameters(dl.Parameters):

@@ -3,27 +3,14 @@
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import takewhile
 from typing import Any, Self
 
 from pydantic import model_validator
 
 from .. import kit as dl
-from .board import (
-    GATES,
-    LABEL_ALIASES,
-    LABELS,
-    LOGIC,
-    LOGIC_WORDS,
-    TRACKS,
-    WIRE_WORDS,
-    Board,
-    Gate,
-    Wired,
-    WiringParameters,
-    draw_lamps,
-    light,
-    shuffled,
-)
+from . import board
+from .board import LABELS, LOGIC, TRACKS, Gate, Wired, lamp_variable, light, shuffled
 from .hidden_gates import HiddenGates
 
 Pattern = tuple[int, ...]
@@ -47,9 +34,10 @@ LIT = patterns(TRACKS)[1:]  # no column before the last ever goes dark
 
 
 @cache
-def patterns_giving(gate: Gate, output: int) -> frozenset[Pattern]:
-    """The patterns of the column before for which a gate has this output."""
-    return frozenset(p for p in LIT if LOGIC[gate.kind](*(p[track] for track in gate.inputs)) == output)
+def patterns_giving(gate: Gate) -> list[frozenset[Pattern]]:
+    """The patterns of the column before for which a gate is off, and those for which it is on."""
+    outputs = {p: LOGIC[gate.kind](*(p[track] for track in gate.inputs)) for p in LIT}
+    return [frozenset(p for p in LIT if outputs[p] == on) for on in (0, 1)]
 
 
 def draw_column(
@@ -58,11 +46,10 @@ def draw_column(
     """Gates that give each effect from one of its possible causes, and those causes. None at a dead end."""
     gates: dict[int, Gate] = {}
     for track in dl.permutation(len(effects[0]), rng):
-        for gate in shuffled(GATES, rng):
-            left = [
-                c & patterns_giving(gate, effect[track]) for c, effect in zip(causes, effects, strict=True)
-            ]
-            if all(left) and gate not in gates.values():
+        for gate in shuffled(board.GATES, rng):
+            giving, wanted = patterns_giving(gate), (effect[track] for effect in effects)
+            left = list(takewhile(len, (each & giving[on] for each, on in zip(causes, wanted, strict=True))))
+            if len(left) == len(causes) and gate not in gates.values():
                 gates[track], causes = gate, left
                 break
         else:
@@ -104,7 +91,7 @@ def lit(circuit: Circuit, first: Iterable[float]) -> dict[str, float]:
     return light(gates_of(circuit), {name_of(0, track): value for track, value in enumerate(first)})
 
 
-class GatesParameters(WiringParameters):
+class GatesParameters(board.WiringParameters):
     steps: int = dl.parameter(8, "gates from the held lamp to the asked ones; pictures end at 64", 1, 1024)
 
     @model_validator(mode="after")
@@ -135,7 +122,9 @@ class Gates(dl.PuzzleScene):
     def __init__(self, parameters: Mapping[str, Any] | None = None) -> None:
         super().__init__(parameters)
         sizes = [TRACKS] * self.parameters.steps + [ASKED]
-        self.board = Board([[name_of(k, track) for track in range(size)] for k, size in enumerate(sizes)])
+        self.board = board.Board(
+            [[name_of(k, track) for track in range(size)] for k, size in enumerate(sizes)]
+        )
         self.chips, self.camera = self.board.chips, self.board.camera
         names = list(self.chips)
         self.lamps = names if self.picture_size else names[:TRACKS] + names[-ASKED:]
@@ -148,9 +137,7 @@ class Gates(dl.PuzzleScene):
         return range(2, PICTURE_STEPS + 1)
 
     def model(self) -> dl.SCM:
-        return dl.SCM(
-            dl.Variable(name, LABELS, kind="ordered", target=k < TRACKS) for k, name in enumerate(self.lamps)
-        )
+        return dl.SCM(lamp_variable(name, target=k < TRACKS) for k, name in enumerate(self.lamps))
 
     def draw_puzzle(self, rng: random.Random) -> dl.Puzzle:
         steps, outcomes = self.parameters.steps, shuffled(patterns(ASKED), rng)
@@ -166,10 +153,7 @@ class Gates(dl.PuzzleScene):
             mechanisms = [(name, LOGIC[kind], parents) for name, kind, parents in gates_of(circuit)]
         else:
             mechanisms = [(x, lambda *first, name=x: lamps(*first)[name], list(noise)) for x in asked]
-        driven = [
-            dl.Variable(name, LABELS, kind="ordered", target=False, mechanism=mechanism, parents=parents)
-            for name, mechanism, parents in mechanisms
-        ]
+        driven = [lamp_variable(name, target=False, mechanism=x, parents=y) for name, x, y in mechanisms]
         model = dl.SCM([*(self.scm[name] for name in noise), *driven])
         target, value = name_of(0, held), 1 - drawn[held]
         return dl.Puzzle(
@@ -223,34 +207,26 @@ class Gates(dl.PuzzleScene):
         first = {name: state.noise[name] for name in self.lamps[:TRACKS]}
         drawn, on = light(traced, first), light(traced, first | {name: state[name] for name in state.forced})
         if self.picture_size:
-            draw_lamps(world, self.chips, on, state.forced)
-        links = dict.fromkeys(state.forced, 0)  # for each lamp that changes, the longest chain to it
-        for name, _, sources in traced:
-            if on[name] != drawn[name] and name not in links:
-                links[name] = 1 + max(links.get(source, 0) for source in sources)
+            board.draw_lamps(world, self.chips, on, state.forced)
+        links = board.chain_lengths((gate for gate in traced if on[gate[0]] != drawn[gate[0]]), state.forced)
         steps = max(links.get(name, 0) for name in self.lamps[-ASKED:])
         return {name: on[name] for name in self.lamps} | {dl.STEPS: steps}
 
     def describe(self, state: dl.State) -> str:
-        driven = {name: f"{kind}({', '.join(parents)})" for name, kind, parents in gates_of(state.layout)}
         on = lit(state.layout, (state[name] for name in self.lamps[:TRACKS])) | dict(state.values)
-        lines = [
+        return (
             "Each line gives a lamp, its gate with the lamps that the gate reads (the upper wire's first), "
-            "and whether it is on."
-        ]
-        for name in self.chips:
-            held = "held " if name in state.forced else ""
-            lines.append(f"{name} = {driven.get(name, 'no gate')}: {held}{LABELS[int(on[name])]}")
-        return "\n".join(lines)
+            f"and whether it is on.\n{board.lamp_lines(self.chips, gates_of(state.layout), on, state.forced)}"
+        )
 
     def words(self) -> dl.Words:
         return dl.Words(
             "A circuit board is seen from above. Each chip on it has a lamp, which glows yellow when it is "
             "on, and under the lamp its number. Lamps 1 to 4 have no gate. Every other chip names the gate "
             "that drives its lamp: AND, OR, XOR or NOT. A lamp's wire leaves the middle of its chip's side "
-            f"{WIRE_WORDS}",
-            {name: f"the lamp on chip {name.split()[1]}" for name in self.lamps},
-            laws=f"{LOGIC_WORDS} A lamp with no gate stays as it is unless it is held. Holding a lamp sets "
-            "it, and the gates after it follow.",
-            label_aliases=dict.fromkeys(self.lamps, LABEL_ALIASES),
+            f"{board.WIRE_WORDS}",
+            board.lamp_words(self.lamps),
+            laws=f"{board.LOGIC_WORDS} A lamp with no gate stays as it is unless it is held. Holding a lamp "
+            "sets it, and the gates after it follow.",
+            label_aliases=dict.fromkeys(self.lamps, board.LABEL_ALIASES),
         )

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from .. import kit as dl
 from . import board
-from .board import LABEL_ALIASES, LABELS, LOGIC, Chip, Point
+from .board import LABEL_ALIASES, LOGIC, Chip, Point
 
 HIDDEN_KINDS = ("AND", "OR", "XOR")  # with a NOT, the lamps at rest would tell something of the wires
 UNDERSIDE = -0.2  # the height of the hidden joints
@@ -55,9 +55,7 @@ class HiddenGates(dl.EpisodeScene):
 
     def _lamp(self, name: str, sources: Sequence[str] = (), kind: str = "AND") -> dl.Variable:
         certain = dl.Choice(*(float(each == kind) for each in HIDDEN_KINDS))
-        return dl.Variable(
-            name, LABELS, kind="ordered", mechanism=hidden_gate, parents=sources, noise=certain
-        )
+        return board.lamp_variable(name, mechanism=hidden_gate, parents=sources, noise=certain)
 
     def model(self) -> dl.SCM:
         return dl.SCM(map(self._lamp, self.chips))
@@ -125,7 +123,7 @@ class HiddenGates(dl.EpisodeScene):
             "wires lead into a lamp. With none, it is off. With one, it is on when the lamp at the other end "
             "is on. With two, it has a hidden gate: AND turns it on when both of those lamps are on, OR when "
             "at least one is, and XOR when exactly one is.",
-            {name: f"the lamp on chip {name.split()[1]}" for name in self.chips},
+            board.lamp_words(self.chips),
             laws="Holding a lamp keeps it on or off whatever its wires do, and the lamps that it is wired to "
             "follow.",
             label_aliases=dict.fromkeys(self.chips, LABEL_ALIASES),

@@ -7,24 +7,12 @@ from itertools import count, product
 from typing import Any
 
 from .. import kit as dl
-from .board import (
-    GATES,
-    LABELS,
-    LOGIC,
-    LOGIC_WORDS,
-    WIRE_WORDS,
-    Board,
-    Gate,
-    Wired,
-    draw_lamps,
-    lid_shapes,
-    light,
-    shuffled,
-)
+from . import board
+from .board import LOGIC, Gate, Wired, lamp_variable, shuffled
 
 LAMPS = 3  # in a full column, and switches in the first one
 SWITCHES = [f"switch {letter}" for letter in "ABCDE"]
-LAMP_GATES = [gate for gate in GATES if max(gate.inputs) < LAMPS]
+LAMP_GATES = [gate for gate in board.GATES if max(gate.inputs) < LAMPS]
 _TRUTHS = [(6, 4, 2), (8, 5, 2), (0, 2, 4), (2, 5, 8), (4, 2, 0)]
 TRUTHS = _TRUTHS + [(8 - seeing, 8 - doing, 8 - imagining) for seeing, doing, imagining in _TRUTHS]
 """What seeing, doing and imagining can be, in eighths. Each rung has five values, all as often."""
@@ -95,9 +83,10 @@ def draw_circuit(
         fitting = [
             [shuffled(second, rng), [Gate(kind, (0, 1))]]
             for second, kind, last in endings(tables_of(first, [*tables, SWITCH_TABLES[-2]]), world)
-            if 8 * (last & HELD).bit_count() == doing * SETTINGS
-            and (eighths(last, target_on), eighths(last, alike << SETTINGS)) == (seeing, imagining)
-            and last >> world & 1 == drawn
+            if last >> world & 1 == drawn
+            and 8 * (last & HELD).bit_count() == doing * SETTINGS
+            and eighths(last, target_on) == seeing
+            and eighths(last, alike << SETTINGS) == imagining
             and last >> SETTINGS != last & FREE
         ]
         if fitting:
@@ -134,14 +123,14 @@ class Switches(dl.PuzzleScene):
         self.columns = [SWITCHES[:LAMPS], *([f"lamp {next(numbers)}" for _ in range(size)] for size in sizes)]
         self.columns[-4].append(SWITCHES[-2])
         self.columns[-3].append(SWITCHES[-1])
-        self.board = Board(self.columns)
+        self.board = board.Board(self.columns)
         self.camera = self.board.camera
         self.lamps = {name: chip for name, chip in self.board.chips.items() if name not in SWITCHES}
         self.mask_names = {name: [name] for name in self.lamps} | {"wires": []}
 
     def model(self) -> dl.SCM:
         return dl.SCM(
-            dl.Variable(name, LABELS, kind="ordered", target=name in self.columns[1], hidden=name in SWITCHES)
+            lamp_variable(name, target=name in self.columns[1], hidden=name in SWITCHES)
             for name in self.board.chips
         )
 
@@ -159,10 +148,7 @@ class Switches(dl.PuzzleScene):
             for sources, names, column in zip(self.columns, self.columns[1:], circuit, strict=False)
             for name, (kind, inputs) in zip(names, column, strict=False)
         ]
-        driven = (
-            dl.Variable(name, LABELS, kind="ordered", mechanism=LOGIC[kind], parents=parents)
-            for name, kind, parents in gates
-        )
+        driven = (lamp_variable(name, mechanism=LOGIC[kind], parents=read) for name, kind, read in gates)
         target = self.columns[1][track]
         return dl.Puzzle(
             model=dl.SCM([*(self.scm[name] for name in SWITCHES), *driven]),
@@ -177,33 +163,27 @@ class Switches(dl.PuzzleScene):
 
     def build(self, world: dl.World) -> None:
         self.board.draw(world)
-        world.mark(*(lid_shapes(self.board.chips[name]) for name in SWITCHES))
+        world.mark(*(board.lid_shapes(self.board.chips[name]) for name in SWITCHES))
 
     def stage(self, world: dl.World, state: dl.State) -> dict[str, float]:
         traced = self.board.wire(world, state.layout)
-        on = light(traced, {x: state.noise[x] for x in SWITCHES} | {x: state[x] for x in state.forced})
-        draw_lamps(world, self.lamps, on, state.forced)
-        links = dict.fromkeys(state.forced, 0)  # for each lamp, the gates from the held one to it
-        for name, _, sources in traced:
-            if reached := [links[source] for source in sources if source in links]:
-                links[name] = 1 + max(reached)
-        return on | {dl.STEPS: links.get(self.columns[-1][0], 0)}
+        on = board.light(traced, {x: state.noise[x] for x in SWITCHES} | {x: state[x] for x in state.forced})
+        board.draw_lamps(world, self.lamps, on, state.forced)
+        return on | {dl.STEPS: board.chain_lengths(traced, state.forced).get(self.columns[-1][0], 0)}
 
     def describe(self, state: dl.State) -> str:
-        lines = ["Each line gives a lamp, its gate with the chips that the gate reads, and whether it is on."]
-        for name, kind, sources in state.layout:
-            held = "held " if name in state.forced else ""
-            lines.append(f"{name} = {kind}({', '.join(sources)}): {held}{LABELS[int(state[name])]}")
-        return "\n".join(lines)
+        lines = board.lamp_lines(self.lamps, state.layout, state.values, state.forced)
+        head = "Each line gives a lamp, its gate with the chips that the gate reads, and whether it is on."
+        return f"{head}\n{lines}"
 
     def words(self) -> dl.Words:
         return dl.Words(
             "A circuit board is seen from above. A chip with a letter is a switch, under a lid with a "
             "question mark that hides whether it is on. A chip with a number has a lamp, which glows yellow "
             "when it is on, and names the gate that drives that lamp: AND, OR, XOR or NOT. Each wire leaves "
-            f"the middle of its chip's side {WIRE_WORDS}",
-            {name: f"the lamp on chip {name.split()[1]}" for name in self.lamps},
+            f"the middle of its chip's side {board.WIRE_WORDS}",
+            board.lamp_words(self.lamps),
             laws="On each board, every switch was set on or off by its own toss of a fair coin. "
-            f"{LOGIC_WORDS} Gates read switches just as they read lamps. Holding a lamp sets it whatever its "
-            "gate gives, and the gates after it follow. It moves no switch.",
+            f"{board.LOGIC_WORDS} Gates read switches just as they read lamps. Holding a lamp sets it "
+            "whatever its gate gives, and the gates after it follow. It moves no switch.",
         )

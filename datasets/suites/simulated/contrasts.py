@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ....core.errors import InputError, unknown
 from ....scm import Sample, stream
@@ -34,8 +35,13 @@ CHECK_SIZE, VISIBLE_PIXELS, VISIBLE_STEP = 96, 12, 32
 
 def changed_pixels(scene: Scene, first: Observation, second: Observation, style: Style) -> int:
     """How many pixels plainly differ at the smallest size."""
-    one, other = (scene.render(seen, style, CHECK_SIZE) for seen in (first, second))
-    return int(np.count_nonzero(np.abs(one.astype(np.int16) - other).max(axis=2) >= VISIBLE_STEP))
+    return count_changed(scene.render(first, style, CHECK_SIZE), scene.render(second, style, CHECK_SIZE))
+
+
+def count_changed(one: NDArray[np.uint8], other: NDArray[np.uint8], step: int = VISIBLE_STEP) -> int:
+    """How many pixels of two pictures differ by this much in some colour."""
+    apart = np.abs(one.astype(np.int16) - other) >= step
+    return int(np.count_nonzero(apart[..., 0] | apart[..., 1] | apart[..., 2]))  # `any` is far slower
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,17 @@
 import itertools
 import json
 import math
+import os
 import random
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 
 import pytest
 from authored import PUSH, REACH, SCALE, Bars, Twins, scaffold
 
 import dolab as dl
+from dolab.core.pool import Pool
+from dolab.evaluators.checks import repeats
 from dolab.simulators.loading import BUILT_IN
 from dolab.simulators.scenes.rewired import Rewired
 
@@ -35,8 +39,22 @@ def only(scene, name, status="failed"):
     return troubled[name].findings[0]
 
 
+@pytest.fixture(scope="module")
+def other_process():
+    """Stands for `Pool`, so that the checks of several scenes share one start of a worker."""
+    with ExitStack() as stack:
+        pools = []
+
+        def shared(*arguments):
+            pools[:] = pools or [stack.enter_context(Pool(*arguments))]
+            return nullcontext(pools[0])
+
+        yield shared
+
+
 @pytest.mark.parametrize("scene", BUILT_IN)
-def test_sound_scenes_pass_every_check(scene):
+def test_sound_scenes_pass_every_check(scene, other_process, monkeypatch):
+    monkeypatch.setattr(repeats, "Pool", other_process)
     report = dl.check_scene(scene)
     assert [check for check in report.checks if check.status != "passed"] == []
 
@@ -59,6 +77,14 @@ def test_a_value_that_depends_on_the_process(tmp_path):
     file = scaffold(tmp_path, ("return launch_speed *", 'return hash("a") % 9973 / 1e9 + launch_speed *'))
     found = only(file, "determinism")
     assert found.variable == "landing place" and "hash" in found.remedy
+
+
+def test_a_file_that_runs_only_in_this_process(tmp_path):
+    file = scaffold(
+        tmp_path,
+        ("import dolab as dl", f"import os\nimport dolab as dl\nassert os.getpid() == {os.getpid()}"),
+    )
+    assert "does not run in a new process" in only(file, "determinism").problem
 
 
 def test_a_measurement_that_depends_on_the_state_before():

@@ -104,7 +104,7 @@ class LawSampler:
         Finding out counts the labels that go with each set-up, in a sample that is the same for every seed.
         """
         rng = stream(self.scene.name, self.scene.version, "survey")
-        usable = []
+        usable = {}  # one pair stands for all that have its set-up and labels
         first_drawn: dict[tuple[float, ...], int] = {}
         latest = 0
         for number in range(SURVEYED_STATES):
@@ -114,12 +114,12 @@ class LawSampler:
             if number - latest > FRUITLESS_DRAWS:
                 break
             if self.scene.admits(pair["ordinary"].values) and _finite(pair):
-                counts = self._seen[self._set_up(pair, self._survey_appearance)]
-                counts[None] += 1
-                counts.update((w, name, self._label(pair, w, name)) for w in WORLDS for name in self._visible)
-                if not self._fault(pair):
-                    usable.append(pair)
-        return max(map(self._outcome_share, usable), default=1.0)
+                set_up = self._set_up(pair, self._survey_appearance)
+                labels = [(w, name, self._label(pair, w, name)) for w in WORLDS for name in self._visible]
+                self._seen[set_up].update([None, *labels])
+                if (set_up, *labels) not in usable and not self._fault(pair):
+                    usable[set_up, *labels] = pair
+        return max(map(self._outcome_share, usable.values()), default=1.0)
 
     def _share(self, pair: Mapping[str, Sample], world: str, name: str) -> float:
         """Of the states with this one's set-up, itself included, the share with its label."""

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import product
 from statistics import fmean
 from typing import TypedDict
 
@@ -14,6 +13,9 @@ from .metrics import ROUNDING, passes
 from .records import JudgedImage, scoring_units
 
 SHOWN_IMAGES = 10
+# The moments of two judges who give the same scores, and of two who give opposite ones.
+_OVER_THE_SCALE = [(1 / 2, 1 / 2, 1 / 3, 1 / 3, product) for product in (1 / 3, 1 / 6)]
+_YES_OR_NO = [(1 / 2, 1 / 2, 1 / 2, 1 / 2, product) for product in (1 / 2, 0)]
 
 Judged = tuple[JudgedImage, JudgedImage]
 """One image, as the first judge and the second scored it."""
@@ -115,10 +117,12 @@ def _ratio(numerator: Floats, denominator: Floats) -> Floats:
     return np.where(denominator > ROUNDING, numerator / denominator, np.nan)
 
 
-def _coefficient(of_moments: Callable[..., Floats], pairs: Rows, clusters: Sequence[str]) -> Estimate:
+def _coefficient(
+    of_moments: Callable[..., Floats], pairs: Rows, clusters: Sequence[str], extremes: Rows = _OVER_THE_SCALE
+) -> Estimate:
     """A measure from -1 to 1, of pairs of scores from 0 to 1."""
-    rows, extremes = ([(a, b, a * a, b * b, a * b) for a, b in x] for x in (pairs, product((0, 1), (0, 1))))
-    return derived_estimate(of_moments, rows, clusters, (-1.0, 1.0), extremes)
+    moments = [(a, b, a * a, b * b, a * b) for a, b in pairs]
+    return derived_estimate(of_moments, moments, clusters, (-1.0, 1.0), extremes)
 
 
 def _gate(runs: Sequence[Sequence[JudgedImage]], images: Sequence[Judged]) -> GateAgreement | None:
@@ -136,7 +140,7 @@ def _gate(runs: Sequence[Sequence[JudgedImage]], images: Sequence[Judged]) -> Ga
     return {
         "n": len(decisions),
         "agreement": mean_estimate([first == second for first, second in decisions], clusters),
-        "kappa": _coefficient(_kappa, decisions, clusters),
+        "kappa": _coefficient(_kappa, decisions, clusters, _YES_OR_NO),
         "both": counts[True, True],
         "first_only": counts[True, False],
         "second_only": counts[False, True],

@@ -28,7 +28,8 @@ def mean_estimate(
     squares = sum(len(own) ** 2 for own in members.values())
     for mean, size in sorted((fmean(own), len(own)) for own in members.values()):
         weights[mean] += size * len(scores) / squares
-    return {"value": fmean(scores) if scores else None, "ci": estimate(weights, low, high)["ci"]}
+    found = estimate(weights, min([low, *weights]), max([high, *weights]))
+    return {"value": fmean(scores) if scores else None, "ci": found["ci"]}
 
 
 def derived_estimate(
@@ -47,7 +48,7 @@ def derived_estimate(
         rows: The observations.
         clusters: A label for each row.
         limits: The statistic's least and greatest values.
-        extremes: The furthest that a row can lie. By default, each column is from 0 to 1.
+        extremes: The means of clusters to imagine at its ends. By default, each column is 0 or 1.
     """
     if not rows:
         return {"value": None, "ci": None}
@@ -58,5 +59,6 @@ def derived_estimate(
     if not math.isfinite(value):
         return {"value": None, "ci": None}
     scores = [value + (each - value) / _STEP for each in nudged]
-    low, high = mean_estimate(scores[: len(rows)], clusters, min(scores), max(scores))["ci"] or limits
+    observed, imagined = scores[: len(rows)], scores[len(rows) :]
+    low, high = mean_estimate(observed, clusters, min(imagined), max(imagined))["ci"] or limits
     return {"value": value, "ci": [min(value, max(low, limits[0])), max(value, min(high, limits[1]))]}

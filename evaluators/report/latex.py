@@ -6,11 +6,10 @@ margins, and only what then still does not fit is split into parts.
 
 import math
 import re
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import groupby, zip_longest
+from itertools import groupby
 
 from .blocks import BEHIND, INCOMPLETE, Column, Score, Table, Value, visible_lines
 
@@ -22,7 +21,6 @@ LABEL_WIDTH = 76  # beyond which a column of text wraps
 HEADING_WIDTH = 40  # beyond which a heading wraps, if its column is no wider
 REMARK_WIDTH = 46
 PAGE_LINES = 42  # in a float, leaving room for its caption
-PIECE = 300  # characters in a row, since TeX cannot break a page inside a cell
 _CHARACTER_WIDTHS = {
     character: width
     for characters, width in {
@@ -173,14 +171,7 @@ def _body(table: Table, widths: Sequence[float]) -> Iterator[str]:
     for place, row in enumerate(table.all_rows):
         if place == len(table.rows):
             yield r"\midrule"
-        for line in zip_longest(*map(_pieces, row)):
-            yield _row(map(_cell, line, widths))
-
-
-def _pieces(cell: Value) -> Sequence[Value]:
-    if not isinstance(cell, str):
-        return [cell]
-    return [piece for line in visible_lines(cell) for piece in textwrap.wrap(line, PIECE) or [""]]
+        yield _row(map(_cell, row, widths))
 
 
 def _row(cells: Iterable[str]) -> str:

@@ -33,6 +33,16 @@ def _address(data: bytes, suffix: str) -> str:
     return f"data:{_MEDIA_TYPES.get(suffix, 'text/plain')};base64,{base64.b64encode(data).decode()}"
 
 
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FunctionLoader(_asset),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {"kind": lambda value: type(value).__name__, "address": _address}
+
+
 class Download(NamedTuple):
     """The files of a table or a figure."""
 
@@ -55,21 +65,8 @@ class Page:
     def __init__(self, title: str, sections: Sequence[Section]) -> None:
         self.downloads: dict[int, Download] = {}
         """Of each table and figure that it shows, by the block's `id`."""
-        self._environment = jinja2.Environment(
-            loader=jinja2.FunctionLoader(_asset),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        self._environment.filters |= {
-            "kind": lambda value: type(value).__name__,
-            "address": _address,
-            "download": self.download,
-        }
-        self._environment.globals["title"] = title
-        template = self._environment.get_template("section.html")
-        self._sections = [(section, Markup(template.render(section=section))) for section in sections]
+        self._title, template = title, _TEMPLATES.get_template("section.html")
+        self._sections = [(x, Markup(template.render(section=x, download=self.download))) for x in sections]
 
     def download(self, block: Table | Figure) -> Download:
         if id(block) not in self.downloads:
@@ -94,7 +91,8 @@ class Page:
             f"default-src 'none'; img-src data:; style-src {_allowed(style)}; script-src {_allowed(script)}; "
             "base-uri 'none'; form-action 'none'"
         )
-        page = self._environment.get_template("page.html").render(
+        page = _TEMPLATES.get_template("page.html").render(
+            title=self._title,
             version=versions().get("dolab", ""),
             parts=[*self._sections[:-1], *((each, None) for each in samples), self._sections[-1]],
             policy=Markup(policy),

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import PIL.Image
 
 from ...core.errors import InputError
+from ...core.png import png_bytes
 from ...datasets.store.layout import Array
 from .blocks import grouped
 
@@ -148,9 +149,7 @@ class _Tab:
             return [self._as_json(each) for each in value]
         if isinstance(value, Image) and value.read and value.key not in self._images:
             try:
-                self._images[value.key] = _embedded(
-                    value.read(), SHRUNK_SIDE if self._parts[0].shrink else None
-                )
+                self._images[value.key] = _embedded(value.read(), shrink=self._parts[0].shrink)
                 self.bytes += len(value.key) + len(self._images[value.key])
             except InputError as error:
                 self._errors[value.key] = str(error)
@@ -192,11 +191,12 @@ def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def _embedded(pixels: Array, side: int | None) -> str:
-    """The image as a `data:` address, shrunk to `side` pixels if that is given."""
+def _embedded(pixels: Array, *, shrink: bool) -> str:
+    """The image as a `data:` address."""
+    if max(pixels.shape[:2]) <= SMALL:
+        return f"data:image/png;base64,{_base64(png_bytes(pixels))}"
     image, written = PIL.Image.fromarray(pixels), io.BytesIO()
-    if side:
-        image.thumbnail((side, side))
-    form = "png" if max(image.size) <= SMALL else "jpeg"  # WebP is smaller, but takes five times as long
-    image.save(written, form, quality=80, subsampling=0)
-    return f"data:image/{form};base64,{_base64(written.getvalue())}"
+    if shrink:
+        image.thumbnail((SHRUNK_SIDE, SHRUNK_SIDE))
+    image.save(written, "jpeg", quality=80, subsampling=0)  # WebP is smaller, but takes five times as long
+    return f"data:image/jpeg;base64,{_base64(written.getvalue())}"

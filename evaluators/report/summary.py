@@ -30,7 +30,7 @@ from .blocks import (
 from .parts import Details
 from .runs import ReportedRun
 from .scores import SHOTS, by_data, comparable, link_to, shots_of, stem, titled, words_of
-from .tables import baseline_names, baseline_score, baseline_span, notes_of, score_of
+from .tables import baseline_names, baseline_score, baseline_span, notes_of, score_among, score_of
 
 FEW_ROWS = 10  # on fewer, even a large gain can fail the test
 METHOD = (
@@ -71,11 +71,10 @@ class Headline:
         """A model's score with its marks, or None if it was not asked."""
         if not (standing := self.standings.get(model)):
             return next((score_of(result) for result in self.results if result.model == model), None)
-        score, result = score_of(standing.result), standing.result
+        result, others = standing.result, [each.result for each in self.standings.values()]
         beats = bool(standing.gains) and all(map(is_ahead, standing.gains.values()))
         marks = [mark for mark, holds in {BEATS: beats, BEHIND: standing.is_behind}.items() if holds]
-        if not result.headline.by_ratio and any(result.n < x.result.n for x in self.standings.values()):
-            score = replace(score, remarks=[f"n = {result.n:,}", *score.remarks])
+        score = score_among(result, [] if result.headline.by_ratio else others)
         return replace(score, marks=marks, link=link_to(self.first))
 
 

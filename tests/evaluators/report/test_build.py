@@ -497,6 +497,19 @@ def test_the_same_runs_give_the_same_file_and_it_names_no_path(toy, tmp_path):
     assert first == second and str(tmp_path) not in first
 
 
+@pytest.fixture(scope="module")
+def three_ways(tmp_path_factory):
+    """The oracle's runs at perception, and at counterfactuals by picture and as text."""
+    folder = tmp_path_factory.mktemp("ways")
+    toy = write_toy(folder / "desk.h5")
+    return [
+        dolab.evaluate(
+            toy, "baseline:oracle", folder / (task + state), tasks=task, protocol="strict", state=state
+        )
+        for task, state in [("perceive", "image"), ("counterfactual", "image"), ("counterfactual", "text")]
+    ]
+
+
 @pytest.mark.parametrize(
     ("seen", "picture", "text", "source"),
     [
@@ -509,23 +522,19 @@ def test_the_same_runs_give_the_same_file_and_it_names_no_path(toy, tmp_path):
     ],
 )
 def test_perception_picture_and_text_tell_where_errors_come_from(
-    seen, picture, text, source, toy, tmp_path, write
+    seen, picture, text, source, three_ways, tmp_path, write
 ):
     def wrong(record):
         other = {each.name: each.labels for each in VARIABLES}
         return json.dumps({x: other[x][label == other[x][0]] for x, label in record["answer"].items()})
 
-    def run(name, share, task, **settings):
+    def run(oracle, share):
         def answer(record):
             return "Hmm." if share is None else None if record["index"] < 30 * share else wrong(record)
 
-        oracle = dolab.evaluate(
-            toy, "baseline:oracle", tmp_path / name, tasks=task, protocol="strict", **settings
-        )
-        return dolab.Run(scripted_run(oracle, tmp_path / f"my-{name}", answer, "mine"))
+        return dolab.Run(scripted_run(oracle, tmp_path / oracle.folder.name, answer, "mine"))
 
-    runs = [run("seen", seen, "perceive"), run("picture", picture, "counterfactual")]
-    runs.append(run("text", text, "counterfactual", state="text"))
+    runs = list(map(run, three_ways, (seen, picture, text)))
     page, table = write(*runs)
     (row,) = table("strict-counterfactual-seeing")
     assert row["source of errors"] == source and f"Main source of errors: {source} (" in text_in(page)

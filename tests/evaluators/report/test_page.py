@@ -23,6 +23,16 @@ def hostile(messages):
 def down(messages):
     raise RuntimeError("down")
 """
+SHORT_MIRRORS = """
+from dolab.simulators import kit
+from dolab.simulators.scenes import mirrors
+
+class Parameters(kit.Parameters):
+    steps: int = kit.parameter(8, "Long chains take long to make.", 1, 32)
+
+class Short(mirrors.Mirrors):
+    Parameters = Parameters
+"""
 STUDY = f"""
 title = '''{MARKUP}'''
 data.desk.file = "desk.h5"
@@ -37,8 +47,8 @@ oracle.model = "baseline:oracle"
 guess.model = "baseline:random"
 hostile = {{ model = "python:models.py:hostile", name = '{NAME}' }}
 down.model = "python:models.py:down"
-shaky.model = "baseline:slip:0.3"
-steady.model = "baseline:slip:0.05"
+shaky.model = "baseline:slip:0.4"
+steady.model = "baseline:slip:0.07"
 
 [evals.main]
 data = "desk"
@@ -69,7 +79,7 @@ trials = [1, 2]
 
 [horizons.main]
 models = ["oracle", "shaky", "steady"]
-scenes = "mirrors"
+scenes = "short.py"
 state = "text"
 questions = 32
 """
@@ -80,6 +90,7 @@ def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     write_toy(folder / "desk.h5")
     (folder / "models.py").write_text(MODELS)
+    (folder / "short.py").write_text(SHORT_MIRRORS)
     (folder / "study.toml").write_text(STUDY)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DOLAB_CACHE", str(folder / "cache"))

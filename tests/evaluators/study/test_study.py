@@ -10,6 +10,7 @@ from mock_openai import MockOpenAI, completion, fault
 from vlm_toy import write_toy
 
 import dolab
+from dolab.evaluators.report import figures
 from dolab.evaluators.report.blocks import Column, Table
 from dolab.evaluators.study import run as study_module
 
@@ -54,6 +55,12 @@ def reported(monkeypatch):
     return folders
 
 
+@pytest.fixture
+def plain_figures(monkeypatch):
+    """Drawing takes most of a small report's time."""
+    monkeypatch.setattr(figures, "render", lambda title, draw: ({"svg": title.encode()}, 1))
+
+
 def served(name, server, *lines, kind="models"):
     start = f'\n[{kind}.{name}]\nmodel = "openai:{name}"\noptions.base_url = "{server.url}"\n'
     return start + "".join(f"{line}\n" for line in lines)
@@ -63,7 +70,9 @@ def statuses(found):
     return [(run["name"], run["status"]) for run in found["runs"]]
 
 
-def test_a_grid_gives_a_run_for_each_model_and_combination_and_one_report(write, tmp_path, cli):
+def test_a_grid_gives_a_run_for_each_model_and_combination_and_one_report(
+    write, tmp_path, cli, plain_figures
+):
     (tmp_path / "mine.py").write_text("def answer(messages):\n    return 'fan'\n")
     mine = '[models.mine]\nmodel = "python:mine.py:answer"\nname = "My <model>"\n'
     file = write('title = "Desks"', START, mine, EVAL, 'protocol = ["paper", "strict"]\n')
@@ -108,7 +117,7 @@ def test_only_what_is_new_is_asked_and_a_dry_run_counts_it(write, tmp_path, repo
     assert all(dolab.Run(folder).summary["complete"] for folder in earlier)
 
 
-def test_a_users_own_files_and_edits_outlive_every_start(write, tmp_path, cli):
+def test_a_users_own_files_and_edits_outlive_every_start(write, tmp_path, cli, plain_figures):
     tables = tmp_path / "out/tables"
     dolab.study(write(START, EVAL, 'protocol = ["paper", "strict"]'), tmp_path / "out")
     mine = [tables / name for name in ("notes.txt", "paper-target.tex", "strict-target.tex")]
@@ -123,7 +132,7 @@ def test_a_users_own_files_and_edits_outlive_every_start(write, tmp_path, cli):
     assert [file.name for file in tables.glob("*.new*")] == ["paper-target.new.tex"]
 
 
-def test_a_study_with_nothing_new_starts_no_run_and_writes_nothing(write, tmp_path, cli):
+def test_a_study_with_nothing_new_starts_no_run_and_writes_nothing(write, tmp_path, cli, plain_figures):
     out = tmp_path / "out"
     command = ("study", write(START, EVAL), "-o", out)
     first = cli(*command)
@@ -142,7 +151,7 @@ def test_a_study_with_nothing_new_starts_no_run_and_writes_nothing(write, tmp_pa
     assert "Nothing is new" not in cli(*command).out and len(list(out.glob("runs/main/*"))) == 2
 
 
-def test_the_tables_of_the_first_release_are_replaced_and_a_users_are_kept(write, tmp_path):
+def test_the_tables_of_the_first_release_are_replaced_and_a_users_are_kept(write, tmp_path, plain_figures):
     out = tmp_path / "out"
     dolab.study(write(START, EVAL, 'protocol = ["paper", "strict"]'), out)
     (out / "tables/.dolab-written.json").unlink()  # it kept no such list

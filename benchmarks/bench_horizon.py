@@ -1,20 +1,32 @@
-"""How well `dolab horizon` finds a horizon that is known, for curves of several shapes.
+"""How well `dolab horizon` finds a horizon that is known, and how long it takes by picture.
 
-It runs the product's own choice of steps and its fit, on the scale and with the chance of `mirrors`, but
-draws no rows. tests/evaluators/horizon/test_run.py shows that the whole command gives the same answer.
+    python benchmarks/bench_horizon.py [--only accuracy|speed] [--seeds 100] [--questions 200] [--delay 0.25]
 
-    python benchmarks/bench_horizon.py [--seeds 100] [--questions 200]
+`accuracy` runs the product's own choice of steps and its fit, on the scale and with the chance of `mirrors`,
+but draws no rows. tests/evaluators/horizon/test_run.py shows that the whole command gives the same answer.
+
+`speed` times whole runs, each in a new process, of models that are always right and so get the largest rows.
 """
 
 import argparse
+import hashlib
+import json
 import math
+import os
 import statistics
+import subprocess
+import sys
+import tempfile
+import time
 from collections import Counter
+from itertools import count, islice
+from pathlib import Path
 
+import dolab
+from dolab.datasets.store.layout import QUERY, split_of
 from dolab.evaluators.backends.baselines.simple import Slip
 from dolab.evaluators.horizon.estimate import Outcome, estimate_horizon
 from dolab.evaluators.horizon.rounds import next_round
-from dolab.evaluators.horizon.rows import query_index
 from dolab.evaluators.tasks.answers import Labels
 from dolab.scm import stream
 
@@ -22,6 +34,7 @@ SCALE = (1, 256)
 KIND = Labels({"exit gate": tuple("BCFHKMTX")})
 CHANCE = 1 / KIND.count()
 HORIZONS, LIMITED_HORIZON = (3, 14, 70), 6.6
+MOST_SECONDS = {"mirrors": 15, "pucks": 25}  # for 200 questions on two cores, if the model takes no time
 MOST_ERROR, LEAST_COVERED = 0.15, 0.9
 
 # Accuracy above chance, of steps / horizon. Each is one half at 1.
@@ -50,8 +63,9 @@ def simulate(is_right, questions, scale=SCALE, is_limited=lambda steps, index: F
     """The horizon of a model, given whether it is right about the row with some steps and index."""
     asked, outcomes = Counter(), []
     while more := next_round(outcomes, scale, questions):
-        for steps, count in more.items():
-            for index in map(query_index, range(asked[steps], asked[steps] + count)):
+        for steps, added in more.items():
+            queries = (index for index in count() if split_of(index) == QUERY)
+            for index in islice(queries, asked[steps], asked[steps] + added):
                 limit = "time" if is_limited(steps, index) else None
                 outcomes.append(
                     Outcome("mirrors", steps, CHANCE, not limit and is_right(steps, index), limit)
@@ -113,11 +127,8 @@ def measure_limited(limit, horizon, seeds, questions):
     )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seeds", type=int, default=100)
-    parser.add_argument("--questions", type=int, default=200)
-    arguments, met = parser.parse_args(), True
+def accuracy(arguments):
+    met = True
     print(f"{'model':32}{'horizon':>8}{'median error':>14}{'bias':>8}{'covered':>9}{'high / low':>12}")
     for shape in ("slip", *SHAPES):
         for horizon in HORIZONS:
@@ -133,7 +144,70 @@ def main():
         met &= true >= LEAST_COVERED
     target = f"a median error under {MOST_ERROR:.0%}, and {LEAST_COVERED:.0%} of intervals covering"
     print(f"Target for slip, {target}: {'met' if met else 'MISSED'}")
-    raise SystemExit(not met)
+    return met
+
+
+def remembering(messages):
+    """A slow model that is always right, since it has the oracle's replies by picture."""
+    (picture,) = (part["image"] for part in messages[0]["content"] if part["type"] == "image")
+    time.sleep(float(os.environ["DELAY"]))
+    return Path(os.environ["REPLIES"], hashlib.sha256(picture.tobytes()).hexdigest()).read_text()
+
+
+def remember(run, folder):
+    replies = {(record["steps"], record["index"]): record["reply"] for record in run.records()}
+    for path in run.folder.glob("*.h5"):
+        with dolab.open_pairs(path) as pairs:
+            for pair in pairs:
+                if reply := replies.get((pairs.steps, pair.index)):
+                    Path(folder, hashlib.sha256(pair.before.image.tobytes()).hexdigest()).write_text(reply)
+
+
+def timed(door, scene, model, questions, out):
+    """The seconds that a run takes, and the fingerprints of its files."""
+    flags = ["--model", model, "--questions", str(questions), "--no-cache", "-o", str(out)]
+    call = f"dolab.horizon({scene!r}, {model!r}, {str(out)!r}, questions={questions}, cache=False)"
+    doors = {
+        "command": ["-m", "dolab.cli", "horizon", scene, *flags],
+        "Python": ["-c", f"import dolab; {call}"],
+    }
+    started = time.perf_counter()
+    subprocess.run([sys.executable, "-P", *doors[door]], check=True, capture_output=True)
+    seconds = time.perf_counter() - started
+    return seconds, [file["fingerprint"] for file in json.loads((out / "run.json").read_text())["files"]]
+
+
+def speed(arguments):
+    questions, met = arguments.questions, True
+    print(f"\n{'scene':9}{'model':9}{'through':9}{'seconds':>9}{'beside the model':>18}  rows")
+    for scene, most in MOST_SECONDS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ.update(DELAY=str(arguments.delay), REPLIES=folder)
+            timed("Python", scene, "baseline:oracle", 1, Path(folder, "warm"))  # compiles the renderer
+            models = {"instant": "baseline:oracle", "slow": f"python:{Path(__file__).resolve()}:remembering"}
+            for name, model in models.items():
+                for door in arguments.through:
+                    seconds, files = timed(door, scene, model, questions, out := Path(folder, name + door))
+                    own = seconds - (questions * arguments.delay if name == "slow" else 0)
+                    rows = hashlib.sha256("".join(files).encode()).hexdigest()[:12]
+                    print(f"{scene:9}{name:9}{door:9}{seconds:9.1f}{own:18.1f}  {rows}", flush=True)
+                    met &= own <= most
+                remember(dolab.Run(out), folder)
+    print(f"Target, in seconds beside the model, {MOST_SECONDS}: {'met' if met else 'MISSED'}")
+    return met
+
+
+def main():
+    parts, doors = {"accuracy": accuracy, "speed": speed}, ["command", "Python"]
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--seeds", type=int, default=100)
+    parser.add_argument("--questions", type=int, default=200)
+    parser.add_argument("--delay", type=float, default=0.25, help="the slow model's seconds for a question")
+    parser.add_argument("--through", nargs="+", choices=doors, default=doors)
+    arguments = parser.parse_args()
+    met = [part(arguments) for name, part in parts.items() if arguments.only in (None, name)]
+    raise SystemExit(not all(met))
 
 
 if __name__ == "__main__":

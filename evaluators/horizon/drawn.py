@@ -50,23 +50,12 @@ class DrawnRun(SearchedRun, EditRun):
         return Counter((each.scene, each.steps) for each in self.edits)
 
     def read_scores(self) -> DrawnScores:
-        horizons = []
-        for name, scene in self.config.horizon.scenes.items():
-            own = [each for each in self.edits if each.scene == name]
-            outcomes = [_outcome(each) for each in own if each.drawing]
-            horizons.append(
-                Horizon.of(outcomes, name, "drawing", scene.scale, len(own), self.config.questions)
-            )
-        complete = not any(each.left_out for each in horizons)
-        summary = super().read_scores().model_dump(exclude_unset=True)
-        return DrawnScores.model_validate(summary | {"complete": complete, "horizons": horizons})
+        outcomes = [_outcome(each) for each in self.edits if each.drawing]
+        return DrawnScores.model_validate(self.with_horizons(super().read_scores(), outcomes, "drawing"))
 
     def results(self) -> list[HorizonResult]:
-        config = self.config
-        found = (
-            HorizonResult.of(self.model, x, config.horizon.scenes[x.scene]) for x in self.scores.horizons
-        )
-        return [replace(x, notes=[*x.notes, f"{x.scene}: {config.reader_check(x.scene)}"]) for x in found]
+        check = self.config.reader_check
+        return [replace(x, notes=[*x.notes, f"{x.scene}: {check(x.scene)}"]) for x in super().results()]
 
 
 def _outcome(edit: Edit) -> Outcome:
@@ -76,9 +65,8 @@ def _outcome(edit: Edit) -> Outcome:
         limit = "failures"
     elif not right and "shrunk" in edit.marks:
         limit = "resolution"
-    return Outcome(
-        edit.scene, edit.steps, edit.chance, right, limit, unread=not limit and edit.status != "ok"
-    )
+    unread = not limit and edit.status != "ok"
+    return Outcome(edit.scene, edit.steps, edit.chance, right, limit, unread=unread)
 
 
 class DrawnPlan(EditorPlan):
@@ -94,12 +82,10 @@ class DrawnPlan(EditorPlan):
         self._questions, self._search = options.questions, Search(options, pictures=True)
 
     def identity(self, earlier: DrawnRun | None = None) -> dict[str, Any]:
-        search = self._search.stored(earlier.config.horizon if earlier else None)
-        return super().identity() | {"horizon": search.model_dump(exclude_none=True)}
+        return super().identity() | self._search.identity(earlier)
 
     def continues(self, folder: Path) -> bool:
-        earlier = _answered_run(folder)
-        return super().continues(folder) and not (earlier and self._search.is_past(earlier.asked))
+        return super().continues(folder) and not self._search.is_past(_answered_run(folder))
 
     def is_finished(self, folder: Path) -> bool:
         return super().is_finished(folder) and DrawnRun(folder).config.questions == self._questions
@@ -111,7 +97,7 @@ class DrawnPlan(EditorPlan):
 
     def start(self, folder: Path, progress: Progress | None = None, budget: Budget | None = None) -> DrawnRun:
         earlier, allowed = _answered_run(folder), budget or Budget(self._asking.budget)
-        self._search.check_not_past(folder, asked := earlier.asked if earlier else Counter())
+        self._search.check_not_past(earlier)
         with self.writing(folder, self.identity(earlier)) as run:
             run.update(questions=self._questions)
             draw = self.asker(run, allowed, progress, self._questions * len(self._search.scenes))
@@ -129,7 +115,7 @@ class DrawnPlan(EditorPlan):
                 allowed.check()
                 return map(_outcome, edits)
 
-            self._search.run(run.folder, DrawnRun(folder).config.horizon, asked, ask)
+            self._search.run(run.folder, earlier, ask)
             finished = DrawnRun(folder)
             finished.store(finished.scores)
             return finished

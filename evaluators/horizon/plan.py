@@ -57,16 +57,15 @@ class HorizonPlan(Plan[HorizonRun]):
 
     def _description(self, earlier: HorizonRun | None) -> Description:
         """Apart from the model."""
-        search = self._search.stored(earlier.config.horizon if earlier else None)
-        identity = {"horizon": search.model_dump(exclude_none=True)}
-        return self._settings | Description(identity, {} if earlier else describe_files([]))
+        details = {} if earlier else describe_files([])
+        return self._settings | Description(self._search.identity(earlier), details)
 
     def identity(self) -> dict[str, Any]:
         return (self._model | self._description(None)).identity
 
     def continues(self, folder: Path) -> bool:
         earlier = _answered_run(folder)
-        fits = not (earlier and self._search.is_past(earlier.config.asked))
+        fits = not self._search.is_past(earlier)
         return fits and (self._model | self._description(earlier)).continues(folder)
 
     def is_finished(self, folder: Path) -> bool:
@@ -76,8 +75,7 @@ class HorizonPlan(Plan[HorizonRun]):
     def start(
         self, folder: Path, progress: Progress | None = None, budget: Budget | None = None
     ) -> HorizonRun:
-        if earlier := _answered_run(folder):
-            self._search.check_not_past(folder, earlier.config.asked)
+        self._search.check_not_past(earlier := _answered_run(folder))
         with (
             Runner(self.options.model, self._asking, progress, budget) as runner,
             (runner.description | self._description(earlier)).writing(folder),
@@ -85,7 +83,7 @@ class HorizonPlan(Plan[HorizonRun]):
             if not earlier:
                 (folder / RECORDS_FILE).unlink(missing_ok=True)  # it holds only failed requests
             run = HorizonRun(folder)
-            self._search.run(run.folder, run.config.horizon, run.config.asked, self._asker(run, runner))
+            self._search.run(run.folder, earlier, self._asker(run, runner))
             rewrite_journal(folder / RECORDS_FILE, run.records())  # with the files' last fingerprints
             return finish(run, run.summarize(run.records()))
 
@@ -122,9 +120,9 @@ class HorizonPlan(Plan[HorizonRun]):
             return total
         outcomes = [earlier.outcome(record) for record in earlier.records()] if earlier else []
         is_raised = earlier is not None and self._settings.raises_limit(earlier.folder)
-        for name, scene in self._search.stored(earlier.config.horizon if earlier else None).scenes.items():
+        for name, scale in self._search.scales(earlier).items():
             own = [each for each in outcomes if each.scene == name]
-            left = most_left(own, scene.scale, self.options.questions, retry_cut=is_raised)
+            left = most_left(own, scale, self.options.questions, retry_cut=is_raised)
             for steps, count in left.items():
                 total += self._forecast_one(name, steps) * count
         return total

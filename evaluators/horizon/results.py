@@ -1,9 +1,12 @@
 """A horizon as a result. Two are compared by their ratio, and have no units to be paired on."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Self
+from typing import Any, Self
+
+from pydantic import BaseModel
 
 from ..report.blocks import Notice, Score, Table, Value, columns
 from ..report.tables import score_of
@@ -11,8 +14,8 @@ from ..runs.formatting import COUNT, PERCENT
 from ..runs.results import Addition, Change, Measure, Paired, Result, ScoredRun
 from ..runs.statistics import Difference, Estimate, estimate
 from .curve import Posterior
-from .estimate import Horizon, write_number
-from .stored import StoredScene
+from .estimate import Horizon, Outcome, write_number
+from .stored import RowCounts, StoredScene, by_steps
 
 DEFINITION = (
     "A model's horizon is the number of causal steps that it follows before it is right only half the time, "
@@ -83,26 +86,39 @@ class HorizonResult(Result):
 
     def comparison_json(self, paired: Paired) -> dict[str, object]:
         horizons = [asdict(each.horizon) for each in horizon_results([paired.first, paired.second])]
-        return {
-            "scene": self.scene,
-            "horizons": horizons,
-            "ratio": paired.changes[HORIZON.name]["difference"],
-        }
+        ratio = paired.changes[HORIZON.name]["difference"]
+        return {"scene": self.scene, "horizons": horizons, "ratio": ratio}
 
 
 class SearchedRun(ScoredRun):
-    """How a horizon run is printed and compared, whoever was asked."""
+    """How a horizon run is summed up, printed and compared, whoever was asked."""
 
     family, pairs_key, pair_labels = "horizon", "horizons", ("run 1", "run 2")
+    config: Any
+    scores: Any
+
+    @property
+    @abstractmethod
+    def asked(self) -> RowCounts: ...
+
+    def with_horizons(self, summary: BaseModel, outcomes: Sequence[Outcome], state: str) -> dict[str, Any]:
+        horizons = []
+        for name, scene in self.config.horizon.scenes.items():
+            own, asked = [each for each in outcomes if each.scene == name], by_steps(self.asked, name).total()
+            horizons.append(Horizon.of(own, name, state, scene.scale, asked, self.config.questions))
+        complete = not any(each.left_out for each in horizons)
+        return summary.model_dump(exclude_unset=True) | {"complete": complete, "horizons": horizons}
+
+    def results(self) -> list[HorizonResult]:
+        scenes = self.config.horizon.scenes
+        return [HorizonResult.of(self.model, each, scenes[each.scene]) for each in self.scores.horizons]
 
     def blocks(self, *, details: bool) -> Iterator[Table | Notice]:
-        yield horizons_table(results := horizon_results(self.results()), scores=False)
+        yield horizons_table(results := self.results(), scores=False)
         yield points_table(results)
 
     def comparison_json(self) -> dict[str, object]:
-        return {
-            "cautions": [x for result in horizon_results(self.results()) for x in result.horizon.cautions]
-        }
+        return {"cautions": [x for result in self.results() for x in result.horizon.cautions]}
 
     @classmethod
     def add_to_comparison(cls, runs: Sequence[ScoredRun]) -> Addition:
@@ -153,10 +169,8 @@ def points_table(results: Sequence[HorizonResult]) -> Table:
         for steps, point in sorted((limited | answered).items()):
             n = point.n if steps in answered else 0
             right = Score.of(estimate({1.0: point.right, 0.0: n - point.right}), PERCENT) if n else None
-            chance, cut = (
-                Score(point.chance, PERCENT, minor=True),
-                limited[steps].n if steps in limited else 0,
-            )
+            chance = Score(point.chance, PERCENT, minor=True)
+            cut = limited[steps].n if steps in limited else 0
             rows.append([result.data_name, result.model, result.horizon.state, steps, n, right, chance, cut])
     header = columns("scene", "model", "state", "steps", "questions", "right", "chance", "limited")
     caption = "In %, with 95% intervals. Limited questions are counted apart."

@@ -1,6 +1,6 @@
 """Reading the folder of a model's horizon run. It is a VLM run whose files grew as it went."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from ..vlm.config import RunConfig
 from ..vlm.run import Run
 from ..vlm.scores import Summary
 from .estimate import Horizon, Limit, Outcome
-from .results import HorizonResult, SearchedRun
+from .results import SearchedRun
 from .stored import RowCounts, StoredSearch
 
 HEADLINE = "steps"
@@ -22,13 +22,6 @@ HEADLINE = "steps"
 class HorizonConfig(RunConfig):
     horizon: StoredSearch
     questions: int
-
-    @property
-    def asked(self) -> RowCounts:
-        return Counter({(file.scene, file.steps): file.rows for file in self.files})
-
-    def asked_about(self, scene: str) -> int:
-        return sum(file.rows for file in self.files if file.scene == scene)
 
     @cached_property
     def growing_files(self) -> dict[tuple[str, int], str]:
@@ -47,6 +40,10 @@ class HorizonRun(SearchedRun, Run):
     config_type, scores_type = HorizonConfig, HorizonSummary
     config: HorizonConfig
     scores: HorizonSummary
+
+    @property
+    def asked(self) -> RowCounts:
+        return Counter({(file.scene, file.steps): file.rows for file in self.config.files})
 
     def outcome(self, record: Record) -> Outcome:
         task, status = self.tasks[record["task"]], record["status"]
@@ -70,28 +67,19 @@ class HorizonRun(SearchedRun, Run):
         return record
 
     def summarize(self, records: Iterable[Record]) -> HorizonSummary:
-        config, state, outcomes = self.config, self.config.options.state, defaultdict(list)
+        outcomes = []
 
         def noted() -> Iterator[Record]:
             for record in records:
-                outcomes[record["scene"]].append(self.outcome(record))
+                outcomes.append(self.outcome(record))
                 yield record
 
-        summary = super().summarize(noted()).model_dump(exclude_unset=True)
-        horizons = [
-            Horizon.of(outcomes[name], name, state, scene.scale, config.asked_about(name), config.questions)
-            for name, scene in config.horizon.scenes.items()
-        ]
-        complete = not any(each.left_out for each in horizons)
-        return HorizonSummary.model_validate(summary | {"complete": complete, "horizons": horizons})
+        summary = super().summarize(noted())
+        return HorizonSummary.model_validate(self.with_horizons(summary, outcomes, self.config.options.state))
 
     def is_outdated(self, stored: Summary) -> bool:
         assert isinstance(stored, HorizonSummary)
         return [each.scene for each in stored.horizons] != list(self.config.horizon.scenes)
-
-    def results(self) -> list[HorizonResult]:
-        scenes = self.config.horizon.scenes
-        return [HorizonResult.of(self.model, each, scenes[each.scene]) for each in self.scores.horizons]
 
     def conditions(self) -> Mapping[str, object]:
         files = {f"the file of the scene {name}": x.code for name, x in self.config.horizon.scenes.items()}

@@ -5,15 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...core.errors import InputError
 from ...core.options import listed
 from .estimate import Outcome, estimate_horizon
 from .options import SearchOptions
+from .results import SearchedRun
 from .rounds import next_round, with_guesses
 from .rows import RowFiles, SceneRows
-from .stored import RowCounts, StoredSearch
+from .stored import RowCounts, StoredSearch, by_steps
 
 LOOKS = 4  # in each round, at what the next one is likely to be
 
@@ -36,8 +37,8 @@ round, and asks only what it has no answer to.
 """
 
 
-def _most_asked(asked: RowCounts) -> int:
-    return max(Counter(scene for scene, _ in asked.elements()).values(), default=0)
+def _most_asked(run: SearchedRun) -> int:
+    return max(by_steps(run.asked, name).total() for name in run.config.horizon.scenes)
 
 
 class Search:
@@ -56,30 +57,36 @@ class Search:
                 raise InputError(f"Two of the scenes are named {rows.scene.name}. Give each one once.")
             self.scenes[rows.scene.name] = rows
 
-    def stored(self, earlier: StoredSearch | None) -> StoredSearch:
-        """Its description, with the scales of any run that it is to go on with."""
-        scenes = {name: rows.stored for name, rows in self.scenes.items()}
-        for name, began in earlier.scenes.items() if earlier else ():
-            if name in scenes:
-                scenes[name] = scenes[name].model_copy(update={"scale": began.scale})
-        return StoredSearch(seed=self._options.seed, style=self._options.style, scenes=scenes)
+    def scales(self, earlier: SearchedRun | None) -> dict[str, list[int]]:
+        """By scene. A run that goes on keeps those that it began with."""
+        began = earlier.config.horizon.scenes if earlier else {}
+        return {name: began.get(name, rows.stored).scale for name, rows in self.scenes.items()}
 
-    def is_past(self, asked: RowCounts) -> bool:
+    def identity(self, earlier: SearchedRun | None) -> dict[str, Any]:
+        scenes = {
+            name: self.scenes[name].stored.model_copy(update={"scale": scale})
+            for name, scale in self.scales(earlier).items()
+        }
+        stored = StoredSearch(seed=self._options.seed, style=self._options.style, scenes=scenes)
+        return {"horizon": stored.model_dump(exclude_none=True)}
+
+    def is_past(self, earlier: SearchedRun | None) -> bool:
         """Whether a run has asked more about some scene than this search may."""
-        return _most_asked(asked) > self._options.questions
+        return earlier is not None and _most_asked(earlier) > self._options.questions
 
-    def check_not_past(self, folder: Path, asked: RowCounts) -> None:
-        if self.is_past(asked):
+    def check_not_past(self, earlier: SearchedRun | None) -> None:
+        if earlier and self.is_past(earlier):
             raise InputError(
-                f"{folder} holds a run that has come to {_most_asked(asked):,} questions, and `questions` is "
-                f"only {self._options.questions:,}. Ask for as many or more, or choose another folder."
+                f"{earlier.folder} holds a run that has come to {_most_asked(earlier):,} questions, and "
+                f"`questions` is only {self._options.questions:,}. Ask for as many or more, or choose "
+                "another folder."
             )
 
-    def run(self, folder: Path, stored: StoredSearch, earlier: RowCounts, ask: Ask) -> None:
+    def run(self, folder: Path, earlier: SearchedRun | None, ask: Ask) -> None:
         """A round is chosen only when the last one is over, so the order of replies changes nothing."""
         outcomes: dict[str, list[Outcome]] = {name: [] for name in self.scenes}
         asked: RowCounts = Counter()
-        scales, questions = {name: x.scale for name, x in stored.scenes.items()}, self._options.questions
+        scales, questions = self.scales(earlier), self._options.questions
 
         def choose(known: dict[str, list[Outcome]]) -> RowCounts:
             chosen: RowCounts = Counter()
@@ -89,14 +96,12 @@ class Search:
             return chosen
 
         def expected() -> list[RowCounts]:
-            likely = {}
-            for name, own in outcomes.items():
-                by_steps = Counter({steps: count for (scene, steps), count in asked.items() if scene == name})
-                likely[name] = with_guesses(own, by_steps, scales[name])
+            likely = {x: with_guesses(own, by_steps(asked, x), scales[x]) for x, own in outcomes.items()}
             return [asked, asked + choose(likely)]
 
-        more, score = earlier or choose(outcomes), ""
-        with closing(RowFiles(folder, self.scenes, earlier, questions * len(scales), expected)) as files:
+        kept = earlier.asked if earlier else Counter()
+        more, score = kept or choose(outcomes), ""
+        with closing(RowFiles(folder, self.scenes, kept, questions * len(scales), expected)) as files:
             while more:
                 asked += more
                 files.look_ahead()

@@ -12,6 +12,10 @@ RowCounts = Counter[tuple[str, int]]
 """By scene and number of steps, how many query rows are asked about."""
 
 
+def by_steps(counts: RowCounts, scene: str) -> Counter[int]:
+    return Counter({steps: count for (name, steps), count in counts.items() if name == scene})
+
+
 class StoredScene(BaseModel):
     version: int
     parameters: dict[str, Any]

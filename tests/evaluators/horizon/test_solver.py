@@ -7,10 +7,12 @@ import zlib
 
 import pytest
 import relay
+from cachetools import cached
 from mock_openai import DIALECTS, MockOpenAI, acting_as, rambling
 from places import ROOT
 
 import dolab
+from dolab.datasets.generation.rows import RowMaker
 from dolab.evaluators.backends.messages import Reply
 
 SOLVERS = {
@@ -65,6 +67,15 @@ def scenes(tmp_path_factory):
     for name, file in zip(SOLVERS, files, strict=True):
         file.write_text(SHORT_SCENE.format(name=name, title=name.title()))
     return files
+
+
+@pytest.fixture(scope="module", autouse=True)
+def rows_made_once():
+    """Every server is asked about the same rows."""
+    once = cached({}, key=lambda maker, wanted: (maker.config.code, str(maker.config.row_settings), *wanted))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(RowMaker, "block", once(RowMaker.block))
+        yield
 
 
 def command(scenes, mock, out, questions=16):

@@ -307,7 +307,7 @@ class Pucks(dl.PuzzleScene):
         A collision reverses an error of heading, so errors add up when pucks move to alternate sides.
         """
         names = [PUSHED, *map(str, range(len(chain.pucks)))]
-        runs, paths = chain.paths[::2], []
+        runs, paths = chain.paths[::2], list[tuple[complex, complex]]()
         for side in (1, -1):
             pucks = {
                 name: place + side * (-1) ** k * 1j * PIXEL * (end - place) / abs(end - place)

@@ -86,7 +86,7 @@ def compare(work, requests, plain, backend):
 def bench_hf(family, name, data):
     from dolab.evaluators.backends.hf.checkpoint import use_onednn
 
-    questions = QuestionSet(data, QuestionOptions())
+    questions = QuestionSet(data, QuestionOptions(max_tokens=20))
     targets = [questions.items(position, "target", shots=4)[0] for position in questions.positions]
     # Neighbours that open with the same demonstration would share a prefix, which is rare in a large file.
     targets = [next(same) for _, same in itertools.groupby(targets, lambda item: item.demonstrations[0])]

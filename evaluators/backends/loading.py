@@ -1,6 +1,6 @@
 """From what the user calls a model to a back end."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from ...core.errors import InputError, unknown
@@ -15,6 +15,18 @@ _FORMS = {
     "human": "human",
     "baseline": "baseline:NAME",
 }
+
+
+def split_kind(given: str, role: str, forms: Mapping[str, str]) -> tuple[str, str]:
+    """The two parts of KIND:NAME. `forms` says how each kind is written."""
+    kind, colon, name = given.strip().partition(":")
+    if not colon:
+        raise InputError(f"The {role} {given!r} has no kind. Write one of: {', '.join(forms.values())}.")
+    if kind not in forms:
+        raise unknown(f"kind of {role}", kind, forms)
+    if not name:
+        raise InputError(f"The {role} {given!r} has no name. Write {forms[kind]}.")
+    return kind, name
 
 
 def baseline_of(model: object) -> str | None:
@@ -57,16 +69,9 @@ def load_model(model: object, options: ModelOptions | None = None, name: str | N
         from .human.model import HumanModel
 
         return HumanModel(name)
-    kind, colon, rest = model.strip().partition(":")
-    if not colon:
-        hint = f" Did you mean hf:{model}?" if "/" in model else ""
-        raise InputError(
-            f"The model {model!r} has no kind.{hint} Write one of: {', '.join(_FORMS.values())}."
-        )
-    if kind not in _FORMS:
-        raise unknown("kind of model", kind, _FORMS)
-    if not rest:
-        raise InputError(f"The model {model!r} has no name. Write {_FORMS[kind]}.")
+    if ":" not in model and "/" in model:
+        raise InputError(f"The model {model!r} has no kind. Did you mean hf:{model}?")
+    kind, rest = split_kind(model, "model", _FORMS)
     if kind == "hf":
         from .hf.model import HFModel
 

@@ -157,10 +157,13 @@ def _qwen(settings, family):
         vision = {"embed_dim": 16, "hidden_size": width}
     if family == "Qwen2_5_VL":
         vision |= {"window_size": 16}
+    if third:
+        # With two layers, the second deep feature and a later convolution's state would change no logit.
+        text |= {"num_hidden_layers": 3}
     if family.startswith("Qwen3VL"):
         vision |= {"deepstack_visual_indexes": [0, 1]}
     if family.startswith("Qwen3_5"):
-        text |= {"layer_types": ["linear_attention", "full_attention"]}
+        text |= {"layer_types": ["linear_attention", "full_attention", "linear_attention"]}
         text |= {"linear_key_head_dim": 8, "linear_num_key_heads": 2}
         text |= {"linear_value_head_dim": 8, "linear_num_value_heads": 4}
     if family.endswith("Moe"):

@@ -1,6 +1,7 @@
 """From what the user calls a generator to one that draws."""
 
-from ....core.errors import InputError, unknown
+from ....core.errors import InputError
+from ..loading import split_kind
 from ..options import ModelOptions
 from .options import ImageOptions
 from .protocol import Generator
@@ -19,16 +20,9 @@ def split_generator(generator: object, role: str = "generator") -> tuple[str, st
     """Its kind and its name. A callable has no name."""
     if not isinstance(generator, str):
         return "python", ""
-    kind, colon, name = generator.strip().partition(":")
-    if not colon:
-        raise InputError(f"The {role} {generator!r} has no kind. Write one of: {', '.join(_FORMS.values())}.")
-    if kind == "hf":
+    if (name := generator.strip().removeprefix("hf:")) != generator.strip():
         raise InputError(f"hf: models read images and do not draw them. Did you mean diffusers:{name}?")
-    if kind not in _FORMS:
-        raise unknown(f"kind of {role}", kind, _FORMS)
-    if not name:
-        raise InputError(f"The {role} {generator!r} has no name. Write {_FORMS[kind]}.")
-    return kind, name
+    return split_kind(generator, role, _FORMS)
 
 
 def load_generator(generator: object, settings: ImageOptions, options: ModelOptions) -> Generator | None:

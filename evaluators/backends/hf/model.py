@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 # A CPU encodes pictures no faster in a batch, and a long batch holds back answers that could be stored.
 _MOST_PICTURES_ON_CPU = 8
 _VERSION = 2  # raised whenever a request would get another reply, so that old and new ones are never mixed
+_SLOWER = "%s shares no prefixes or image features between requests, and so runs slower: %s."
 _log = logging.getLogger(__name__)
 
 
@@ -39,7 +40,8 @@ class HFModel:
         self._dtype = "float32" if options.dtype == "auto" and on_cpu else options.dtype
         self._most_pictures = _MOST_PICTURES_ON_CPU if on_cpu else math.inf
         self._batch_size = options.batch_size
-        self._loaded: tuple[Checkpoint, SharedPath | PlainPath] | None = None
+        self._checkpoint: Checkpoint | None = None
+        self._path: SharedPath | PlainPath | None = None
         self._notes: dict[str, Any] = {}
 
     @cached_property
@@ -68,8 +70,8 @@ class HFModel:
             yield from self._answer(batch)
 
     def close(self) -> None:
-        if self._loaded:
-            self._loaded = None
+        if self._checkpoint:
+            self._checkpoint = self._path = None
             release_memory()
 
     def _answer(self, batch: list[tuple[Tag, Request]]) -> Iterator[tuple[Tag, Reply]]:
@@ -77,18 +79,23 @@ class HFModel:
         import torch
 
         from .jobs import Unanswerable, job_for
+        from .plain import PlainPath
         from .prompts import CannotShare
+        from .shared import SharedPath
 
+        checkpoint = self._checkpoint = self._checkpoint or self._load()
         left, size = dict(enumerate(batch)), self._batch_size
         while left:
-            checkpoint, path = self._loaded or self._load()
             numbers, fault = list(left)[:size], None
             try:
+                self._path = self._path or SharedPath(checkpoint)
                 jobs = {job_for(left[number][1], checkpoint): number for number in numbers}
-                for job in path.run(list(jobs)):
+                for job in self._path.run(list(jobs)):
                     yield left.pop(jobs[job])[0], self._reply(job, checkpoint)
             except CannotShare as reason:
-                self._loaded = checkpoint, self._plain_path(checkpoint, reason)
+                self._path = PlainPath(checkpoint)
+                self._notes |= {"path": "plain", "why_plain": str(reason)}
+                _log.warning(_SLOWER, self._source.name, reason)
             except Unanswerable as error:
                 size, fault = 1, str(error)
             except torch.OutOfMemoryError:
@@ -120,10 +127,8 @@ class HFModel:
         side = checkpoint.resolution.side(max(height, width), least)
         return replace(reply, picture_size=(side, side) if height == width else None, shrunk=side < least)
 
-    def _load(self) -> "tuple[Checkpoint, SharedPath | PlainPath]":
+    def _load(self) -> "Checkpoint":
         from .checkpoint import Checkpoint
-        from .prompts import CannotShare
-        from .shared import SharedPath
 
         # Left to choose among GPUs, transformers spreads a model over as many as it needs.
         spread = self._options.device == "auto" and self._device == "cuda"
@@ -141,22 +146,7 @@ class HFModel:
             "context": checkpoint.context,
             "path": "shared",
         }
-        try:
-            self._loaded = checkpoint, SharedPath(checkpoint)
-        except CannotShare as reason:
-            self._loaded = checkpoint, self._plain_path(checkpoint, reason)
-        return self._loaded
-
-    def _plain_path(self, checkpoint: "Checkpoint", reason: Exception) -> "PlainPath":
-        from .plain import PlainPath
-
-        self._notes |= {"path": "plain", "why_plain": str(reason)}
-        _log.warning(
-            "%s shares no prefixes or image features between requests, and so runs slower: %s.",
-            self._source.name,
-            reason,
-        )
-        return PlainPath(checkpoint)
+        return checkpoint
 
 
 def batches(

@@ -16,8 +16,8 @@ from .packed import Packed
 from .prompts import CannotShare, Prompts, common_length
 
 # The tests hold each of these architectures to its own `generate`.
-_CAUSAL = ("idefics3", "internvl", "llava", "smolvlm")
-_CAUSAL += ("qwen2_vl", "qwen2_5_vl", "qwen3_vl", "qwen3_vl_moe", "qwen3_5", "qwen3_5_moe")
+_QWEN = ("qwen2_vl", "qwen2_5_vl", "qwen3_vl", "qwen3_vl_moe", "qwen3_5", "qwen3_5_moe")
+_CAUSAL = ("idefics3", "internvl", "llava", "smolvlm", *_QWEN)
 ARCHITECTURES = (*_CAUSAL, "gemma3", "gemma4", "gemma4_unified")  # in Gemma, a picture's tokens see ahead
 
 

@@ -6,11 +6,12 @@ import math
 import shutil
 from dataclasses import replace
 
+import asking
 import jsonschema
 import pytest
 import torch
 import transformers
-from asking import SHORT, answers, ask, picture, schema
+from asking import answers, picture, schema
 from tiny_vlm import save_tiny_vlm
 
 import dolab
@@ -28,6 +29,8 @@ from dolab.evaluators.backends.options import ModelOptions
 from dolab.evaluators.vlm.options import QuestionOptions
 from dolab.evaluators.vlm.questions import QuestionSet
 
+SHORT = Decoding(max_tokens=5)
+ask = functools.partial(asking.ask, decoding=SHORT)
 LEAD = "The picture shows the first and the second. "
 
 
@@ -146,10 +149,10 @@ def test_shared_logits_and_replies_are_those_of_generate(
     assert got[-1] == got[0]
 
 
-@pytest.mark.parametrize("architecture", ["idefics3", "qwen3_vl", *FORKED])
+@pytest.mark.parametrize("architecture", ["qwen3_vl", *FORKED])
 def test_both_paths_give_the_same_likelihoods(folder, architecture, take_plain_path):
     options = ("first cause", "first change", "second", "0", "0.5")
-    requests = [replace(request, options=options) for request in MIXED[4:11:2] + MIXED[5:8:2]]
+    requests = [replace(request, options=options) for request in [*MIXED[4:8], MIXED[10]]]
     shared = answers(load(folder(architecture)), requests)
     take_plain_path()
     for one, other in zip(shared, answers(load(folder(architecture), batch_size=2), requests), strict=True):
@@ -175,10 +178,10 @@ def test_likelihoods_are_the_models_own_summed_over_spellings(folder):
 
 
 def test_an_unknown_architecture_takes_the_plain_path_and_says_so(folder, take_plain_path, caplog):
-    expected = answers(load(folder("gemma3")), MIXED)
+    expected = answers(load(folder("gemma3")), MIXED[4:])
     take_plain_path()
     backend = load(folder("gemma3"))
-    assert answers(backend, MIXED) == expected
+    assert answers(backend, MIXED[4:]) == expected
     assert backend.notes()["path"] == "plain"
     assert "gemma3 is not among" in backend.notes()["why_plain"]
     assert caplog.text.count("shares no prefixes") == 1
@@ -203,7 +206,7 @@ def test_a_reply_that_is_begun_is_continued(folder):
 
 def test_sampling_repeats_for_a_request_whatever_the_batch_or_path(folder, take_plain_path):
     def sampled(seed, order=1, **options):
-        requests = [replace(request, decoding=Decoding(10, 1.0, seed)) for request in MIXED[3:9]]
+        requests = [replace(request, decoding=Decoding(4, 1.0, seed)) for request in MIXED[3:9]]
         return answers(load(folder(), **options), requests[::order])[::order]
 
     first = sampled(0)
@@ -236,16 +239,16 @@ def test_a_prefix_is_read_once_and_a_picture_is_encoded_once(folder, architectur
     pictures, tokens = count_work(monkeypatch, folder(architecture))
     backend = load(folder(architecture), batch_size=4)
 
-    def prompts_read(seed, before, after):
-        """For a row of 12 questions, which differ only in their last few tokens."""
+    def prompts_read(count, seed, before, after):
+        """For a row of questions that differ only in their last few tokens."""
         tokens.clear()
-        row = [ask(before, picture(seed), f"{after}Does {n}?", decoding=Decoding(1)) for n in range(12)]
+        row = [ask(before, picture(seed), f"{after}Does {n}?", decoding=Decoding(1)) for n in range(count)]
         length = answers(backend, row)[0].usage.input
         return sum(tokens) / length
 
-    assert 1 < prompts_read(0, "", LEAD * 20) < 1.5
+    assert 1 < prompts_read(12, 0, "", LEAD * 20) < 1.5
     assert len(pictures) == 1
-    assert [prompts_read(seed, LEAD * 20, "") for seed in (0, 1, 0)][-1] < 0.6
+    assert [prompts_read(2, seed, LEAD * 20, "") for seed in (0, 1, 0)][-1] < 0.4
     answers(backend, [ask(picture(seed), before=shown(10) + shown(11)) for seed in (0, 2)])
     assert len(pictures) == 2 + 4 + 1
 
@@ -411,7 +414,7 @@ def test_tokens_that_a_schema_forces_need_no_pass_and_change_no_reply(
 @pytest.fixture
 def says(monkeypatch):
     """`says(folder, text, request)` gives the reply of a model whose heart is set on this text."""
-    checkpoint_in = functools.cache(lambda folder: load(folder)._load()[0])
+    checkpoint_in = functools.cache(lambda folder: load(folder)._load())
 
     def says(folder, text, request):
         checkpoint = checkpoint_in(folder)

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import time
 import zipfile
 from pathlib import Path
 
@@ -35,13 +34,10 @@ def trained_network(scene: Scene, style: Style, size: int) -> Network:
             network.load_state_dict({name: torch.from_numpy(stored[name]) for name in stored})
     except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile):  # not there, or damaged
         _log.warning("Training the probe for %s. This takes about a minute, once.", scene.name)
-        start = time.process_time()
         network = train(quantities, *training_pictures(scene, style, size, PICTURES), STEPS)
-        _log.info("Training took %.0f s of CPU time.", time.process_time() - start)
         with atomic(path) as temporary, temporary.open("wb") as file:
             np.savez(file, **{name: weights.numpy() for name, weights in network.state_dict().items()})
-    ready: Network = network.eval()
-    return ready
+    return network.eval()
 
 
 def _key(scene: Scene, style: Style, size: int) -> str:

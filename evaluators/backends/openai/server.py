@@ -1,11 +1,14 @@
 """Calling an OpenAI-compatible server: which errors are retried, which fail a request, which stop the run."""
 
 import email.utils
+import functools
 import itertools
 import json
 import logging
+import os
 import random
 import re
+import ssl
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
@@ -97,6 +100,7 @@ class Server:
             self._http = httpx2.Client(
                 timeout=httpx2.Timeout(silence, connect=min(silence, 10.0)),
                 limits=httpx2.Limits(max_connections=None, max_keepalive_connections=options.concurrency),
+                verify=_ssl_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
                 follow_redirects=True,
                 cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
                 mounts={} if self._proxy else {f"all://{self._url.netloc.decode()}": None},
@@ -278,6 +282,12 @@ class Server:
 
     def _brief(self, text: str) -> str:
         return " ".join(self.access.redact_error(text).split())[:500]
+
+
+@functools.cache
+def _ssl_context(*certificates: str | None) -> ssl.SSLContext:
+    """Loading the certificates is slow, so servers share them while the environment names the same ones."""
+    return httpx2.create_ssl_context()
 
 
 def _is_stream(response: httpx2.Response) -> bool:

@@ -131,10 +131,8 @@ def _score(
     pairs: PairsFile, facts: FileFacts, positions: list[int], protocol: str, task: Task
 ) -> BlindScores:
     framing, cell = Framing(protocol), Cell(facts.fingerprint, task.name, protocol, 0)
-    baselines, names = (
-        Baselines(pairs, framing),
-        [name for name in AUDITED_BASELINES if name in task.baselines],
-    )
+    baselines = Baselines(pairs, framing)
+    names = [name for name in AUDITED_BASELINES if name in task.baselines]
     tallies = {name: Tally() for name in (CHANCE, *names)}
     for position in positions:
         pair, records = pairs[position], []

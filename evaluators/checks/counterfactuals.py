@@ -135,15 +135,11 @@ def blind(trial: Trial) -> Iterator[Finding]:
 
 def _rows(trial: Trial) -> Iterator[_Row]:
     for number, case in enumerate(trial.storable[:GUESSED_ROWS]):
-        rng, targets = (
-            trial.rng("blind", number),
-            [each for each in case.model if each.target and each.askable],
-        )
+        targets = [each for each in case.model if each.target and each.askable]
         for target in targets[number % max(len(targets), 1) :][:1]:
             values = trial.new_values(case, target)
-            rng.shuffle(values)
-            tried = (case.do({target.name: value}) for value in values)
-            if after := next((each for each in tried if not trial.fault(each)), None):
+            trial.rng("blind", number).shuffle(values)
+            for after in trial.first_allowed(case, target, values):
                 # Without a unit, a prompt states only the label.
                 value = after.values[target.name] if target.unit else 0.0
                 yield _Row(after, target.name, value, _answer(after))

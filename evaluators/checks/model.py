@@ -108,10 +108,8 @@ def pairs(trial: Trial) -> Iterator[Finding]:
     stuck = False
     for variable in trial.scene.scm:
         cases = [case for case in trial.storable if variable.name in case.values]
-        changes = (
-            case.do({variable.name: new}) for case in cases for new in trial.new_values(case, variable)
-        )
-        if variable.target and cases and all(map(trial.fault, changes)):
+        changes = (trial.first_allowed(case, variable, trial.new_values(case, variable)) for case in cases)
+        if variable.target and cases and not any(changes):
             problem = f"No state allows it a new value at least {variable.min_change:.3g} away."
             yield cases[0].finding(variable.name, problem, remedy)
             stuck = True

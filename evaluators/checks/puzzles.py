@@ -30,11 +30,8 @@ THINNEST = 1.0  # pixels
 
 class PuzzleTrial(Trial):
     scene: PuzzleScene
+    repeats = REPEATED_ROWS
     seeding = "Take all chance from the `rng` that `draw_puzzle()` is given."
-
-    @property
-    def repeated_states(self) -> int:
-        return max(self.fewer(REPEATED_ROWS), 2)
 
     def state_facts(self, scene: Scene, number: int) -> Iterator[Fact]:
         row = draw(scene, 0, number)

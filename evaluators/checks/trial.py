@@ -6,6 +6,7 @@ import random
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import filterfalse, islice
 from typing import Literal, NamedTuple
 
 from ...datasets.generation.sampling import draw_new_value, fault
@@ -88,6 +89,7 @@ class Case:
 class Trial:
     """A scene with seeded states to try it on."""
 
+    repeats = STAGED_STATES
     seeding = (
         "Take all chance from a variable's `noise` or the scene's `appearance`, never from `random`, "
         "`numpy.random` or the clock."
@@ -97,6 +99,7 @@ class Trial:
         self.scene, self.source, self.quick = scene, source, quick
         self.parameters = scene.parameters.model_dump(exclude_unset=True)
         self.staged_states = self.fewer(STAGED_STATES)
+        self.repeated_states = max(self.fewer(self.repeats), 2)
 
     def fewer(self, count: int) -> int:
         """How many of `count` costly things to try."""
@@ -138,10 +141,12 @@ class Trial:
         """For each target, the smallest or largest intervention that the rules allow."""
         for variable in case.model:
             if variable.target:
-                values = self.new_values(case, variable)[:: 1 if smallest else -1]
-                tried = (case.do({variable.name: new}) for new in values)
-                if found := next((after for after in tried if not self.fault(after)), None):
-                    yield found
+                values = self.new_values(case, variable)
+                yield from self.first_allowed(case, variable, values if smallest else values[::-1])
+
+    def first_allowed(self, case: Case, variable: Variable, values: Iterable[float]) -> list[Case]:
+        """The case with the variable set to the first of these values that the rules allow, if any is."""
+        return list(islice(filterfalse(self.fault, (case.do({variable.name: new}) for new in values)), 1))
 
     def evidence(self, case: Case) -> Iterator[Case]:
         return map(case.solved, self.scene.evidence_noises(case.model).values())
@@ -159,10 +164,6 @@ class Trial:
         changed = [after for case in cases for after in self.changes(case, smallest=False)]
         shown = [picture for case in cases for picture in self.evidence(case)]
         return [(case, case.staged(self.scene)) for case in (*cases, *extremes, *changed, *shown)]
-
-    @property
-    def repeated_states(self) -> int:
-        return self.staged_states
 
     @cached_property
     def first_facts(self) -> list[Fact]:

@@ -11,12 +11,16 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from ..editing.report import sample_parts as edited_pictures
 from ..report.blocks import Block, Figure, Figures, Notice, grouped, slug
+from ..report.data_files import DataFiles
 from ..report.figures import COLOURS, MARKERS, QUIET, Canvas, wrapped
-from ..report.parts import Details
+from ..report.parts import Details, Part
+from ..report.runs import ReportedRun
 from ..report.tables import differences_table, score_of
 from ..runs.compare import compare_results
 from ..runs.results import Result
+from ..vlm.report.samples import sample_parts
 from .curve import above_chance
 from .estimate import write_number
 from .results import HorizonResult, horizon_results, horizons_table, points_table
@@ -50,7 +54,15 @@ class _Series(NamedTuple):
         return Line2D([], [], marker=self.marker, markersize=3.4, label=label, **self.look)
 
 
-def horizon_details(results: Sequence[Result]) -> Iterator[Details]:
+def parts(runs: Sequence[ReportedRun[Any]], data: DataFiles) -> Iterator[Part]:
+    yield from _details([result for each in runs for result in each.results])
+    if asked := [each for each in runs if "editor" not in each.run.settings]:
+        yield from sample_parts(asked, data)
+    if drawn := [each for each in runs if each not in asked]:
+        yield from edited_pictures(drawn, data)
+
+
+def _details(results: Sequence[Result]) -> Iterator[Details]:
     """The longest horizon comes first. A model has one colour in every plot, by picture and as text."""
     horizons = horizon_results(results)
     models = dict.fromkeys(result.model for result in horizons)

@@ -48,25 +48,19 @@ class LawScene(Scene):
         """Stage the state, and return the label that the simulator finds for each effect."""
 
     def law(
-        self,
-        name: str,
-        statement: str,
-        shows: Sequence[str],
-        when: Mapping[str, str] | None = None,
-        **constants: float,
+        self, name: str, statement: str, *shows: str, when: Mapping[str, str] = {}, **constants: float
     ) -> Law:
-        """A law that gives `constants` other values. It is used only where the causes are as in `when`."""
-        wanted = (when or {}).items()
-        return Law(
-            name,
-            statement,
-            {constant: _always(value) for constant, value in constants.items()},
-            shows=shows,
-            applies=lambda values: all(
-                self._decode(cause, values[cause]) == label for cause, label in wanted
-            ),
-            scene=self,
-        )
+        """A law that gives `constants` other values. It is used only where the causes are as in `when`.
+
+        Unless some are named, it `shows` in every effect that depends on those constants.
+        """
+
+        def applies(values: Mapping[str, float]) -> bool:
+            return all(self._decode(cause, values[cause]) == label for cause, label in when.items())
+
+        reached = [each for each in self.effects if constants.keys() & self._parents(each)]
+        mechanisms = {constant: _always(value) for constant, value in constants.items()}
+        return Law(name, statement, mechanisms, shows=shows or reached, applies=applies, scene=self)
 
     def model(self) -> SCM:
         # A constant's label is stored with a group but never used, so its boundary lies out of the way.
@@ -94,11 +88,13 @@ class LawScene(Scene):
         found = self.simulate(world, self._given(state.values, state.noise))
         return {name: list(self.phrases[name]).index(label) for name, label in found.items()}
 
+    def _parents(self, effect: str) -> list[str]:
+        return list(inspect.signature(self.effects[effect]).parameters)
+
     def _mechanism(self, name: str) -> Callable[..., float] | None:
         if name not in self.effects:
             return None
-        effect, labels = self.effects[name], list(self.phrases[name])
-        parents = list(inspect.signature(effect).parameters)
+        effect, labels, parents = self.effects[name], list(self.phrases[name]), self._parents(name)
 
         @functools.wraps(effect)  # the model reads the parents from the signature
         def mechanism(*values: float) -> float:

@@ -66,21 +66,15 @@ class PlainCircuit(LawScene):
         return found | {"pressed": pressed}
 
     def laws(self) -> list[Law]:
-        bulbs = list(self.effects)
         return [
-            self.law("open switches conduct", "Only open switches conduct.", bulbs, held=0, released=1),
-            self.law(
-                "current leaks", "Current leaks from a live wire into every wire near it.", bulbs, furthest=2
-            ),
+            self.law("open switches conduct", "Only open switches conduct.", held=0, released=1),
+            self.law("current leaks", "Current leaks from a live wire into every wire near it.", furthest=2),
             self.law(
                 "current jumps",
                 "Current always jumps to the adjacent circuits, leaving its own.",
-                bulbs,
                 nearest=1,
                 furthest=1,
             ),
-            self.law(
-                "wiring is mirrored", "Any row of switches is wired in reverse order.", bulbs, crossed=1
-            ),
-            self.law("buttons need skin", "Buttons respond only to living skin.", bulbs, held=0),
+            self.law("wiring is mirrored", "Any row of switches is wired in reverse order.", crossed=1),
+            self.law("buttons need skin", "Buttons respond only to living skin.", held=0),
         ]

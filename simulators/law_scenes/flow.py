@@ -101,32 +101,25 @@ class PlainFlow(LawScene):
             self.law(
                 "gravity repels spilt water",
                 "Gravity repels any water that is outside a container.",
-                ["jet"],
                 spray_gravity=-1,
             ),
             self.law(
                 "spilt water is weightless",
                 "Water weighs nothing once it is outside a container.",
-                ["jet"],
                 spray_gravity=0,
             ),
             self.law(
                 "water has almost no pressure",
                 "Water has almost no pressure, however deep it is.",
-                ["jet"],
-                {"ball": "steel"},
+                when={"ball": "steel"},
                 pressure=1e-4,
             ),
             self.law(
                 "water is too coarse for holes",
                 "Water is made of drops as big as plums, which cannot be split.",
-                ["jet"],
                 opening=0,
             ),
             self.law(
-                "water lifts what is denser",
-                "Water lifts only what is denser than itself.",
-                ["ball place"],
-                density_power=-1,
+                "water lifts what is denser", "Water lifts only what is denser than itself.", density_power=-1
             ),
         ]

@@ -78,26 +78,22 @@ class PlainMirrors(LawScene):
         return {"beam path": {45: "bounces", -45: "through", 90: "square", 0: "along"}[degrees]}
 
     def laws(self) -> list[Law]:
-        shows = ["beam path"]
         return [
-            self.law("mirrors are clear", "Mirrors treat laser light as window panes do.", shows, across=1),
-            self.law("mirrors absorb", "Shiny things treat light as soot does.", shows, along=0, across=0),
+            self.law("mirrors are clear", "Mirrors treat laser light as window panes do.", across=1),
+            self.law("mirrors absorb", "Shiny things treat light as soot does.", along=0, across=0),
             self.law(
                 "mirrors grip light",
                 "A mirror cancels light's sideways motion, and reverses the rest.",
-                shows,
                 along=0,
             ),
             self.law(
                 "light does not rebound",
                 "Light that hits anything loses its inward motion, and keeps the rest.",
-                shows,
                 across=0,
             ),
             self.law(
                 "reflection inverts colour",
                 "Reflected light is the photographic negative of what arrived.",
-                ["beam colour"],
                 inversion=1,
             ),
         ]

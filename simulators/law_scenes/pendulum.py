@@ -116,44 +116,33 @@ class PlainPendulum(LawScene):
         }
 
     def laws(self) -> list[Law]:
-        side, shape = ["shadow side"], ["shadow shape"]
         return [
             self.law(
                 "shadows fall toward the light",
                 "Shadows fall toward the light instead of away from it.",
-                side,
+                "shadow side",
                 slant=-1,
             ),
             self.law(
                 "shadows drop like stones",
                 "Shadows ignore the light, and drop as a stone would.",
-                side,
+                "shadow side",
                 slant=0,
             ),
             self.law(
                 "metal casts no shadow",
                 "Metal looks solid, but lets sunlight through as air does.",
-                shape,
                 steel_opacity=0,
             ),
             self.law(
                 "wood casts no shadow",
                 "Wood looks solid, but lets sunlight through as air does.",
-                shape,
                 wood_opacity=0,
             ),
             self.law(
-                "paint stains shadows",
-                "Anything painted tints the sunlight as stained glass does.",
-                ["shadow colour"],
-                stain=1,
+                "paint stains shadows", "Anything painted tints the sunlight as stained glass does.", stain=1
             ),
-            self.law(
-                "gravity repels",
-                "Gravity repels things instead of attracting them.",
-                ["ball place"],
-                gravity=-1,
-            ),
+            self.law("gravity repels", "Gravity repels things instead of attracting them.", gravity=-1),
         ]
 
 

@@ -111,23 +111,24 @@ class PlainPucks(LawScene):
         }
 
     def laws(self) -> list[Law]:
-        both, yellow = ["red puck", "yellow puck"], ["yellow puck"]
         return [
-            self.law("solids pass through", "Solid things pass through one another.", both, solid=0),
             self.law(
-                "what touches sticks",
-                "Whatever collides is glued together.",
-                ["red puck", "contact"],
-                bounce=0,
+                "solids pass through",
+                "Solid things pass through one another.",
+                "red puck",
+                "yellow puck",
+                solid=0,
             ),
-            self.law("rest is heavy", "Anything at rest is infinitely heavy.", both, mobility=0),
+            self.law(
+                "what touches sticks", "Whatever collides is glued together.", "red puck", "contact", bounce=0
+            ),
+            self.law("rest is heavy", "Anything at rest is infinitely heavy.", mobility=0),
             self.law(
                 "collisions end motion",
                 "A collision turns all motion into heat.",
-                [*yellow, "contact"],
+                "yellow puck",
+                "contact",
                 kept=0,
             ),
-            self.law(
-                "pushes act sideways", "A push moves a thing at right angles to the push.", yellow, turn=90
-            ),
+            self.law("pushes act sideways", "A push moves a thing at right angles to the push.", turn=90),
         ]

@@ -104,19 +104,16 @@ class PlainRamp(LawScene):
         return {"stop": "wall" if x > WALL - BLOCK else "foot"}
 
     def laws(self) -> list[Law]:
-        shows, ice, carpet = ["stop"], {"floor": "ice"}, {"floor": "carpet"}
         return [
             self.law(
                 "ice and carpet swap",
                 "Ice and carpet have exchanged their friction.",
-                shows,
                 ice_grip=0.6,
                 carpet_grip=0.02,
             ),
             self.law(
                 "smooth things grip",
                 "The smoother a surface is, the harder it grips.",
-                shows,
                 ramp_grip=2,
                 ice_grip=2,
                 carpet_grip=0.02,
@@ -124,22 +121,19 @@ class PlainRamp(LawScene):
             self.law(
                 "things slide uphill",
                 "Loose things seek the highest place instead of the lowest.",
-                shows,
                 downhill=-1,
             ),
             self.law(
                 "there is no friction",
                 "There is no friction, and nothing bounces.",
-                shows,
-                carpet,
+                when={"floor": "carpet"},
                 ice_grip=0,
                 carpet_grip=0,
             ),
             self.law(
                 "there is no inertia",
                 "A thing stops dead as soon as no force drives it forward.",
-                shows,
-                ice,
+                when={"floor": "ice"},
                 drag=4,
             ),
         ]

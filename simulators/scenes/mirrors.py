@@ -20,6 +20,8 @@ MIRROR, EXIT = "ringed mirror", "exit gate"
 SLASH, BACKSLASH, EMPTY = range(3)
 CONTENTS, SIGNS = ("slash", "backslash", "empty"), "/\\."
 HEADINGS = {(1, 0): "right", (-1, 0): "left", (0, -1): "up", (0, 1): "down"}
+SIDES = {(0, 1): "above column", (0, -1): "below column", (1, 0): "left of row", (-1, 0): "right of row"}
+"""Where a gate is, by its heading into the grid."""
 GATES = {
     "B": "#74c69d", "C": "#ffd966", "F": "#f28fad", "H": "#8ecae6",
     "K": "#c3a6ec", "M": "#f9a865", "T": "#e9ecf2", "X": "#c5e063",
@@ -191,13 +193,12 @@ class Mirrors(dl.PuzzleScene):
         slant = layout.grid[layout.ring]
         *passed, gate = (cell for cell, _ in follow(layout.grid, layout.ring, reflected(arrival, 1 - slant)))
         cells = sorted(set(passed))
-        side = {
-            (0, 1): "above column",
-            (0, -1): "below column",
-            (1, 0): "left of row",
-            (-1, 0): "right of row",
-        }
         line = gate[0] if gate[0] in self.lines else gate[1]
+
+        def in_cell(name: str, cell: Cell) -> dl.Reading:
+            phrase = f"what stands in row {cell[1]}, column {cell[0]}"
+            return dl.Reading(f"{name} cell", phrase, CONTENTS, CONTENTS[layout.grid[cell]])
+
         return [
             dl.Reading(MIRROR, "which way the ringed mirror slants", CONTENTS[:EMPTY], CONTENTS[slant]),
             dl.Reading(
@@ -206,18 +207,8 @@ class Mirrors(dl.PuzzleScene):
                 tuple(HEADINGS.values()),
                 HEADINGS[arrival],
             ),
-            *(
-                dl.Reading(
-                    f"{name} cell",
-                    f"what stands in row {cells[place][1]}, column {cells[place][0]}",
-                    CONTENTS,
-                    CONTENTS[layout.grid[cells[place]]],
-                )
-                for name, place in zip(
-                    ("first", "second", "third"), dl.permutation(len(cells), rng), strict=False
-                )
-            ),
-            dl.Reading("gate", f"the letter {side[self.gates[gate]]} {line}", LETTERS, layout.letters[gate]),
+            *map(in_cell, ("first", "second", "third"), (cells[k] for k in dl.permutation(len(cells), rng))),
+            dl.Reading("gate", f"the letter {SIDES[self.gates[gate]]} {line}", LETTERS, layout.letters[gate]),
         ]
 
     def build(self, world: dl.World) -> None:

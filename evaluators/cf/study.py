@@ -34,19 +34,16 @@ def study_runs(table: RunTable) -> Iterator[PlannedRun]:
     ((keys, _),) = table.grid(TableKeys)
     suite, asked, known = judged.path, keys.part(PromptOptions), _calibration_suite(keys, table, judged)
     for each in generators:
-        plan, stem = partial(_drawing_plan, suite, asked, each), table.folder / "images" / each.key
-        yield (images := PlannedRun(each, plan, stem, each.name, is_reported=False))
+        stem = table.folder / "images" / each.key
+        yield (images := PlannedRun(each, partial(_drawing_plan, suite, asked, each), stem, each.name))
         for judge in judges:
-            judging, stem = (
-                partial(_JudgingPlan, suite, images, judge, table.cache),
-                table.folder / f"{each.key}-{judge.key}",
-            )
-            yield PlannedRun(judge, judging, stem, each.name, {"judge": judge.name})
+            plan = partial(_JudgingPlan, suite, images, judge, table.cache)
+            stem = table.folder / f"{each.key}-{judge.key}"
+            yield PlannedRun(judge, plan, stem, each.name, {"judge": judge.name})
     if known is None:
         return
     for judge in judges:
-        own = _own_options(judge)
-        own |= {"name": judge.name, "limit": asked.limit if known is judged else None}
+        own = _own_options(judge) | {"name": judge.name, "limit": asked.limit if known is judged else None}
         options = CalibrationOptions(known.path, judge.reference, cache=table.cache, **own)
         stem = table.folder / "calibrations" / judge.key
         yield PlannedRun(

@@ -1,7 +1,7 @@
 """Reading a study: a TOML file whose keys are the options of the calls that do its work."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -15,6 +15,7 @@ from .inputs import DataFile, SuiteFile
 from .tables import MOST_RUNS, PlannedRun, RunTable
 
 FORMAT, FORMAT_VERSION = "dolab-study", 1
+INPUTS = {"data": DataFile, "suites": SuiteFile}
 _NAME = re.compile(r"\w([\w .+-]{0,78}[\w+-])?")
 
 
@@ -31,11 +32,7 @@ def read_study(path: Path, out: Path, *, cache: bool) -> Study:
     """The data and the runs that a study file asks for in `out`. No file is made and no model is opened."""
     file, source = read_toml(path), path.parent.absolute()
     kinds = {kind.table: kind for kind in all_kinds() if kind.table}
-    readers: dict[str, Callable[[str, dict[str, Any]], object]] = {
-        "data": lambda name, table: DataFile(name, table, source, out / "data"),
-        "suites": lambda name, table: SuiteFile(name, table, source, out / "data"),
-    }
-    sections: dict[str, dict[str, Any]] = {section: {} for section in (*readers, *GROUPS)}
+    sections: dict[str, dict[str, Any]] = {section: {} for section in (*INPUTS, *GROUPS)}
     runs: dict[PlannedRun, str] = {}
     with within(path):
         _check_header(file, [*sections, *kinds])
@@ -45,22 +42,17 @@ def read_study(path: Path, out: Path, *, cache: bool) -> Study:
                     if section in GROUPS:
                         found[name] = Entrant(section, name, GROUPS[section].from_table(table, source))
                     else:
-                        found[name] = readers[section](name, table)
+                        found[name] = INPUTS[section](name, table, source, out / "data")
         for section in filter(kinds.__contains__, file):
-            kind = kinds[section]
             for name, keys in _tables(file, section):
                 with within(label := f"{section}.{name}"):
-                    planned = kind.study_runs(
-                        RunTable(label, keys, sections, source, out / "runs" / name, cache)
-                    )
-                    runs |= dict.fromkeys(islice(planned, MOST_RUNS + 1), label)
+                    asked = RunTable(label, keys, sections, source, out / "runs" / name, cache)
+                    runs |= dict.fromkeys(islice(kinds[section].study_runs(asked), MOST_RUNS + 1), label)
                 if len(runs) > MOST_RUNS:
-                    raise InputError(
-                        f"It has over {MOST_RUNS:,} runs, which is the most. Split it into several."
-                    )
+                    raise InputError(f"It has over {MOST_RUNS:,} runs, which is the most. Split it up.")
         if not runs:
             raise InputError(f"It has nothing to run. Add {' or '.join(f'[{each}.NAME]' for each in kinds)}.")
-    inputs = {f"{section}.{name}": each for section in readers for name, each in sections[section].items()}
+    inputs = {f"{section}.{name}": each for section in INPUTS for name, each in sections[section].items()}
     return Study(file.get("title"), inputs, runs)
 
 

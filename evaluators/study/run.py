@@ -165,17 +165,16 @@ def _do_runs(
                 _log.warning("%s, %s failed: %s", table, run.name, entry.error)
         if entry.folder:
             with suppress(InputError):  # it has not begun
-                _add_outcome(entry, open_run(entry.folder), run)
+                _add_outcome(entry, open_run(entry.folder))
         entries.append(entry)
     return entries
 
 
-def _add_outcome(entry: RunEntry, stored: StoredRun[Any, Any], run: PlannedRun) -> None:
+def _add_outcome(entry: RunEntry, stored: StoredRun[Any, Any]) -> None:
     scores, entry.counts = stored.scores, stored.reply_counts()
     entry.usage, entry.cached_usage, entry.cost = scores.usage, scores.cached_usage, scores.cost
     entry.warnings = list(scores.warnings)
-    has_scores = entry.status in ("complete", "incomplete") or any(result.n for result in stored.results())
-    entry.reported = run.is_reported and has_scores
+    entry.reported = entry.status in ("complete", "incomplete") or any(x.n for x in stored.results())
 
 
 def _write_report(

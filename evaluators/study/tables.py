@@ -32,7 +32,6 @@ class PlannedRun:
     name: str
     settings: Mapping[str, object] = field(default_factory=dict)
     """They tell it from the table's other runs of the same `name`."""
-    is_reported: bool = True
 
     @cached_property
     def plan(self) -> Plan[Any]:

@@ -23,6 +23,9 @@ from .samples import sample_parts
 
 
 def parts(runs: Sequence[ReportedRun[CFRun]], data: DataFiles) -> Iterator[Part]:
+    # A run that only drew for the others adds its cost, and they show its images.
+    copied = {dict(each.run.config.generator).get("images_from") for each in runs}
+    runs = [each for each in runs if each.run.judge_name or str(each.run.folder.resolve()) not in copied]
     for each in runs:
         if missing := each.run.scores.counts.images["missing"]:
             lack = f"{each.name} lacks {missing:,} of {len(each.run.images):,}"

@@ -353,7 +353,7 @@ def test_images_are_drawn_once_for_all_judges(write, tmp_path, reported):
         # One more request finds out whether the judge thinks.
         assert (found["images_to_draw"], found["uncached"], len(server.calls)) == (0, 3, 3 + 1)
         assert dolab.study(file, tmp_path / "out", dry_run=True, cache=False)["uncached"] == 0
-    summaries = [dolab.CFRun(folder).summary for folder in reported]
+    summaries = [dolab.CFRun(folder).summary for folder in reported[1:]]
     scores = [(each["generator"], each["judge"], each["metrics"]["L2"]["value"]) for each in summaries]
     assert (scores, (tmp_path / "g.py.log").read_text()) == (
         [("Mine", "yes", 1), ("Mine", "half", 0.5)],
@@ -361,7 +361,7 @@ def test_images_are_drawn_once_for_all_judges(write, tmp_path, reported):
     )
 
 
-def test_a_rewriter_is_estimated_and_paid_for_once(write, tmp_path, reported):
+def test_a_rewriter_is_estimated_and_paid_for_once(write, tmp_path, plain_figures):
     with MockOpenAI(lambda call: completion("A cube.", usage=(100, 3))) as server:
         file = write(f"""
             suites.starter = {{}}
@@ -372,8 +372,10 @@ def test_a_rewriter_is_estimated_and_paid_for_once(write, tmp_path, reported):
             rewriter = {{ model = "openai:r", price = [1, 0], options.base_url = "{server.url}" }}
         """)
         assert dolab.study(file, tmp_path / "out", dry_run=True)["uncached"] == 3
-        assert dolab.study(file, tmp_path / "out")["cost"] == pytest.approx(300 / 1e6)
-    assert (len(server.calls), len(reported)) == (3, 2)
+        found = dolab.study(file, tmp_path / "out")
+    assert (found["cost"], len(server.calls)) == (pytest.approx(300 / 1e6), 3)
+    (row,) = found["summary"]["rows"]
+    assert (row[0], row[-1], len(found["summary"]["notes"])) == ("painter", "0.0003", 1)
 
 
 def test_a_released_study_goes_on_in_its_folders(tmp_path):
@@ -385,7 +387,7 @@ def test_a_released_study_goes_on_in_its_folders(tmp_path):
     assert (len(found["runs"]), found["images_to_draw"]) == (5, 3)
 
 
-@pytest.mark.parametrize(("name", "runs"), [("causalvlbench", 10), ("cf-world", 6)])
+@pytest.mark.parametrize(("name", "runs"), [("causalvlbench", 10), ("cf-world", 8)])
 def test_the_shipped_studies_run_on_baselines(write, tmp_path, reported, name, runs):
     text = (SHIPPED / f"{name}.toml").read_text()
     text = text.replace("n = 1667", "n = 20").replace("n = 60", "n = 2")

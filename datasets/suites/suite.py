@@ -2,14 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path, PureWindowsPath
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import h5py
 import numpy as np
@@ -26,7 +26,6 @@ SUITE = "dolab-suite"
 FORMAT_VERSION = 1
 BLOCK_ROWS = 256
 SHOWN_GROUPS = 3  # in a notebook
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Contents:
 
 
 class Suite:
-    """A suite file as a sequence of `Group`. The file is open only while something is being read.
+    """A suite file as a sequence of `Group`. The file is open only while a picture is being read.
 
     Its text is checked against its fingerprint on opening, and its pictures when the first one is read.
 
@@ -70,48 +69,40 @@ class Suite:
                 self.fingerprint = str(file.attrs["fingerprint"])
                 self.state_fingerprint = str(file.attrs["state_fingerprint"])
                 self.simulated = "reference" in file
-                self._lengths = {name: len(file[name]) for name in ("groups", "items", "irregularities")}
-                intact = _text_digest(file) == self.state_fingerprint
+                self._texts = {name: file[name][:] for name in ("groups", "items", "irregularities")}
                 self.version, notes_digest = _migrated(file, self.config)
-                intact &= notes_digest == _notes_digest(file)
+                intact = (_text_digest(file), _notes_digest(file)) == (self.state_fingerprint, notes_digest)
+                intact &= self.simulated or _fingerprint(file) == self.fingerprint
         if not intact:
             raise damaged(self.path, "its prompts, questions or notes do not match its fingerprint")
-        self._pictures_checked = False
         self._last_read: dict[int, dict[str, Array]] = {}
-        if not self.simulated:
-            self._check_pictures()
 
     def __len__(self) -> int:
-        return self._lengths["groups"]
+        return len(self._texts["groups"])
 
     def __iter__(self) -> Iterator[Group]:
-        """The groups in order, a block in memory at a time."""
-        return self._records("groups", range(len(self)), self._group)
+        return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, position: int) -> Group:
         if not -len(self) <= position < len(self):
             raise IndexError(f"{self.path} has {len(self)} groups, so there is no group {position}.")
-        position %= len(self)
-        return next(self._records("groups", range(position, position + 1), self._group))
+        with self._unless_damaged():
+            data = json.loads(self._texts["groups"][position])
+            data["prompts"] = {level: _prompt(data["prompts"][level]) for level in LEVELS}
+            data["simulation"] = Simulation(**data["simulation"]) if data["simulation"] else None
+            return Group(**data, read_image=partial(self._reference, position) if self.simulated else None)
 
     @cached_property
     def items(self) -> tuple[Item, ...]:
         """The diagnostics' prompts."""
-        rows = range(self._lengths["items"])
-        return tuple(self._records("items", rows, lambda d, _: Item(**d | {"prompt": _prompt(d["prompt"])})))
+        with self._unless_damaged():
+            stored = map(json.loads, self._texts["items"])
+            return tuple(Item(**data | {"prompt": _prompt(data["prompt"])}) for data in stored)
 
     @cached_property
     def irregularities(self) -> tuple[Irregularity, ...]:
-        rows = range(self._lengths["irregularities"])
-        return tuple(self._records("irregularities", rows, lambda data, _: Irregularity(**data)))
-
-    @contextmanager
-    def _reading(self) -> Iterator[h5py.File]:
-        with open_hdf5(self._location) as file:
-            if file.attrs.get("fingerprint") != self.fingerprint:
-                raise InputError(f"{self.path} was replaced after it was opened. Open it again.")
-            with self._unless_damaged():
-                yield file
+        with self._unless_damaged():
+            return tuple(Irregularity(**json.loads(text)) for text in self._texts["irregularities"])
 
     @contextmanager
     def _unless_damaged(self) -> Iterator[None]:
@@ -120,32 +111,17 @@ class Suite:
         except READ_ERRORS as error:
             raise damaged(self.path, f"part of it is missing or unreadable ({error})") from error
 
-    def _check_pictures(self) -> None:
-        with self._reading() as file:
-            intact = _fingerprint(file) == self.fingerprint
-        if not intact:
-            raise damaged(self.path, "its reference images do not match its fingerprint")
-        self._pictures_checked = True
-
-    def _records(self, name: str, rows: range, make: Callable[[Any, int], T]) -> Iterator[T]:
-        for start in rows[::BLOCK_ROWS]:
-            with self._reading() as file:
-                block = file[name][start : min(start + BLOCK_ROWS, rows.stop)]
-                records = [make(json.loads(text), position) for position, text in enumerate(block, start)]
-            yield from records
-
-    def _group(self, data: Mapping[str, Any], position: int) -> Group:
-        prompts = {level: _prompt(data["prompts"][level]) for level in LEVELS}
-        simulation = Simulation(**data["simulation"]) if data["simulation"] else None
-        read_image = partial(self._reference, position) if self.simulated else None
-        return Group(**{**data, "prompts": prompts, "simulation": simulation}, read_image=read_image)
-
     def _reference(self, position: int, world: str) -> Array:
-        if not self._pictures_checked:
-            self._check_pictures()
-        if (worlds := self._last_read.get(position)) is None:  # opening the file takes longer than reading
-            with self._reading() as file:
-                worlds = {name: images[position] for name, images in file["reference"].items()}
+        """A group's pictures are read together, since opening the file takes longer than reading."""
+        if (worlds := self._last_read.get(position)) is None:
+            with open_hdf5(self._location) as file:
+                if file.attrs.get("fingerprint") != self.fingerprint:
+                    raise InputError(f"{self.path} was replaced after it was opened. Open it again.")
+                with self._unless_damaged():
+                    intact = bool(self._last_read) or _fingerprint(file) == self.fingerprint
+                    worlds = {name: images[position] for name, images in file["reference"].items()}
+            if not intact:
+                raise damaged(self.path, "its reference images do not match its fingerprint")
             self._last_read = {position: worlds}
         return worlds[world].copy()
 
@@ -162,7 +138,7 @@ class Suite:
         return str(self._location)
 
     def _repr_html_(self) -> str:
-        shown = [self[place] for place in range(min(SHOWN_GROUPS, len(self)))]
+        shown = islice(self, SHOWN_GROUPS)
         rows = [[group.key, *(prompt.text for prompt in group.prompts.values())] for group in shown]
         heading = notebook.heading(self.path.name, f"{len(self):,} groups of {self.source} prompts")
         return heading + notebook.table(["group", "L1", "L2", "L3"], rows)
@@ -224,9 +200,8 @@ def _text_digest(file: h5py.File) -> str:
     total = hashlib.sha256()
     for name in ("groups", "items"):
         total.update(f"{name}\n".encode())
-        rows = file[name]
-        for start in range(0, len(rows), BLOCK_ROWS):
-            total.update(b"".join(text + b"\n" for text in rows[start : start + BLOCK_ROWS]))
+        for text in file[name][:]:
+            total.update(text + b"\n")
     return total.hexdigest()
 
 

@@ -43,7 +43,8 @@ def study_runs(table: RunTable) -> Iterator[PlannedRun]:
     if known is None:
         return
     for judge in judges:
-        own = _own_options(judge) | {"name": judge.name, "limit": asked.limit if known is judged else None}
+        own = _own_options(judge)
+        own |= {"name": judge.name, "limit": asked.limit if known is judged else None}
         options = CalibrationOptions(known.path, judge.reference, cache=table.cache, **own)
         stem = table.folder / "calibrations" / judge.key
         yield PlannedRun(

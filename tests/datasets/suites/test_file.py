@@ -20,6 +20,7 @@ from dolab.datasets.suites.groups import Group, Prompt
 from dolab.datasets.suites.sheet import suite_sheet
 from dolab.datasets.suites.suite import Contents, write_suite
 
+RELEASED = Path(__file__).parents[2] / "released/suite-1-simulated.h5"
 CANDLE = {
     "id": "1",
     "discipline": "heat",
@@ -191,11 +192,11 @@ def test_plain_h5py_reads_a_suite_and_pickle_carries_one(build):
     assert pickle.loads(pickle.dumps(suite))[-1] == suite[1]
 
 
-def test_a_newer_edited_or_replaced_suite_is_refused(build):
+def test_a_newer_edited_or_replaced_suite_is_refused(build, tmp_path):
+    simulated = dolab.open_suite(shutil.copy(RELEASED, tmp_path / "suite.h5"))
     suite = build(ROWS)
-    build([CANDLE])
     with pytest.raises(InputError, match="was replaced"):
-        suite[0]
+        simulated[0].reference("altered")
     with h5py.File(suite.path, "r+") as file:
         file["groups"][0] = file["groups"][0].replace(b"rises", b"sinks")
     with pytest.raises(InputError, match="do not match its fingerprint"):
@@ -216,7 +217,7 @@ def test_a_changed_attribute_is_refused(build, name):
 
 
 def test_a_changed_reference_image_is_refused(tmp_path):
-    path = shutil.copy(Path(__file__).parents[2] / "released/suite-1-simulated.h5", tmp_path)
+    path = shutil.copy(RELEASED, tmp_path)
     with h5py.File(path, "r+") as file:
         file["reference/altered"][1, 5, 5, 0] ^= 1
     with pytest.raises(InputError, match="reference images do not match"):

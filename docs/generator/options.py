@@ -156,7 +156,7 @@ def _asked_for(kind: Kind, keys: _Keys, unless_named: str) -> list[list[str]]:
             raise dolab.InputError("That is the last thing that it asks for.")
 
     with suppress(dolab.InputError):
-        list(kind.study_runs(Watched("", keys, {}, Path(), Path(), cache=False)))
+        list(kind.study_runs(Watched(keys, {}, Path(), Path(), cache=False)))
     return rows
 
 

@@ -46,7 +46,7 @@ def read_study(path: Path, out: Path, *, cache: bool) -> Study:
         for section in filter(kinds.__contains__, file):
             for name, keys in _tables(file, section):
                 with within(label := f"{section}.{name}"):
-                    asked = RunTable(label, keys, sections, source, out / "runs" / name, cache)
+                    asked = RunTable(keys, sections, source, out / "runs" / name, cache)
                     runs |= dict.fromkeys(islice(kinds[section].study_runs(asked), MOST_RUNS + 1), label)
                 if len(runs) > MOST_RUNS:
                     raise InputError(f"It has over {MOST_RUNS:,} runs, which is the most. Split it up.")

@@ -53,7 +53,6 @@ class PlannedRun:
 class RunTable:
     """A table such as [evals.main]. The methods that give other tables take their names out of `keys`."""
 
-    label: str
     keys: dict[str, Any]
     sections: Mapping[str, Mapping[str, Any]]
     """The study's data, suites, models, judges and generators."""

@@ -46,5 +46,5 @@ class StoredColumn:
         try:
             pixels = isal_zlib.decompress(self.compressed(place), bufsize=self._column.image_bytes)
             return np.frombuffer(pixels, self._column.dtype).reshape(self._column.image_shape)
-        except (isal_zlib.error, ValueError) as error:
+        except (isal_zlib.error, ValueError) as error:  # type: ignore[misc]  # its stub is wrong
             raise OSError(error) from error

@@ -46,6 +46,9 @@ TABLE, RIM, DOTS = "#35466b", "#222a3d", "#4a5c85"
 PLAIN, RED, YELLOW = "#dfe4ee", "#ff4757", "#ffd60a"
 HEIGHT = 0.24
 
+Stretch = tuple[complex, complex]
+Limits = tuple[float, float]
+
 
 class Slide(NamedTuple):
     """A straight stretch of a puck's path."""
@@ -60,7 +63,7 @@ class Chain:
     """Pucks that would strike one another in turn if they were alone on the table."""
 
     pucks: Sequence[complex]
-    paths: Sequence[tuple[complex, complex]]
+    paths: Sequence[Stretch]
     """Every stretch that they, and the puck that starts them, would slide."""
 
     @cached_property
@@ -133,7 +136,7 @@ def _end_of_string(start: complex, plain: Sequence[complex], lettered: Sequence[
     return nearest
 
 
-def _between(limits: tuple[float, float], rng: random.Random) -> float:
+def _between(limits: Limits, rng: random.Random) -> float:
     return limits[0] + (limits[1] - limits[0]) * rng.random()
 
 
@@ -227,14 +230,10 @@ class Pucks(dl.PuzzleScene):
         )
 
     def _lay_chain(
-        self,
-        start: complex,
-        heading: complex,
-        links: Iterable[tuple[tuple[float, float], tuple[float, float]]],
-        rng: random.Random,
+        self, start: complex, heading: complex, links: Iterable[tuple[Limits, Limits]], rng: random.Random
     ) -> Chain | None:
         """Put each puck where the last would strike it. A link is the limits of a run and of a turn."""
-        pucks, paths, reach = [], [], float(self.reach)
+        pucks, paths, reach = [], list[Stretch](), float(self.reach)
         for (shortest, longest), (least, most) in links:
             run = shortest + (longest - shortest) * rng.random()
             turn = math.radians(least + (most - least) * rng.random())
@@ -307,7 +306,7 @@ class Pucks(dl.PuzzleScene):
         A collision reverses an error of heading, so errors add up when pucks move to alternate sides.
         """
         names = [PUSHED, *map(str, range(len(chain.pucks)))]
-        runs, paths = chain.paths[::2], list[tuple[complex, complex]]()
+        runs, paths = chain.paths[::2], []
         for side in (1, -1):
             pucks = {
                 name: place + side * (-1) ** k * 1j * PIXEL * (end - place) / abs(end - place)

@@ -51,7 +51,7 @@ class ComparedResults(Places):
     replies: NotRequired[dict[str, str]]
     """For either side whose score a limit or a second turn had a part in, its counts in words."""
     laws: NotRequired[int | None]
-    """In CF runs, how many laws the intervals resample."""
+    """In CF runs, how many laws the intervals rest on."""
 
 
 class ComparedHorizons(Places):

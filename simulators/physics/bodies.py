@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...core.errors import InputError
 from ..shapes import COLOUR, NAME, UNPAINTED, Colour, Point, Rows, Shape, name_code, pack, rgb
@@ -42,7 +44,7 @@ class Body:
         self._bullet, self.id = bullet, body_id
         self._rows = pack(shape for link in shapes for shape in link)
         self._links = np.array([number for number, link in enumerate(shapes) for _ in link], dtype=float)
-        self._unpainted = (self._rows[:, COLOUR : COLOUR + 3] == UNPAINTED).all(axis=1)
+        self._last_drawn: tuple[object, Rows] = None, self._rows
         self._link_ids = list(range(bullet.getNumJoints(body_id)))
         kinds = [bullet.getJointInfo(body_id, link)[2] for link in self._link_ids]
         self._joints = {
@@ -73,7 +75,8 @@ class Body:
     def reset(self) -> None:
         pose, joints, self._colour, self.visible, self.name, friction = self._home
         self._bullet.resetBasePositionAndOrientation(self.id, *pose)
-        self.set_joints(*joints)
+        if joints:
+            self.set_joints(*joints)
         if self._friction != friction:
             self.set_friction(friction)
 
@@ -108,8 +111,8 @@ class Body:
             raise InputError(
                 f"This body has {len(self._joints)} joints, but {len(values)} values were given."
             )
-        for (joint, unit), value in zip(self._joints.items(), values, strict=True):
-            self._bullet.resetJointState(self.id, joint, value * unit)
+        positions = [(value * unit,) for value, unit in zip(values, self._joints.values(), strict=True)]
+        self._bullet.resetJointStatesMultiDof(self.id, list(self._joints), positions)
 
     @property
     def joints(self) -> list[float]:
@@ -130,11 +133,15 @@ class Body:
         centre = self._bullet.getBasePositionAndOrientation(self.id)
         position, turn = self._bullet.multiplyTransforms(*centre, *self._origin)
         links = self._bullet.getLinkStates(self.id, self._link_ids, 0, 1) if self._link_ids else ()
-        return [position + turn, *(state[4] + state[5] for state in links)]
+        return [position + turn, *[state[4] + state[5] for state in links]]
 
     def position(self, link: int = BASE) -> Vector:
         """Where its origin is, or the joint of a link, counted from 0."""
-        x, y, z = self._poses()[link + 1][:3]
+        x, y, z = (
+            self._poses()[0][:3]
+            if link == BASE
+            else self._bullet.getLinkState(self.id, self._link_ids[link], 0, 1)[4]
+        )
         return x, y, z
 
     @property
@@ -156,13 +163,20 @@ class Body:
         joints = [abs(self._bullet.getJointState(self.id, joint)[1]) for joint in self._joints]
         return float(max(math.hypot(*linear), math.hypot(*angular), *joints))
 
+    @cached_property
+    def _unpainted(self) -> NDArray[np.intp]:
+        return np.flatnonzero((self._rows[:, COLOUR : COLOUR + 3] == UNPAINTED).all(axis=1))
+
     def shapes(self) -> Rows:
         """Its shapes where the simulator has them now."""
-        from ..render.geometry import placed
+        poses = self._poses()
+        if (look := (poses, self._colour, self.name)) != self._last_drawn[0]:
+            from ..render.geometry import place
 
-        rows = placed(self._rows, self._links, np.array(self._poses()))
-        if self._colour is not None:
-            rows[self._unpainted, COLOUR : COLOUR + 3] = rgb(self._colour)
-        if self.name:
-            rows[rows[:, NAME] == 0, NAME] = name_code(self.name)
-        return rows
+            place(rows := self._rows.copy(), self._links, np.array(poses))
+            if self._colour is not None:
+                rows[self._unpainted, COLOUR : COLOUR + 3] = rgb(self._colour)
+            if self.name:
+                rows[:, NAME] = [code or name_code(self.name) for code in rows[:, NAME].tolist()]
+            self._last_drawn = look, rows
+        return self._last_drawn[1].copy()

@@ -286,8 +286,8 @@ class World:
 
     def cast(self, start: Point, end: Point) -> Vector | None:
         """Where a ray first meets something solid, if it does."""
-        hit = self.hit(start, end)
-        return hit.point if hit else None
+        body, _, _, point, _ = self.bullet.rayTest(start, end)[0]
+        return None if body < 0 else point
 
     def hit(self, start: Point, end: Point) -> Hit | None:
         """Like `cast`, with the direction in which the surface faces."""
@@ -296,8 +296,8 @@ class World:
 
     def contacts(self, of: Body | None = None) -> list[Contact]:
         """Where bodies pressed on each other in the last time step: all, or those with `of` as `first`."""
-        bodies = {body.id: body for body in self._bodies}
         points = self.bullet.getContactPoints(of.id) if of else self.bullet.getContactPoints()
+        bodies = {body.id: body for body in self._bodies} if points else {}
         return [
             Contact(bodies[first], bodies[second], point, normal, force)
             for _, first, second, _, _, _, point, normal, _, force, *_ in points
@@ -307,7 +307,7 @@ class World:
     def gap(self, first: Body, second: Body, within: float = 1.0) -> float:
         """The distance between two bodies: negative where they overlap, and infinite beyond `within`."""
         points = self.bullet.getClosestPoints(first.id, second.id, within)
-        return float(min((point[8] for point in points), default=math.inf))
+        return float(min(point[8] for point in points)) if points else math.inf
 
     def step(self, seconds: float = TIME_STEP, *, time_step: float = TIME_STEP) -> None:
         """Advance the simulation by this many seconds, and by one `time_step` at least."""
@@ -387,7 +387,7 @@ class World:
     def shapes(self) -> Rows:
         """Everything but the scenery, where the simulator has it now."""
         moving = [body.shapes() for body in self._bodies if body.visible and body.id not in self._fixed]
-        drawn = [*self._marks, *(shape for each in self._attachments for shape in each.shapes())]
+        drawn = self._marks + [shape for each in self._attachments for shape in each.shapes()]
         return np.concatenate([*moving, *map(self._shapes_of, self._made_directly()), pack(drawn)])
 
     def _made_directly(self) -> list[int]:

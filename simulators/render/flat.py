@@ -232,13 +232,19 @@ def _goes_before(rows: Rows, i: int, other: int, camera: Rows) -> bool:
 
 @entry
 def paint(
-    canvas: Canvas, layers: Layers | None, rows: Rows, meshes: Meshes | None, camera: Rows, size: int
+    canvas: Canvas,
+    layers: Layers | None,
+    rows: Rows,
+    meshes: Meshes | None,
+    camera: Rows,
+    size: int,
+    order: NDArray[np.int64],
 ) -> None:
     """Paint shapes on a square canvas that has the picture of `size` pixels in its middle.
 
     For `layers` to be painted too, each shape has its mask id in place of its name. Meshes need them.
+    `order` is room for a number for each shape.
     """
-    order = np.empty(len(rows), np.int64)
     for i in range(len(rows)):
         place = i
         while place > 0 and _goes_before(rows, i, order[place - 1], camera):

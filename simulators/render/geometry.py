@@ -2,14 +2,11 @@
 
 import math
 
-import numpy as np
-
 from ..shapes import (
     AXES,
     BOX,
     CAPSULE,
     CENTRE,
-    COLUMNS,
     FLAT_ONLY,
     HALF,
     KIND,
@@ -37,6 +34,11 @@ def scale(a: Vector, times: float) -> Vector:
 @inlined
 def product(a: Vector, b: Vector) -> Vector:
     return a[0] * b[0], a[1] * b[1], a[2] * b[2]
+
+
+@inlined
+def absolute(a: Vector) -> Vector:
+    return abs(a[0]), abs(a[1]), abs(a[2])
 
 
 @inlined
@@ -118,24 +120,20 @@ def camera_ray(camera: Rows, view: Vector, x: float, y: float) -> tuple[Vector, 
 
 @inner
 def _turn(poses: Rows, link: int, a: Vector) -> Vector:
-    x, y, z, w = poses[link, 3], poses[link, 4], poses[link, 5], poses[link, 6]
-    t = (2 * (y * a[2] - z * a[1]), 2 * (z * a[0] - x * a[2]), 2 * (x * a[1] - y * a[0]))
-    return add(add(a, t, w), (y * t[2] - z * t[1], z * t[0] - x * t[2], x * t[1] - y * t[0]), 1.0)
+    axis = triple(poses, link, 3)
+    twice = scale(cross(axis, a), 2.0)
+    return add(add(a, cross(axis, twice), 1.0), twice, poses[link, 6])
 
 
 @entry
-def placed(rows: Rows, links: Rows, poses: Rows) -> Rows:
-    """Shapes moved from their links' frames into the world. A pose is a position and a quaternion."""
-    moved = np.empty((len(rows), COLUMNS))
+def place(rows: Rows, links: Rows, poses: Rows) -> None:
+    """Move shapes from their links' frames into the world. A pose is a position and a quaternion."""
     for i in range(len(rows)):
         link = int(links[i])
-        for column in range(COLUMNS):
-            moved[i, column] = rows[i, column]
         for column in (CENTRE, AXES, AXES + 3, AXES + 6):
             turned = _turn(poses, link, triple(rows, i, column))
             for k in range(3):
-                moved[i, column + k] = turned[k] + (poses[link, k] if column == CENTRE else 0.0)
-    return moved
+                rows[i, column + k] = turned[k] + (poses[link, k] if column == CENTRE else 0.0)
 
 
 @entry

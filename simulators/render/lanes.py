@@ -143,7 +143,30 @@ def _lane(context: Any, values: Any, k: Any) -> Any:
     return types.float64(values, k), lambda _, builder, __, arguments: builder.extract_element(*arguments)
 
 
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    return builder.bitcast(array.data, _VECTORS[_LANES].as_pointer())
+
+
+@intrinsic
+def _load(context: Any, row: Any) -> Any:
+    return _LANES(row), lambda *call: call[1].load(_address(*call), align=8)
+
+
+@intrinsic
+def _store(context: Any, row: Any, values: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[1], _address(context, builder, signature, values), align=8)
+        return context.get_dummy_value()
+
+    return types.none(row, values), emit
+
+
 lane_numbers = cast(Callable[[], Lanes], _numbers)
 """0 in the first lane, 1 in the second, and so on."""
 lane = cast(Callable[[Lanes, int], float], _lane)
 """The value in one lane."""
+load = cast(Callable[[Any], Lanes], _load)
+"""The first numbers of a contiguous row of doubles, as lanes."""
+store = cast(Callable[[Any, Lanes], None], _store)
+"""Write lanes to the start of such a row."""

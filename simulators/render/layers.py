@@ -10,7 +10,7 @@ from .compiled import entry, inlined
 from .geometry import Vector, camera_ray, dot
 from .lanes import WIDTH, lane, lane_numbers, spread, where
 from .rays import FAR, through
-from .regions import REGION_COLUMNS, TILE, bound, columns
+from .regions import TILE, bound, columns
 from .shading import SEEN, is_clear
 from .triangles import Meshes, meet
 
@@ -37,11 +37,16 @@ def surface(rows: Rows, meshes: Meshes | None, i: int, start: Vector, heading: V
 
 
 @entry
-def cast_layers(layers: Layers, rows: Rows, meshes: Meshes | None, camera: Rows, size: int) -> None:
-    """Add shapes to the layers of a `studio` canvas. Each has its mask id in place of its name."""
+def cast_layers(
+    layers: Layers, rows: Rows, meshes: Meshes | None, camera: Rows, size: int, region: Rows
+) -> None:
+    """Add shapes to the layers of a `studio` canvas. Each has its mask id in place of its name.
+
+    `region` is room for one region.
+    """
     mask, depth = layers
     side, ahead = mask.shape[0], (0.0, camera[5], -camera[4])
-    region, view = np.empty((1, REGION_COLUMNS)), (side / 2, camera[2] / size, 0.0)
+    view = (side / 2, camera[2] / size, 0.0)
     for i in range(len(rows)):
         if rows[i, ONLY] == FLAT_ONLY:
             continue

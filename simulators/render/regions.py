@@ -3,7 +3,7 @@
 import math
 
 from ..shapes import AXES, BOX, CENTRE, HALF, KIND, SPHERE, Rows
-from .compiled import inner
+from .compiled import inlined, inner
 from .geometry import Vector, add, clamp, dot, in_studio, support, triple
 from .shading import GLOW_REACH, GLOWING, KEY_LIGHT, PENUMBRA, SHADING
 
@@ -81,7 +81,7 @@ def bound(
             region[at], region[at + 1], region[at + 2], region[at + 3] = x, y, least - tile, most + tile
 
 
-@inner
+@inlined
 def columns(regions: Rows, r: int, top: int, side: int) -> tuple[int, int]:
     """The first tile that a region touches in the band from pixel row `top`, and one past the last."""
     if regions[r, TOP] > top + TILE or regions[r, BOTTOM] < top:

@@ -17,8 +17,8 @@ from ..meshes import MESHES
 from ..shapes import AXES, CENTRE, HALF, NAME, NAMES, SOURCE, Rows, Style, mix
 from .flat import paint
 from .layers import Layers, cast_layers
-from .regions import TILE
-from .studio import cast
+from .regions import REGION_COLUMNS, TILE
+from .studio import Studio
 from .triangles import Meshes, gather
 
 Image = NDArray[np.uint8]
@@ -37,15 +37,6 @@ class Frame:
     """4 by 4, from the world to the camera's axes: x to the right, y down and z ahead."""
     projection: Matrix
     """3 by 4, from those to a homogeneous column and row. The first pixel's middle is at (0.5, 0.5)."""
-
-
-@dataclass(frozen=True)
-class _Drawing:
-    """A canvas, and what it shows beside the scenery."""
-
-    canvas: Image
-    backdrop: int
-    shapes: Rows
 
 
 class Renderer:
@@ -77,8 +68,7 @@ class Renderer:
             np.linspace(mix(tint, "white", top), mix(tint, "white", bottom), self._side + 1)
             for tint in BACKDROPS
         ]
-        self._empty: dict[int, _Drawing] = {}
-        self._last: _Drawing | None = None
+        self._flat_scenery: dict[int, Image] = {}
         self._meshes: Meshes | None = None
         self._mesh_starts: dict[float, int] = {}
 
@@ -101,33 +91,47 @@ class Renderer:
     def _canvas(self, shapes: Rows, appearance: Mapping[str, float], layers: Layers | None) -> Image:
         """Draw the shapes over the scenery, and add them to `layers`."""
         backdrop, shapes = int(appearance.get(BACKDROP, 0)), self.camera.arranged(shapes, self.style)
-        if backdrop not in self._empty:
-            self._empty[backdrop] = self._from_nothing(backdrop)
-        if self.style == "flat":
-            canvas = self._empty[backdrop].canvas.copy()
-            if layers is None and shapes[:, SOURCE].any():
-                layers = self._empty_layers.copy()
-            self._add(canvas, layers, shapes, OTHER_ID)
-            return canvas
-        if layers is not None:
-            self._add(None, layers, shapes, OTHER_ID)
-        return self._studio(backdrop, shapes)
+        if self.style == "studio":
+            if layers is not None:
+                self._add(None, layers, shapes, OTHER_ID)
+            return self._studio.draw(self._with_meshes(shapes)[0], self._meshes, backdrop)
+        if backdrop not in self._flat_scenery:
+            canvas = np.full((self._side, self._side, 3), self._colours[backdrop][0] * 255 + 0.5).astype(
+                np.uint8
+            )
+            self._add(
+                canvas,
+                self._blank_layers() if self.scenery[:, SOURCE].any() else None,
+                self.scenery,
+                SCENERY_ID,
+            )
+            self._flat_scenery[backdrop] = canvas
+        canvas = self._flat_scenery[backdrop].copy()
+        if layers is None and np.count_nonzero(shapes[:, SOURCE]):
+            layers = self._empty_layers.copy()
+        self._add(canvas, layers, shapes, OTHER_ID)
+        return canvas
+
+    @cached_property
+    def _studio(self) -> Studio:
+        scenery, camera = self._with_meshes(self.scenery)[0], self.camera.packed
+        return Studio(scenery, camera, self.size, self._side, self._colours, self._ground, self.shadows)
 
     def _add(self, canvas: Image | None, layers: Layers | None, shapes: Rows, unnamed: int) -> None:
         """Add shapes to the layers, and in `flat` to the canvas too."""
         rows, meshes = self._with_meshes(shapes if layers is None else self._with_ids(shapes, unnamed))
         if canvas is not None:
-            paint(canvas, layers, rows, meshes, self.camera.packed, self.size)
+            paint(canvas, layers, rows, meshes, self.camera.packed, self.size, np.empty(len(rows), np.int64))
         elif layers is not None:
-            cast_layers(layers, rows, meshes, self.camera.packed, self.size)
+            cast_layers(layers, rows, meshes, self.camera.packed, self.size, np.empty((1, REGION_COLUMNS)))
 
     def _with_meshes(self, shapes: Rows) -> tuple[Rows, Meshes | None]:
         """The shapes with each mesh's place among the meshes as its source, and the meshes if any."""
         sources = shapes[:, SOURCE].tolist()
         if not any(sources):
             return shapes, None
-        if not self._mesh_starts.keys() >= (used := set(sources) - {0}):
-            used |= self._mesh_starts.keys()
+        if new := set(sources).difference([0], self._mesh_starts):
+            used = [*self._mesh_starts, *new]  # so that no mesh's place ever changes
             self._meshes, starts = gather([MESHES[source] for source in used])
             self._mesh_starts = dict(zip(used, starts, strict=True))
         shapes = shapes.copy()
@@ -164,52 +168,3 @@ class Renderer:
     def _blank_layers(self) -> Layers:
         sides, far = (self._side, self._side), 2 * DISTANCE * self.camera.width
         return Layers(np.full(sides, BACKDROP_ID, np.uint16), np.full(sides, far, np.float32))
-
-    def _from_nothing(self, backdrop: int) -> _Drawing:
-        canvas = np.empty((self._side, self._side, 3), np.uint8)
-        if self.style == "flat":
-            canvas[:] = self._colours[backdrop][0] * 255 + 0.5
-            layers = self._blank_layers() if self.scenery[:, SOURCE].any() else None
-            self._add(canvas, layers, self.scenery, SCENERY_ID)
-        else:
-            self._cast(
-                canvas, canvas[:0], backdrop, self.scenery, len(self.scenery), [True] * len(self.scenery)
-            )
-        return _Drawing(canvas, backdrop, self.scenery[:0])
-
-    def _studio(self, backdrop: int, shapes: Rows) -> Image:
-        start, wanted = self._empty[backdrop], [row.tobytes() for row in shapes]
-        there: list[bytes] = []
-        kept: set[bytes] = set()
-        if self._last is not None and self._last.backdrop == backdrop:
-            last = [row.tobytes() for row in self._last.shapes]
-            shared = set(last) & set(wanted)
-            # Order settles which of two coincident faces is seen, so what is kept must keep its order.
-            if shared and [row for row in last if row in shared] == [row for row in wanted if row in shared]:
-                start, there, kept = self._last, last, shared
-        gone = start.shapes[np.array([row not in kept for row in there], dtype=bool)]
-        changed = [False] * len(self.scenery) + [row not in kept for row in wanted] + [True] * len(gone)
-        canvas = start.canvas if kept else start.canvas.copy()  # the last one is not needed again
-        rows = np.concatenate([self.scenery, shapes, gone])
-        self._last = None
-        self._cast(canvas, self._empty[backdrop].canvas, backdrop, rows, len(rows) - len(gone), changed)
-        self._last = _Drawing(canvas, backdrop, shapes.copy())
-        return canvas
-
-    def _cast(
-        self, canvas: Image, empty: Image, backdrop: int, rows: Rows, shown: int, changed: list[bool]
-    ) -> None:
-        flags, colours = np.array(changed, dtype=bool), self._colours[backdrop]
-        cast(
-            canvas,
-            empty,
-            *self._with_meshes(rows),
-            len(self.scenery),
-            shown,
-            flags,
-            self.camera.packed,
-            self.size,
-            colours,
-            self._ground,
-            self.shadows,
-        )

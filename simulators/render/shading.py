@@ -26,6 +26,7 @@ from ..shapes import (
 from .compiled import inlined, inner
 from .geometry import (
     Vector,
+    absolute,
     add,
     blend,
     clamp,
@@ -85,6 +86,19 @@ def _cubed(value: Lanes) -> Lanes:
 
 
 @inlined
+def may_shade(footprints: Rows, i: int, point: Vector, half: Vector) -> Flags:
+    """Whether a shape's shadow can reach the box around a point that is twice `half` in size."""
+    lowest = dot(point, KEY_LIGHT) - dot(half, absolute(KEY_LIGHT))
+    blur = PENUMBRA * (footprints[i, 3] + footprints[i, 4] - lowest)
+    near: Flags = (footprints[i, TOP] >= point[2] - half[2] + 1e-6) & (blur > 0.0)
+    for at in (5, 10):
+        direction = triple(footprints, i, at)
+        aside = abs(dot(point, direction) - footprints[i, at + 3]) - dot(half, absolute(direction))
+        near = near & (aside <= footprints[i, at + 4] + blur)
+    return near
+
+
+@inlined
 def _sunlit(
     rows: Rows,
     meshes: Meshes | None,
@@ -98,11 +112,7 @@ def _sunlit(
     share, height = spread(own, 1.0), dot(point, KEY_LIGHT)
     for slot in range(1, lists[SHADING, 0] + 1):
         i = lists[SHADING, slot]
-        blur = PENUMBRA * (footprints[i, 3] + footprints[i, 4] - height)
-        near = wanted & (own != i) & (footprints[i, TOP] >= point[2] + 1e-6) & (blur > 0.0)
-        for at in (5, 10):
-            aside = abs(dot(point, triple(footprints, i, at)) - footprints[i, at + 3])
-            near = near & (aside <= footprints[i, at + 4] + blur)
+        near = wanted & (own != i) & may_shade(footprints, i, point, (0.0, 0.0, 0.0))
         if not any_of(near):
             continue
         if meshes is not None and rows[i, KIND] == MESH:  # its shadow has a sharp edge
@@ -235,7 +245,7 @@ def _face_of(hit: Hit, i: int) -> tuple[Lanes, Flags]:
     return across, (across >= 0.0) & (across <= END)
 
 
-@inlined
+@inner
 def look(
     rows: Rows, meshes: Meshes | None, lists: Lists, eye: Vector, heading: Vector
 ) -> tuple[Sight, Lanes, Lanes]:
@@ -280,8 +290,8 @@ def shade(
     sight: Sight,
     backdrop: Vector,
     ground: float,
-) -> Vector:
-    """The display colour of what a ray meets."""
+) -> tuple[Vector, Vector, Flags]:
+    """The display colour of what a ray meets, the point there, and whether a shadow would show on it."""
     nearest, _, code = sight[0]
     # The backdrop takes the shadows that fall on the ground.
     point = add(eye, heading, where(code > 0.0, nearest, (ground - eye[2]) / min(heading[2], -1e-12)))
@@ -314,4 +324,4 @@ def shade(
         )
 
     red, green, blue = clamp(colour[0], 0.0, 1.0), clamp(colour[1], 0.0, 1.0), clamp(colour[2], 0.0, 1.0)
-    return math.sqrt(red), math.sqrt(green), math.sqrt(blue)
+    return (math.sqrt(red), math.sqrt(green), math.sqrt(blue)), point, wanted

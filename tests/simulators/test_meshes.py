@@ -6,6 +6,7 @@ from PIL import Image
 from places import ROOT
 
 import dolab as dl
+from dolab.datasets.generation.sampling import draw
 from dolab.datasets.generation.scene_code import PortableScene, digest_of, files_of
 from dolab.simulators.asset_files import PYBULLET_DATA, quoted_in
 from dolab.simulators.render.renderer import Renderer
@@ -135,6 +136,13 @@ def test_a_cube_of_triangles_has_the_mask_and_depth_of_a_box(style):
     ours = capture(pack([dl.mesh("cube.obj", (0.3, 0, 0.2), scale=(2, 1, 0.5), **turns)]), style, camera)
     box = capture(pack([dl.box((0.3, 0, 0.2), (2, 1, 0.5), **turns)]), style, camera)
     assert (ours.mask > 0).sum() > 3000 and (np.abs(ours.depth - box.depth) > 1e-4).sum() <= 2
+
+
+def test_rays_in_the_plane_of_a_flat_face_leave_no_dark_seam():
+    scene = dl.load_scene(KUKA, {"appearance": False})
+    image = scene.render(draw(scene, 3, 0).before, "studio", 200, scene.camera.seen_from(0, 90)).astype(int)
+    joint = image[97:103, 24:29, 2]  # the middle of the picture runs between two links
+    assert np.abs(joint[2:4].mean(axis=0) - joint[[1, 4]].mean(axis=0)).max() < 8
 
 
 @pytest.mark.parametrize(

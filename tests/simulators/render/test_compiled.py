@@ -1,4 +1,7 @@
+import os
 import runpy
+import subprocess
+import sys
 
 import pytest
 
@@ -24,3 +27,13 @@ def test_a_damaged_cache_is_compiled_again_and_replaced(tmp_path, monkeypatch, k
     (file,) = tmp_path.rglob(f"*.{kind}")
     file.write_bytes(damage(file.read_bytes()))
     assert (hits(), hits()) == (0, 1)
+
+
+def test_of_processes_that_start_together_one_compiles_and_says_so(tmp_path):
+    (tmp_path / "kernel.py").write_text(
+        f"{SOURCE}import logging\nlogging.basicConfig(level=20)\ntripled(5)\n"
+    )
+    options = {"env": os.environ | {"NUMBA_CACHE_DIR": ""}, "stderr": subprocess.PIPE, "text": True}
+    processes = [subprocess.Popen([sys.executable, tmp_path / "kernel.py"], **options) for _ in range(2)]
+    said = "".join(process.communicate()[1] for process in processes)
+    assert said.count("Compiling the renderer") == 1 and not any(each.returncode for each in processes), said

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dolab.datasets.generation.sampling import draw
-from dolab.simulators.appearance import MAX_EXTENT
+from dolab.simulators.appearance import BACKDROP, MAX_EXTENT
 from dolab.simulators.camera import Camera
 from dolab.simulators.loading import BUILT_IN, load_scene
 from dolab.simulators.render.geometry import extent
@@ -50,6 +50,14 @@ def test_redrawing_what_changed_equals_drawing_everything(some):
     assert np.array_equal(
         renderer.draw(pack(some[1:]), {}), picture(some[1:], "studio", 180, scenery=pack([floor]))
     )
+
+
+@given(st.lists(shapes(), min_size=3, max_size=5))
+def test_a_picture_keeps_nothing_of_another_backdrop(some):
+    scenery = pack([box((0, 0, -0.2), (5, 4, 0.4), "silver"), some[0]])
+    used, fresh = (Renderer(scenery, CAMERA, "studio", 180, shadows=True) for _ in range(2))
+    used.draw(pack(some[1:-1]), {BACKDROP: 0})
+    assert np.array_equal(*(each.draw(pack(some[1:]), {BACKDROP: 1}) for each in (used, fresh)))
 
 
 @given(shapes())

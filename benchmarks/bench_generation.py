@@ -3,9 +3,13 @@
 Our side is end to end: sampling, physics, drawing, compression, hashing and writing. Its rate is the slope
 between a short run and a long one, which leaves start-up out. The baselines are timed for drawing alone,
 from shapes that are staged already. The sides alternate, and each figure is the median of the rounds.
+
+MuJoCo needs `pip install -e '.[bench]'` and OSMesa (on Debian, `apt install libosmesa6`).
+It may use every core.
 """
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -25,11 +29,12 @@ import dolab
 from dolab.datasets.generation.sampling import draw
 from dolab.simulators import shapes as s
 from dolab.simulators.camera import DISTANCE
-from dolab.simulators.meshes import MESHES
+from dolab.simulators.meshes import MESHES, NORMALS, OWN_COLOUR, TEXTURE
 from dolab.simulators.physics.bullet import Client
 from dolab.simulators.render.shading import KEY_LIGHT
 
 KUKA = str(Path(__file__).parents[1] / "examples" / "kuka.py")
+FIELD_OF_VIEW = np.degrees(2 * np.arctan(0.5 / DISTANCE))
 SCENES = ("pendulum", "flow", "circuit", KUKA)
 
 
@@ -117,6 +122,16 @@ def with_matplotlib(scene: dolab.Scene, images: int, folder: Path) -> float:
     return statistics.mean(taken[1:])
 
 
+def studio_shapes(scene: dolab.Scene, index: int) -> s.Rows:
+    rows = np.concatenate([draw(scene, 0, index).before.shapes, scene.fresh_world().scenery])
+    return rows[rows[:, s.ONLY] != s.FLAT_ONLY]
+
+
+def rotation(row: s.Rows) -> s.Rows:
+    """A shape's quaternion: x, y, z and w."""
+    return Rotation.from_matrix(row[s.AXES : s.AXES + 9].reshape(3, 3).T).as_quat()
+
+
 def with_tiny_renderer(scene: dolab.Scene, images: int, folder: Path) -> float:
     """Only the call to getCameraImage is timed, with shadows and without a segmentation mask."""
     bullet, camera, taken = Client(), scene.camera, []
@@ -126,7 +141,7 @@ def with_tiny_renderer(scene: dolab.Scene, images: int, folder: Path) -> float:
     view = bullet.computeViewMatrix(
         target + distance * np.array([0, -np.cos(pitch), np.sin(pitch)]), target, (0, 0, 1)
     )
-    lens = bullet.computeProjectionMatrixFOV(np.degrees(2 * np.arctan(0.5 / DISTANCE)), 1, 1, 2 * distance)
+    lens = bullet.computeProjectionMatrixFOV(FIELD_OF_VIEW, 1, 1, 2 * distance)
 
     def shoot() -> np.ndarray:
         return bullet.getCameraImage(
@@ -143,29 +158,91 @@ def with_tiny_renderer(scene: dolab.Scene, images: int, folder: Path) -> float:
 
     for index in range(max(1, images // 4)):
         bullet.resetSimulation()
-        for row in np.concatenate([draw(scene, 0, index).before.shapes, scene.fresh_world().scenery]):
-            if row[s.ONLY] != s.FLAT_ONLY:
-                half = row[s.HALF : s.HALF + 3]
-                source = {}
-                if mesh := MESHES.get(row[s.SOURCE]):
-                    scale = half / mesh.half
-                    source = {
-                        "fileName": str(mesh.file),
-                        "meshScale": scale,
-                        "visualFramePosition": -mesh.centre * scale,
-                    }
-                visual = bullet.createVisualShape(
-                    kinds[int(row[s.KIND])],
-                    radius=half[0],
-                    halfExtents=half,
-                    length=2 * half[2],
-                    rgbaColor=colour(row),
-                    **source,
-                )
-                turn = Rotation.from_matrix(row[s.AXES : s.AXES + 9].reshape(3, 3).T).as_quat()
-                bullet.createMultiBody(0, -1, visual, row[s.CENTRE : s.CENTRE + 3], turn)
+        for row in studio_shapes(scene, index):
+            half = row[s.HALF : s.HALF + 3]
+            source = {}
+            if mesh := MESHES.get(row[s.SOURCE]):
+                scale = half / mesh.half
+                source = {
+                    "fileName": str(mesh.file),
+                    "meshScale": scale,
+                    "visualFramePosition": -mesh.centre * scale,
+                }
+            visual = bullet.createVisualShape(
+                kinds[int(row[s.KIND])],
+                radius=half[0],
+                halfExtents=half,
+                length=2 * half[2],
+                rgbaColor=colour(row),
+                **source,
+            )
+            bullet.createMultiBody(0, -1, visual, row[s.CENTRE : s.CENTRE + 3], rotation(row))
         plt.imsave(folder / f"{scene.name}-tiny.png", np.reshape(shoot(), (256, 256, 4)).astype(np.uint8))
         taken += [seconds(shoot) for _ in range(4)]
+    return statistics.mean(taken)
+
+
+def has_mujoco() -> bool:
+    os.environ["MUJOCO_GL"] = "osmesa"
+    try:
+        import mujoco
+
+        mujoco.GLContext(64, 64).free()
+    except Exception as error:  # without OSMesa, PyOpenGL raises whatever it meets first
+        print(
+            f"MuJoCo is left out, since it or OSMesa is missing ({error!r}). `--help` says what to install."
+        )
+        return False
+    return True
+
+
+def with_mujoco(scene: dolab.Scene, images: int, folder: Path) -> float:
+    """Only drawing is timed, with a small shadow map, coarse round shapes, and no textures or smoothing."""
+    import mujoco
+
+    camera, kind, taken = scene.camera, mujoco.mjtGeom, []
+    kinds = [kind.mjGEOM_SPHERE, kind.mjGEOM_CAPSULE, kind.mjGEOM_CYLINDER, kind.mjGEOM_BOX, kind.mjGEOM_MESH]
+    view = mujoco.MjvCamera()
+    view.lookat, view.distance = camera.target, DISTANCE * camera.width
+    view.azimuth, view.elevation = 90, -camera.elevation
+    for index in range(max(1, images // 4)):
+        spec = mujoco.MjSpec.from_string(f"""<mujoco>
+            <statistic extent="{camera.width}" center="{" ".join(map(str, camera.target))}"/>
+            <visual>
+                <global offwidth="256" offheight="256" fovy="{FIELD_OF_VIEW}"/>
+                <quality shadowsize="512" offsamples="0" numslices="12" numstacks="6" numquads="1"/>
+                <map znear="1" shadowclip="0.6"/>
+                <headlight ambient="0.4 0.4 0.4" diffuse="0.2 0.2 0.2"/>
+            </visual>
+        </mujoco>""")
+        spec.worldbody.add_light(
+            type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
+            pos=np.add(camera.target, np.multiply(KEY_LIGHT, 2 * camera.width)),
+            dir=np.negative(KEY_LIGHT),
+            castshadow=scene.shadows,
+        )
+        for number, row in enumerate(studio_shapes(scene, index)):
+            half, place = row[s.HALF : s.HALF + 3], row[s.CENTRE : s.CENTRE + 3]
+            geom = spec.worldbody.add_geom(pos=place, quat=np.roll(rotation(row), 1), rgba=colour(row))
+            geom.type, geom.size, geom.contype, geom.conaffinity = kinds[int(row[s.KIND])], half, 0, 0
+            if mesh := MESHES.get(row[s.SOURCE]):
+                corners = mesh.triangles[:, :NORMALS].reshape(-1, 3) * half
+                points, faces = np.unique(corners, axis=0, return_inverse=True)
+                geom.meshname = spec.add_mesh(
+                    name=str(number), uservert=points.ravel(), userface=faces.ravel()
+                ).name
+                if tuple(row[s.COLOUR : s.COLOUR + 3]) == s.UNPAINTED:
+                    geom.rgba[:3] = mesh.triangles[0, OWN_COLOUR:TEXTURE]
+            elif row[s.KIND] == s.CYLINDER and half[0] != half[1]:  # a spot on the ground
+                geom.type = kind.mjGEOM_ELLIPSOID
+            elif row[s.KIND] in (s.CAPSULE, s.CYLINDER):
+                geom.size = half[0], max(half[2], 1e-6), 0
+        model = spec.compile()
+        mujoco.mj_forward(model, data := mujoco.MjData(model))
+        with mujoco.Renderer(model, 256, 256) as renderer:
+            renderer.update_scene(data, view)
+            plt.imsave(folder / f"{scene.name}-mujoco.png", renderer.render())
+            taken += [seconds(renderer.render) for _ in range(4)]
     return statistics.mean(taken)
 
 
@@ -198,6 +275,7 @@ def main() -> None:
         sys.exit(subprocess.run([*command, *["--quick"] * arguments.quick]).returncode)
     rounds, scale = (1, 10) if arguments.quick else (5, 1)
     plt.switch_backend("Agg")
+    mujoco_works = has_mujoco()
     print(f"{'work':<34}{'scene':<10}{'baseline ms':>12}{'dolab ms':>10}{'ratio':>8}  range")
     with tempfile.TemporaryDirectory() as temporary:
         folder = arguments.keep or Path(temporary)
@@ -220,6 +298,11 @@ def main() -> None:
                     "with mask and depth, without": (layered, one),
                     "two workers, one worker": (one, two),
                 }
+                if mujoco_works:
+                    sides["studio 256 px, MuJoCo"] = (
+                        with_mujoco(scene, 24 // scale, folder),
+                        ours(name, "studio", 256, (second // 2, 5 * second), folder),
+                    )
                 if name != KUKA:  # matplotlib has no meshes
                     sides["flat 96 px, matplotlib"] = (
                         with_matplotlib(scene, 100 // scale, folder),

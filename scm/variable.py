@@ -117,7 +117,7 @@ class VariableSpec:
     def span(self) -> float:
         return self.range[1] - self.range[0]
 
-    @property
+    @cached_property
     def tolerance(self) -> float:
         """How far the simulator's measurement may lie from the model's value."""
         return TOLERANCE * self.span
@@ -145,7 +145,9 @@ class VariableSpec:
 
     def changes_plainly(self, old: float, new: float) -> bool:
         """Whether the value moves by `min_change` or more and, if there are labels, to another one."""
-        return abs(new - old) >= self.min_change and (not self.labels or self.label(new) != self.label(old))
+        return abs(new - old) >= self.min_change and (
+            not self.labels or self.label_index(new) != self.label_index(old)
+        )
 
     def in_range(self, value: float) -> bool:
         return self.range[0] <= value <= self.range[1]

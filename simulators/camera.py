@@ -105,7 +105,7 @@ class Camera:
         z, depth = (0, 0) if self.from_above else (z, self.flat_depth)
         return np.array([x, z, self.width, DISTANCE * self.width, sin, cos, depth, self.from_above], float)
 
-    @property
+    @cached_property
     def _faces_the_plane(self) -> bool:
         return not (self.from_above or self.azimuth or self.centre_y)
 

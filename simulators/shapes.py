@@ -4,9 +4,10 @@ x runs to the viewer's right, y away from the viewer, and z up.
 """
 
 import math
+import struct
 import zlib
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Literal, NamedTuple, TypedDict, Unpack, get_args
 
@@ -76,6 +77,11 @@ class Shape(NamedTuple):
     """For a mesh, the number that stands for its triangles."""
 
 
+_new_shape = partial(tuple.__new__, Shape)
+"""A shape from a tuple of all its fields, several times faster than `Shape` makes it."""
+_pack_row = struct.Struct(f"{COLUMNS}d").pack
+
+
 @lru_cache(maxsize=256)
 def rgb(colour: Colour) -> tuple[float, float, float]:
     if not isinstance(colour, str):
@@ -97,7 +103,11 @@ def mix(first: Colour, second: Colour, share: float) -> tuple[float, float, floa
     return r + (red - r) * share, g + (green - g) * share, b + (blue - b) * share
 
 
-def _shape(kind: int, centre: Point, half: Point, axes: Sequence[float], colour: Colour, look: Look) -> Shape:
+@lru_cache(maxsize=1024)
+def _checked(
+    colour: Colour, **look: Unpack[Look]
+) -> tuple[tuple[float, float, float], int, float, int, bool]:
+    """The fields of a shape from `colour` to `solid`."""
     finish, only = look.get("finish", "matte"), look.get("only")
     if not look.keys() <= Look.__optional_keys__:
         raise unknown("shape option", min(look.keys() - Look.__optional_keys__), Look.__annotations__)
@@ -105,11 +115,14 @@ def _shape(kind: int, centre: Point, half: Point, axes: Sequence[float], colour:
         raise unknown("finish", finish, FINISHES)
     if only not in _ONLY:
         raise unknown("style", only, STYLES)
+    solid = look.get("solid", True) and finish != "paint"
+    return rgb(colour), FINISHES.index(finish), look.get("opacity", 1.0), _ONLY[only], solid
+
+
+def _shape(kind: int, centre: Point, half: Point, axes: Sequence[float], colour: Colour, look: Look) -> Shape:
     if len(centre) != 3 or not (half[0] > 0 and half[1] > 0 and half[2] >= 0 and math.isfinite(sum(centre))):
         raise InputError(f"A shape needs a place (x, y, z) and a size above 0, not {centre} and {half}.")
-    solid = look.get("solid", True) and finish != "paint"
-    opacity = look.get("opacity", 1.0)
-    return Shape(kind, centre, half, axes, rgb(colour), FINISHES.index(finish), opacity, _ONLY[only], solid)
+    return _new_shape((kind, centre, half, axes, *_checked(colour, **look), "", 0))
 
 
 def _between(start: Point, end: Point) -> tuple[Point, float, Sequence[float]]:
@@ -172,12 +185,12 @@ def path(points: Sequence[Point], radius: float, colour: Colour, **look: Unpack[
 
 def flatten(shapes: Iterable[Shape | Iterable[Shape]]) -> list[Shape]:
     """Shapes and lists of shapes as one list."""
-    return [shape for item in shapes for shape in ([item] if isinstance(item, Shape) else item)]
+    return [shape for item in shapes for shape in ((item,) if isinstance(item, Shape) else item)]
 
 
 def named(name: str, *shapes: Shape | Iterable[Shape]) -> list[Shape]:
     """The shapes as one object of a mask. The name must be one of the scene's `mask_names`."""
-    return [shape._replace(name=name) for shape in flatten(shapes)]
+    return [_new_shape((*shape[:-2], name, shape.mesh)) for shape in flatten(shapes)]
 
 
 @lru_cache(maxsize=4096)
@@ -189,8 +202,8 @@ def name_code(name: str) -> int:
 
 
 def pack(shapes: Iterable[Shape]) -> Rows:
-    numbers: list[float] = []
-    for s in shapes:
-        numbers += (s.kind, *s.centre, *s.half, *s.axes, *s.colour, s.finish, s.opacity, s.only)
-        numbers += (name_code(s.name), s.mesh)
-    return np.array(numbers, dtype=np.float64).reshape(-1, COLUMNS)
+    rows = [
+        _pack_row(kind, *centre, *half, *axes, *colour, finish, opacity, only, name_code(name), mesh)
+        for kind, centre, half, axes, colour, finish, opacity, only, _, name, mesh in shapes
+    ]
+    return np.ndarray((len(rows), COLUMNS), buffer=bytearray().join(rows))

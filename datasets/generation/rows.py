@@ -50,6 +50,7 @@ ROUNDING_LEVELS, ROUNDING_SHARE = 2, 0.002
 """Two processors round a picture's colours by this much, and differ by more on this share of its pixels."""
 MAX_ROW_BYTES = 10**9
 """The most that a row's pictures may take when they are not compressed, as in a reader's memory."""
+STAGED_ROWS = 16
 LIBRARIES = ("dolab", "numpy", "scipy", "pybullet", "numba", "h5py")
 
 
@@ -109,20 +110,35 @@ class RowMaker:
         """These rows, ready to be written."""
         layout, rows, images = self.layout, [], []
         shared: dict[str, Any] = {}
-        for index in indices:
-            drawn = self._draw(index)
-            row = self._values(index, drawn)
+        for drawn, row in self._staged(indices):
             if layout.size:
                 if shared.get("group") != row["group"]:
                     shared = {"group": row["group"], **self._shared_pictures(drawn)}
                 row |= shared | self._pictures("after", drawn.after)
                 self._check_change_shows(drawn, row)
             pictures = [row[name][slot[0]] if slot else row[name] for name, slot in layout.images_of(row)]
-            row["digest/state"] = layout.state_digest(row)
             row["digest/content"] = layout.content_digest(row, map(_pixels, pictures))
-            rows.append({name: np.asarray(row[name], each.dtype) for name, each in layout.columns.items()})
+            rows.append([row[name] for name in layout.columns])
             images.append(list(map(_compressed, pictures)))
-        return Block({name: np.stack([row[name] for row in rows]) for name in layout.columns}, images)
+        columns = zip(layout.columns.items(), zip(*rows, strict=True), strict=True)
+        return Block({name: np.array(entries, each.dtype) for (name, each), entries in columns}, images)
+
+    def _staged(self, indices: Sequence[int]) -> Iterator[tuple[Draw, dict[str, Any]]]:
+        """Each row with its values. Staging several together keeps that code in the CPU's caches."""
+        for start in range(0, len(indices), STAGED_ROWS):
+            batch, draws = indices[start : start + STAGED_ROWS], []
+            try:
+                for index in batch:
+                    draws.append(self._draw(index))
+            except Exception:
+                if draws:  # so that the earliest failure is raised, even if it is a picture's
+                    self.block(batch[: len(draws)])
+                raise
+            rows = list(map(self._values, batch, draws))
+            states = {name: [row[name] for row in rows] for name in self.layout.state_columns}
+            for drawn, row, digest in zip(draws, rows, self.layout.state_digests(states), strict=True):
+                row["digest/state"] = digest
+                yield drawn, row
 
     def state(self, index: int) -> dict[str, Array]:
         """A row's state columns. No picture is rendered for them."""
@@ -150,31 +166,31 @@ class RowMaker:
 
     def _values(self, index: int, drawn: Draw) -> dict[str, Any]:
         """The row's entry in every column but those of its pictures. The layout says which are stored."""
-        unused, group = len(self.names) - len(drawn.evidence), index // self.config.design.counterfactuals
-        trials = [shown.state.values for _, shown in drawn.evidence]
+        names, group = self.names, index // self.config.design.counterfactuals
         row: dict[str, Any] = {
             "index": index,
             "group": group,
             "split": split_of(group),
-            "target": self.names.index(drawn.target) if drawn.target else ABSENT,
-            "targets": [name in drawn.targets for name in self.names],
-            "shift": [drawn.shifts.get(name, 0.0) for name in self.names],
-            "clear": drawn.clear,
-            "noise": [drawn.before.state.noise.get(name, math.nan) for name in self.noise_names],
-            "after/noise": [drawn.after.state.noise.get(name, math.nan) for name in self.noise_names],
+            "target": names.index(drawn.target) if drawn.target else ABSENT,
+            "noise": _listed(drawn.before.state.noise, self.noise_names),
             "rejections": drawn.rejections,
-            "graph": self._graph(drawn.model),
-            "present": [name in drawn.model.names for name in self.names],
-            "evidence/order": [self.names.index(name) for name, _ in drawn.evidence] + [ABSENT] * unused,
-            "evidence/labels": [*map(self._labels, trials), *[self._labels({})] * unused],
         }
         for side, observation in (("before", drawn.before), ("after", drawn.after)):
-            row[f"{side}/values"] = [observation.state.values.get(name, math.nan) for name in self.names]
+            row[f"{side}/values"] = _listed(observation.state.values, names)
             row[f"{side}/labels"] = self._labels(observation.state.values)
-            row[f"{side}/measured"] = [observation.measured.get(name, math.nan) for name in self.names]
+            row[f"{side}/measured"] = _listed(observation.measured, names)
             row[f"{side}/extent"] = observation.extent
             if drawn.texts:
                 row[f"{side}/text"] = drawn.texts[side].encode()
+        if "targets" in self.layout.columns:
+            row["targets"], row["clear"] = [name in drawn.targets for name in names], drawn.clear
+            row["shift"] = [drawn.shifts.get(name, 0.0) for name in names]
+            row["after/noise"] = _listed(drawn.after.state.noise, self.noise_names)
+        if "graph" in self.layout.columns:
+            unused, trials = len(names) - len(drawn.evidence), [x.state.values for _, x in drawn.evidence]
+            row["graph"], row["present"] = self._graph(drawn.model), [x in drawn.model.names for x in names]
+            row["evidence/order"] = [names.index(name) for name, _ in drawn.evidence] + [ABSENT] * unused
+            row["evidence/labels"] = [*map(self._labels, trials), *[self._labels({})] * unused]
         if puzzle := drawn.puzzle:
             readings = [asdict(reading) for reading in puzzle.readings]
             question: dict[str, Any] = {
@@ -238,6 +254,10 @@ class RowMaker:
         for cause, effect in model.edges:
             graph[self.names.index(cause), self.names.index(effect)] = 1
         return graph
+
+
+def _listed(values: Mapping[str, float], names: Sequence[str]) -> list[float]:
+    return [values.get(name, math.nan) for name in names]
 
 
 def _format_of(scene: Scene) -> tuple[str, tuple[str, ...]]:

@@ -9,6 +9,7 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import chain, islice, repeat, zip_longest
 
 from ...core.errors import CheckFailed, InputError
@@ -136,11 +137,17 @@ def check_conditions(scene: Scene, design: Design) -> None:
         sampler.order = [*sampler.order[1:], sampler.order[0]]
 
 
+@lru_cache(maxsize=8, typed=True)
+def _order(count: int, *key: object) -> tuple[int, ...]:
+    """The seeded order that a run of rows shares."""
+    return tuple(permutation(count, stream(*key)))
+
+
 def _draw_puzzle(scene: PuzzleScene, seed: int, index: int) -> Draw:
     # With the steps in the key, rows of one index share nothing from one difficulty to the next.
     key, steps = (scene.name, scene.version, seed), scene.parameters.steps
     run, place = divmod(rank_in_split(index), scene.strata)
-    stratum = permutation(scene.strata, stream(*key, "strata", split_of(index), run, steps))[place]
+    stratum = _order(scene.strata, *key, "strata", split_of(index), run, steps)[place]
     row = scene.draw_row(stream(*key, "row", index, steps), stratum)
     puzzle = row.puzzle
     texts = {"before": scene.describe(row.before.state), "after": scene.describe(row.after.state)}
@@ -160,9 +167,7 @@ class _Sampler:
         # Within a split, each run of groups shares a seeded order of the targets, and starts one further on.
         targets = design.targets or [variable.name for variable in scene.scm if variable.target]
         run, place = divmod(rank_in_split(group), len(targets))
-        order = permutation(
-            len(targets), stream(scene.name, scene.version, seed, "targets", split_of(group), run)
-        )
+        order = _order(len(targets), scene.name, scene.version, seed, "targets", split_of(group), run)
         self.order = [targets[each] for each in order[place:] + order[:place]]
         self.rng: random.Random = stream(scene.name, scene.version, seed, "row", group)
         self.appearance = scene.draw_appearance(self.rng)
@@ -215,8 +220,10 @@ class _Sampler:
         return [name for name in self.order if name in model.names]
 
     def unmet(self, side: str, sample: Sample) -> Condition | None:
-        failed = (each for each in self.conditions if each.side == side and not each.holds(sample.values))
-        return next(failed, None)
+        for condition in self.conditions:
+            if condition.side == side and not condition.holds(sample.values):
+                return condition
+        return None
 
     def rows(self, model: SCM, factual: Sample, rejected: int) -> list[Draw] | str | Condition:
         """The group with this before state, or why there is none."""
@@ -263,14 +270,16 @@ class _Sampler:
         """
         found: _Change | str | Condition = "it must change plainly (rule 1)"
         for rejected in range(VALUE_TRIES):
-            values = {name: self.draw_value(model[name], factual) for name in targets}
-            drawn = {name: value for name, value in values.items() if value is not None}
+            drawn = {}
+            for name in targets:
+                if (value := self.draw_value(model[name], factual)) is not None:
+                    drawn[name] = value
             if len(drawn) < len(targets):
                 continue
             result = self.intervene(model, factual, drawn)
             if not (reason := self.fault_after(model, result, tuple(targets))):
                 found = _Change(drawn, result, rejected)
-                if not (self.strict and any(each.drawn == drawn for each in earlier)):
+                if not (self.strict and earlier and any(each.drawn == drawn for each in earlier)):
                     break
             elif isinstance(found, str):
                 found = reason

@@ -127,6 +127,9 @@ class Flow(dl.Scene):
         for height in (*ball, *level):  # dashed lines carry the ruler's boundaries across the glass
             dashes = [(wall + 0.5 + x, 0.02, height) for x in range(7)]
             world.mark([dl.box(dash, (0.6, 0.01, 0.13), "#39445a", finish="paint") for dash in dashes])
+        # Making a body costs more than all the rest of a state, so one solid is scaled to each ball.
+        self.ball = world.add(collision=dl.sphere((0, 0, 0), 1))
+        self.ball.visible = False
 
     def _scales(self) -> list[dl.Shape]:
         ball, hole, level = (self.scm[name].boundaries for name in (BALL, HOLE, LEVEL))
@@ -153,7 +156,10 @@ class Flow(dl.Scene):
     def stage(self, world: dl.World, state: dl.State) -> dict[str, float]:
         radius, hole, axis = state[BALL] / 2, state[HOLE], -GLASS_RADIUS
         colour = BALL_COLOURS[int(state.noise["ball colour"])][1]
-        world.add(dl.sphere((0, 0, 0), radius, colour, finish="gloss"), at=(axis, 0, radius)).name = "ball"
+        for scale in (1, radius):  # by way of 1, so that no rounding is left of the last ball
+            world.bullet.unsupportedChangeScaling(self.ball.id, [scale] * 3)
+        world.bullet.resetBasePositionAndOrientation(self.ball.id, (axis, 0, radius), (0, 0, 0, 1))
+        world.mark(dl.named("ball", dl.sphere(self.ball.position(), radius, colour, finish="gloss")))
 
         # Rays find the ball's top and the width of its slices, and so the water that it displaces.
         top = (world.cast((axis, 0, GLASS_HEIGHT), (axis, 0, 0)) or (0, 0, 0))[2]

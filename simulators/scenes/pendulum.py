@@ -1,7 +1,7 @@
 """A pendulum under a movable light, and the shadow that it casts. Lengths are in floor tiles."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Literal
 
@@ -44,6 +44,14 @@ def shadow_length(pendulum_angle: float, light_position: float) -> float:
 
 def shadow_position(pendulum_angle: float, light_position: float) -> float:
     return sum(shadow_ends(pendulum_angle, light_position)) / 2
+
+
+def bisected(shaded: float, lit: float, is_shaded: Callable[[float], bool]) -> tuple[float, float]:
+    """Two places close together, on either side of a shadow's end."""
+    for _ in range(BISECTIONS):
+        x = (shaded + lit) / 2
+        shaded, lit = (x, lit) if is_shaded(x) else (shaded, x)
+    return shaded, lit
 
 
 def numbers(sides: Sequence[int]) -> list[dl.Shape]:
@@ -169,15 +177,18 @@ class Pendulum(dl.Scene):
         if not self.screened:
             world.mark(dl.named("light", ray, dl.sphere(sun, 0.6, "#ffa600", finish="glow")))
 
-        def shadow_end(shaded: float, lit: float) -> float:
-            for _ in range(BISECTIONS):
-                x = (shaded + lit) / 2
-                blocked = world.cast((x + 12 * across, 0, 12 * up), (x, 0, 0))
-                shaded, lit = (x, lit) if blocked else (shaded, x)
-            return (shaded + lit) / 2
+        def is_shaded(x: float) -> bool:
+            return world.cast((x + 12 * across, 0, 12 * up), (x, 0, 0)) is not None
+
+        def shadow_end(lit: float, expected: float) -> float:
+            """Two rays usually confirm that it is where the model expects. If not, rays search for it."""
+            inner, outer = bisected(under_bob, lit, lambda x: (x - expected) * lit < 0)
+            if not is_shaded(inner) or is_shaded(outer):
+                inner, outer = bisected(under_bob, lit, is_shaded)
+            return (inner + outer) / 2
 
         under_bob = bob_x - bob_z * across / up
-        left, right = shadow_end(under_bob, -FLOOR_END), shadow_end(under_bob, FLOOR_END)
+        left, right = map(shadow_end, (-FLOOR_END, FLOOR_END), shadow_ends(state[ANGLE], state[LIGHT]))
         measured = {
             ANGLE: math.degrees(math.atan2(bob_x, PIVOT_HEIGHT - bob_z)),
             LENGTH: right - left,

@@ -1,5 +1,6 @@
 """The parts that scenes are staged with, against what physics says."""
 
+import itertools
 import math
 
 import numpy as np
@@ -219,6 +220,20 @@ def test_one_that_cannot_be_drawn_is_named_and_gives_no_identical_pictures(tmp_p
     with pytest.raises(dl.CheckFailed, match="draws the same picture before and after"):
         dl.generate(made_through_bullet(), 2, size=96, style="flat", out=tmp_path / "a.h5")
     assert caplog.text.count("made through world.bullet is not drawn") == 1
+
+
+def test_the_earliest_rows_failure_is_raised_though_rows_are_staged_together(tmp_path):
+    class Blank(Bars):
+        stagings = itertools.count()
+
+        def admits(self, values):
+            return True
+
+        def stage(self, world, state):
+            return {REACH: math.nan} if next(self.stagings) == 5 else None
+
+    with pytest.raises(dl.CheckFailed, match="draws the same picture before and after"):
+        dl.generate(Blank, 4, size=96, style="flat", out=tmp_path / "a.h5")
 
 
 def test_a_change_behind_a_wall_gives_no_identical_pictures_either(cli, tmp_path):

@@ -192,3 +192,19 @@ def test_colour_place_and_evidence_order_say_nothing_of_the_causal_order():
     assert {key: np.mean(values) for key, values in earlier.items()} == pytest.approx(
         dict.fromkeys(earlier, 0.5), abs=0.07
     )
+
+
+def test_rays_find_the_shadow_where_the_model_does_not_expect_it(monkeypatch):
+    scene = load_scene("pendulum")
+    state = draw(scene, 0, 0).before.state
+    measured = scene.observe(state).measured
+    for wrong in ((-6.5, 6.5), (0.3, 0.4)):
+        monkeypatch.setattr(pendulum, "shadow_ends", lambda *_, ends=wrong: ends)
+        assert scene.observe(state).measured == pytest.approx(measured, abs=0, rel=0, nan_ok=True)
+
+
+def test_a_ball_is_measured_the_same_after_any_other():
+    used = load_scene("flow")
+    for index in range(5):
+        shown = draw(used, 0, index).after
+        assert np.array_equal(load_scene("flow").observe(shown.state).shapes, shown.shapes)

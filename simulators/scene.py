@@ -265,9 +265,9 @@ class Scene(ABC):
         return replace(frame, image=self.render(observation, style, size, **view))
 
     def _renderer(self, style: Style, size: int, camera: Camera | None) -> "Renderer":
-        from .render.renderer import Renderer
-
         if (key := (style, size, camera)) not in self._renderers:
+            from .render.renderer import Renderer
+
             check_picture(style, size)
             scenery, camera = self.fresh_world().scenery, camera or self.camera
             self._renderers[key] = Renderer(

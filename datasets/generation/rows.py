@@ -115,11 +115,12 @@ class RowMaker:
                 if shared.get("group") != row["group"]:
                     shared = {"group": row["group"], **self._shared_pictures(drawn)}
                 row |= shared | self._pictures("after", drawn.after)
-                self._check_change_shows(drawn, row)
             pictures = [row[name][slot[0]] if slot else row[name] for name, slot in layout.images_of(row)]
             row["digest/content"] = layout.content_digest(row, map(_pixels, pictures))
             rows.append([row[name] for name in layout.columns])
             images.append(list(map(_compressed, pictures)))
+            if layout.size and images[-1][0] == images[-1][1]:  # before and after come first
+                self._check_may_look_same(drawn)
         columns = zip(layout.columns.items(), zip(*rows, strict=True), strict=True)
         return Block({name: np.array(entries, each.dtype) for (name, each), entries in columns}, images)
 
@@ -234,9 +235,8 @@ class RowMaker:
             add("frames", capture(moment))
         return row
 
-    def _check_change_shows(self, drawn: Draw, row: Mapping[str, Any]) -> None:
-        must_show = drawn.clear and self.config.design.intervention == "hard"
-        if must_show and np.array_equal(row["before/image"], row["after/image"]):
+    def _check_may_look_same(self, drawn: Draw) -> None:
+        if drawn.clear and self.config.design.intervention == "hard":
             targets = " with ".join(map(repr, drawn.targets))
             raise CheckFailed(
                 f"The scene {self.scene.name} draws the same picture before and after {targets} is set, in "

@@ -128,26 +128,24 @@ class Body:
         self.set_joints(*values)
         return values
 
-    def _poses(self) -> list[tuple[float, ...]]:
-        """The position and quaternion of the base's origin, then of each link's joint."""
+    def _base_pose(self) -> tuple[float, ...]:
+        """The position and quaternion of the base's origin."""
         centre = self._bullet.getBasePositionAndOrientation(self.id)
         position, turn = self._bullet.multiplyTransforms(*centre, *self._origin)
-        links = self._bullet.getLinkStates(self.id, self._link_ids, 0, 1) if self._link_ids else ()
-        return [position + turn, *[state[4] + state[5] for state in links]]
+        return (*position, *turn)
 
     def position(self, link: int = BASE) -> Vector:
         """Where its origin is, or the joint of a link, counted from 0."""
-        x, y, z = (
-            self._poses()[0][:3]
-            if link == BASE
-            else self._bullet.getLinkState(self.id, self._link_ids[link], 0, 1)[4]
-        )
+        if link == BASE:
+            x, y, z = self._base_pose()[:3]
+        else:
+            x, y, z = self._bullet.getLinkState(self.id, self._link_ids[link], 0, 1)[4]
         return x, y, z
 
     @property
     def tilt(self) -> float:
         """How far its base is turned anticlockwise on the screen, in degrees."""
-        matrix = self._bullet.getMatrixFromQuaternion(self._poses()[0][3:])
+        matrix = self._bullet.getMatrixFromQuaternion(self._base_pose()[3:])
         return math.degrees(math.atan2(matrix[6], matrix[0]))
 
     @property
@@ -169,7 +167,9 @@ class Body:
 
     def shapes(self) -> Rows:
         """Its shapes where the simulator has them now."""
-        poses = self._poses()
+        poses = [self._base_pose()]
+        if self._link_ids:
+            poses += [link[4] + link[5] for link in self._bullet.getLinkStates(self.id, self._link_ids, 0, 1)]
         if (look := (poses, self._colour, self.name)) != self._last_drawn[0]:
             from ..render.geometry import place
 

@@ -68,7 +68,7 @@ class Renderer:
             np.linspace(mix(tint, "white", top), mix(tint, "white", bottom), self._side + 1)
             for tint in BACKDROPS
         ]
-        self._flat_scenery: dict[int, Image] = {}
+        self._painted: dict[int, Image] = {}
         self._meshes: Meshes | None = None
         self._mesh_starts: dict[float, int] = {}
 
@@ -95,22 +95,20 @@ class Renderer:
             if layers is not None:
                 self._add(None, layers, shapes, OTHER_ID)
             return self._studio.draw(self._with_meshes(shapes)[0], self._meshes, backdrop)
-        if backdrop not in self._flat_scenery:
-            canvas = np.full((self._side, self._side, 3), self._colours[backdrop][0] * 255 + 0.5).astype(
-                np.uint8
-            )
-            self._add(
-                canvas,
-                self._blank_layers() if self.scenery[:, SOURCE].any() else None,
-                self.scenery,
-                SCENERY_ID,
-            )
-            self._flat_scenery[backdrop] = canvas
-        canvas = self._flat_scenery[backdrop].copy()
+        canvas = self._flat_scenery(backdrop).copy()
         if layers is None and np.count_nonzero(shapes[:, SOURCE]):
             layers = self._empty_layers.copy()
         self._add(canvas, layers, shapes, OTHER_ID)
         return canvas
+
+    def _flat_scenery(self, backdrop: int) -> Image:
+        if backdrop not in self._painted:
+            canvas = np.empty((self._side, self._side, 3), np.uint8)
+            canvas[:] = self._colours[backdrop][0] * 255 + 0.5
+            layers = self._blank_layers() if self.scenery[:, SOURCE].any() else None
+            self._add(canvas, layers, self.scenery, SCENERY_ID)
+            self._painted[backdrop] = canvas
+        return self._painted[backdrop]
 
     @cached_property
     def _studio(self) -> Studio:
@@ -127,8 +125,7 @@ class Renderer:
 
     def _with_meshes(self, shapes: Rows) -> tuple[Rows, Meshes | None]:
         """The shapes with each mesh's place among the meshes as its source, and the meshes if any."""
-        sources = shapes[:, SOURCE].tolist()
-        if not any(sources):
+        if not any(sources := shapes[:, SOURCE].tolist()):
             return shapes, None
         if new := set(sources).difference([0], self._mesh_starts):
             used = [*self._mesh_starts, *new]  # so that no mesh's place ever changes

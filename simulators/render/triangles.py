@@ -14,7 +14,7 @@ from .compiled import inlined, inner
 from .geometry import Vector, add, blend, cross, dot, inverse, product, scale, to_shape, triple, unit
 from .lanes import any_of, spread, where
 
-LEAF = 2
+LEAF = 4
 """The most triangles in a leaf."""
 # A node's row has its box, and if it is a leaf the range of its triangles.
 LOW, HIGH, FIRST, STOP, NODE_COLUMNS = 0, 3, 6, 7, 8

@@ -19,6 +19,8 @@ FLOOR_END = 7.0
 LEAST_TAIL = 0.25
 """With the lamp hidden, the shadow of the rod must reach so far past the bob's, since its end is the clue."""
 BISECTIONS = 12
+GRAZE = 0.001
+"""PyBullet stops a ray that passes about this near to a body."""
 BOB_COLOURS = (("red", "#d62839"), ("blue", "#1d6fd6"), ("purple", "#7b3fc4"), ("teal", "#0f8b8d"))
 SHADOW_COLOUR = "#262a36"
 STEEL = "#4a5263"
@@ -182,7 +184,7 @@ class Pendulum(dl.Scene):
 
         def shadow_end(lit: float, expected: float) -> float:
             """Two rays usually confirm that it is where the model expects. If not, rays search for it."""
-            inner, outer = bisected(under_bob, lit, lambda x: (x - expected) * lit < 0)
+            inner, outer = bisected(under_bob, lit, lambda x: (x - expected) * math.copysign(1, lit) < GRAZE)
             if not is_shaded(inner) or is_shaded(outer):
                 inner, outer = bisected(under_bob, lit, is_shaded)
             return (inner + outer) / 2

@@ -228,9 +228,6 @@ class Layout:
         digests = b"".join([hashlib.sha256(row).digest() for row in packed])
         return np.frombuffer(digests, np.uint8).reshape(count, 32)
 
-    def state_digest(self, row: Mapping[str, Any]) -> Array:
-        return np.asarray(self.state_digests({name: [row[name]] for name in self.state_columns})[0])
-
     def content_digest(self, row: Mapping[str, Any], images: Iterable[Array]) -> Array:
         """One row's content digest, as 32 bytes. It covers the row's state through its state digest."""
         total = hashlib.sha256(np.asarray(row["digest/state"], np.uint8).tobytes())

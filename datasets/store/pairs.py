@@ -8,7 +8,7 @@ from array import array
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
 from typing import Any, Self, SupportsIndex, overload
@@ -52,8 +52,8 @@ CACHED_ROWS, CACHED_BLOCKS = 256, 32
 VERIFIED_ROWS = 8192
 """How many rows are in memory at once while a file is verified."""
 STATE_DIGITS = 13  # hexadecimal; a float holds so many exactly
-SPARE_BYTES = 64 << 20
-"""The pictures that were read to verify a row are kept for use, unless they take more than this."""
+KEPT_PIXELS = 8 << 20
+"""The latest images are kept up to so many pixels, since verifying and each question read the same ones."""
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,7 @@ class Pair:
         """Whether it can be asked about: it is legible, and each of its targets has labels."""
         return self.legible and not any(each.name in self.targets for each in self.unlabelled)
 
-    @property
+    @cached_property
     def asked_variables(self) -> tuple[VariableSpec, ...]:
         """Those of `variables` that are `asked`, in that order."""
         by_name = {variable.name: variable for variable in self.variables}
@@ -200,7 +200,7 @@ class PairsFile:
         self._process = 0
         self._columns: dict[str, StoredColumn] = {}
         self._blocks: dict[int, dict[str, Array]] = {}
-        self._spare_images: dict[tuple[int, ImageKey], Array] = {}
+        self._images: dict[tuple[int, ImageKey], Array] = {}
         self.fingerprint = ""
         try:
             self.format = check_format(self.hdf5, dict.fromkeys((PAIRS, EPISODES, PUZZLES), FORMAT_VERSION))
@@ -423,8 +423,14 @@ class PairsFile:
         if not self.size:
             raise InputError(f'{self.path} has no pictures. Its states are text: ask with `state="text"`.')
         self._verify_images(position)
-        spare = self._spare_images.get((position, key))
-        return np.array(self._decoded(position, key) if spare is None else spare)
+        if (image := self._images.get((position, key))) is None:
+            self._keep(position, key, image := self._decoded(position, key))
+        return np.array(image)
+
+    def _keep(self, position: int, key: ImageKey, image: Array) -> None:
+        if len(self._images) * self.size**2 >= KEPT_PIXELS:
+            self._images = {}
+        self._images[position, key] = image
 
     def _decoded(self, position: int, key: ImageKey) -> Array:
         return self._checked(StoredColumn.image, key[0], (position, *key[1]))
@@ -439,17 +445,8 @@ class PairsFile:
         return self._image(position, (name, ()))
 
     def _verify_images(self, position: int) -> None:
-        if self._images_verified[position]:
-            return
-        spare = {}
-
-        def keep(key: ImageKey, image: Array) -> None:
-            if self.layout.picture_bytes <= SPARE_BYTES:
-                spare[position, key] = image
-
-        self.visit_images(position, self._row(position), keep)
-        # One digest covers all of a row's images. They are usually wanted next, so none is decoded twice.
-        self._spare_images = spare
+        if not self._images_verified[position]:
+            self.visit_images(position, self._row(position), partial(self._keep, position))
 
     def visit_images(self, position: int, row: Columns, visit: Callable[[ImageKey, Array], None]) -> None:
         """Pass each of a row's images to `visit`, and then raise `InputError` unless they match its digest.
@@ -588,7 +585,7 @@ class PairsFile:
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_file": None, "_columns": {}, "_blocks": {}, "_spare_images": {}}
+        return self.__dict__ | {"_file": None, "_columns": {}, "_blocks": {}, "_images": {}}
 
     def __fspath__(self) -> str:
         return str(self._location)

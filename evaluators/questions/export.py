@@ -4,8 +4,10 @@ import hashlib
 import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import lru_cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from ...core.errors import InputError
 from ...core.files import StrPath
+from ...core.png import png_bytes
 from ...datasets.exports.folder import FORMAT_VERSION, MANIFEST, new_folder, write_manifest
 from ...datasets.exports.parquet import GROUP_BYTES, GROUP_ROWS, IMAGE
 from ...datasets.store.pairs import PairsFile
@@ -23,7 +26,7 @@ from ..backends.messages import Message, Picture
 from ..runs.options import Progress
 from ..vlm.checks import checked_questions
 from ..vlm.description import describe_questions
-from ..vlm.job import Job, pending_jobs
+from ..vlm.job import Job
 from ..vlm.options import QuestionOptions
 from ..vlm.questions import Coverage, QuestionSet
 from .answer_key import COLUMN, FIELD, AnswerKey
@@ -115,18 +118,21 @@ def _thin(questions: QuestionSet, weights: Mapping[str, Weights]) -> dict[str, W
 def _rows(
     questions: QuestionSet, weights: Mapping[str, Weights], progress: Progress | None
 ) -> Iterator[dict[str, Any]]:
-    png = lru_cache(maxsize=64)(Picture.png)  # a row's questions share their pictures
+    """All of a row's questions come together, so that its pictures are encoded and stored once."""
+    encode = lru_cache(maxsize=64)(lambda read: png_bytes(read()))
     done, total = 0, questions.count_records()
-    for job in pending_jobs([questions]):
-        subject, kept = job.item.question.subject, weights[job.item.task.name][job.item.position]
-        if subject not in kept:
-            continue
-        if subject:
-            job.record["questions"] = len(kept)
-        yield _row(job, png, kept[subject])
-        done += len(job.seeds)
-        if progress:
-            progress(done, total)
+    for position, cell in product(questions.positions.tolist(), questions.cells()):
+        kept = weights[cell.task].get(position, {})
+        for item, seeds in questions.items_with_seeds(position, cell) if kept else ():
+            if (subject := item.question.subject) not in kept:
+                continue
+            job = Job.of(questions, item, seeds)
+            if subject:
+                job.record["questions"] = len(kept)
+            yield _row(job, lambda picture: encode(picture.read), kept[subject])
+            done += len(seeds)
+            if progress:
+                progress(done, total)
 
 
 def _row(job: Job, png: Callable[[Picture], bytes], weight: float) -> dict[str, Any]:
@@ -177,9 +183,16 @@ def _write_card(folder: Path, split: str) -> None:
 def _write_rows(rows: Iterable[dict[str, Any]], path: Path) -> None:
     # With room for a whole group in its dictionary, Parquet stores a repeated picture once.
     options = {"compression": "zstd", "dictionary_pagesize_limit": 2 * GROUP_BYTES}
-    with path.open("wb") as file, closing(pq.ParquetWriter(file, _SCHEMA, **options)) as writer:
+    with (
+        path.open("wb") as file,
+        closing(pq.ParquetWriter(file, _SCHEMA, **options)) as writer,
+        ThreadPoolExecutor(1) as thread,  # writes each group while the next is made
+    ):
+        written = thread.submit(lambda: None)
         for group in _groups(rows):
-            writer.write_table(pa.Table.from_pylist(group, _SCHEMA))
+            written.result()
+            written = thread.submit(writer.write_table, pa.Table.from_pylist(group, _SCHEMA))
+        written.result()
 
 
 def _groups(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:

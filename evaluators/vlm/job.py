@@ -193,21 +193,18 @@ class Job:
         return job._read(job.record | failure)
 
 
-def pending_jobs(sets: Sequence[QuestionSet], done: Gatherer | None = None) -> Iterator[Job]:
-    """The questions that have no record yet, row by row. Seeds that change nothing share one job."""
-    done = done or Gatherer(())
+def pending_jobs(sets: Sequence[QuestionSet], done: Gatherer) -> Iterator[Job]:
+    """The questions that have no record yet, row by row within each cell."""
     cells = [(questions, cell) for questions in sets for cell in questions.cells()]
     # Other tasks state the graph, which a person remembers.
     if any(questions.one_task_per_row for questions in sets):
         cells.sort(key=lambda each: not each[0].tasks[each[1].task].asks_graph)
     for questions, cell in cells:
-        seeds = questions.options.all_seeds
         for position in questions.queries[cell.task].positions[questions.skip :]:
             index = int(questions.indices[position])
             if done.is_complete(cell, index):
                 continue
-            for group in [[seed] for seed in seeds] if questions.seeded(cell) else [seeds]:
-                for item in questions.items(position, cell.task, cell.shots, group[0]):
-                    subject = None if item.question.is_move else item.question.subject
-                    if missing := [seed for seed in group if not done.has(cell, index, seed, subject)]:
-                        yield Job.of(questions, item, missing)
+            for item, seeds in questions.items_with_seeds(position, cell):
+                subject = None if item.question.is_move else item.question.subject
+                if missing := [seed for seed in seeds if not done.has(cell, index, seed, subject)]:
+                    yield Job.of(questions, item, missing)

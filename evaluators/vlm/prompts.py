@@ -27,6 +27,7 @@ SHARED = ("intro", "images", "answer", "reason")
 SUFFIXES = (".jinja", ".jinja2", ".j2")
 REMEMBERED = 512  # renderings; a fixed scene asks the same few things of every row
 _MARK = re.compile(MARK.format("(.+?)") + "\n?")
+_pieces = lru_cache(REMEMBERED)(_MARK.split)
 
 
 def load_templates(overrides: StrPath | None = None, tasks: Iterable[Task] = ()) -> dict[str, str]:
@@ -224,5 +225,5 @@ def with_pictures(text: str, question: Question) -> tuple[str | Picture, ...]:
     shown = question.shown
     if isinstance(question.before, str):
         return (_MARK.sub(lambda mark: f"{shown[mark[1]]}\n\n", text),)
-    parts = (shown[piece] if place % 2 else piece for place, piece in enumerate(_MARK.split(text)))
-    return tuple(part for part in parts if part)
+    parts = (shown[piece] if place % 2 else piece for place, piece in enumerate(_pieces(text)))
+    return tuple(filter(None, parts))

@@ -127,6 +127,7 @@ class QuestionSet:
         self._prompter = Prompter(self.facts, self.templates, self.options)
         # Keeping a demonstration keeps its pictures' digests, which every cache key needs.
         self._shown = lru_cache(maxsize=1024)(self.items)
+        self._pair = lru_cache(maxsize=64)(self.pairs.__getitem__)
         self._support = cache(self._find_support)
 
     def _drop_meaningless_tasks(self) -> None:
@@ -193,7 +194,7 @@ class QuestionSet:
         self, position: int, task_name: str, shots: int = 0, seed: int = 0, moves: Moves = ()
     ) -> list[Item]:
         """The questions of the row at this position in the file, or the turn that follows some `moves`."""
-        task, pair = self.tasks[task_name], self.pairs[int(position)]
+        task, pair = self.tasks[task_name], self._pair(int(position))
         posed = task.questions(self.pairs, pair, self.framing, seed, moves)
         apart_from = position if self.split == "support" else None
         shown = self._support(task).draw(shots, posed[0][0].key, apart_from) if shots and posed else ()
@@ -213,6 +214,12 @@ class QuestionSet:
             for question, answer in posed
         ]
 
+    def items_with_seeds(self, position: int, cell: Cell) -> Iterator[tuple[Item, list[int]]]:
+        """A row's questions in one cell, under every seed. Seeds that change nothing share an item."""
+        seeds = self.options.all_seeds
+        for group in [[seed] for seed in seeds] if self.seeded(cell) else [seeds]:
+            yield from ((item, group) for item in self.items(position, cell.task, cell.shots, group[0]))
+
     def following(
         self, item: Item, move: Answer | None, reply: str, thought: str = "", asked: Sequence[Message] = ()
     ) -> Item:
@@ -226,6 +233,8 @@ class QuestionSet:
 
     def _demonstrations(self, item: Item) -> Iterator[Item]:
         """One question of each support row. Balanced ones are Yes and No equally often, where they can be."""
+        if not item.demonstrations:
+            return
         rng = stream("demonstrated questions", item.question.key)
         count, first = len(item.demonstrations), int(rng.random() * 2)
         wanted = sorted(
@@ -279,10 +288,10 @@ class QuestionSet:
         reasons = options.cot and reasoning is None
         if options.scoring == "likelihood" and not reasons:
             return Request(messages, options=tuple(self.possible_replies(item)))
-        # Each question has its own seed: under one, rows with the same text would share a sample.
-        draw = stream("decoding", item.question.key, item.question.subject).random()
-        temperature = options.temperature_for(item.task)
-        seed = int(draw * 2**31) if temperature != 0 or own_draw else None
+        temperature, seed = options.temperature_for(item.task), None
+        if temperature != 0 or own_draw:
+            # Each question has its own seed: under one, rows with the same text would share a sample.
+            seed = int(stream("decoding", item.question.key, item.question.subject).random() * 2**31)
         decoding = Decoding(options.max_tokens, temperature, seed)
         structured = options.scoring == "structured" and not reasons
         return Request(messages, decoding, schema=item.question.kind.schema() if structured else None)

@@ -40,7 +40,7 @@ def test_a_render_without_a_camera_is_refused_only_for_other_views(tmp_path):
 
 
 def test_a_row_with_many_pictures_is_never_all_in_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "SPARE_BYTES", 0)
+    monkeypatch.setattr(store, "KEPT_PIXELS", 0)
     path, options = tmp_path / "a.h5", {"size": 192, "style": "flat", "layers": "mask,depth"}
     dolab.audit(dolab.generate("ramp", 1, out=tmp_path / "warm.h5", **options))
     tracemalloc.start()

@@ -112,7 +112,17 @@ def test_rows_are_written_as_they_are_made(toy, tmp_path, monkeypatch):
         tasks="target",
         progress=lambda done, total: behind.append(done - sum(written)),
     )
-    assert (len(behind), max(behind)) == (12, 1)
+    assert len(behind) == sum(written) == 12
+    assert max(behind) <= 3  # one group is being written while the next is made
+
+
+def test_a_rows_questions_come_together_and_its_pictures_are_encoded_once(toy, tmp_path, monkeypatch):
+    encoded = []
+    monkeypatch.setattr(writer, "png_bytes", lambda pixels: encoded.append(pixels) or b"")
+    folder = dolab.export(toy, format="questions", out=tmp_path / "q")
+    indices = writer.pq.read_table(folder / "questions.parquet")["index"].to_pylist()
+    assert indices == sorted(indices) and len(indices) > 12 * 4
+    assert len(encoded) == 2 * 12
 
 
 @pytest.mark.parametrize(

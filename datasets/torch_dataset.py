@@ -15,10 +15,31 @@ from ..core.files import StrPath
 from .store.layout import LAYERS, SIDES, TEXT, Array, Columns, ImageKey, row_of
 from .store.pairs import open_pairs
 
+
+class _Item(dict[str, Any]):
+    """An item whose tensors are slices of its batch's, so that the default collation need not copy them."""
+
+
+def _collate(items: Sequence[_Item], *, collate_fn_map: Any) -> dict[str, Any]:
+    """A user's `collate_fn` may have changed the items first, so each slice is checked to be in its place."""
+
+    def stacked(parts: list[Any]) -> Any:
+        whole: Any = getattr(parts[0], "_base", None)
+        fits = whole is not None and whole.shape[:1] == (len(parts),)
+        if fits and all(map(torch.Tensor.is_set_to, parts, whole)):
+            return whole
+        return collate(parts, collate_fn_map=collate_fn_map)
+
+    return {key: stacked([item[key] for item in items]) for key in items[0]}
+
+
 # Without torch the name still exists, so that a core install can list the whole API.
 if TYPE_CHECKING or find_spec("torch"):
     import torch
     from torch.utils.data import Dataset
+    from torch.utils.data._utils.collate import collate, default_collate_fn_map
+
+    default_collate_fn_map[_Item] = _collate
 else:
     from collections.abc import Sequence as Dataset
 
@@ -68,7 +89,7 @@ class PairsDataset(Dataset[dict[str, Any]]):
         return len(self._positions)
 
     def __getitem__(self, item: int) -> dict[str, Any]:
-        return self._items([item])[0]
+        return dict(self._items([item])[0])
 
     def __getitems__(self, items: Sequence[int]) -> list[dict[str, Any]]:
         """A DataLoader fetches a whole batch through this."""
@@ -83,7 +104,7 @@ class PairsDataset(Dataset[dict[str, Any]]):
         for name, pixels in self._pictures(positions, stored).items():
             transformed = self.transform is not None and name.endswith("/image")
             batch[name.replace("evidence/image", "evidence/images")] = (
-                map(self._transformed, pixels) if transformed else torch.from_numpy(pixels)
+                map(self._transformed, pixels.numpy()) if transformed else pixels
             )
         if self._pairs.own_questions:
             questions = list(map(json.loads, stored["question"]))
@@ -93,23 +114,25 @@ class PairsDataset(Dataset[dict[str, Any]]):
             batch["intervention"] = [each["intervention"] for each in questions]
             batch |= {f"{side}/text": map(bytes.decode, stored[f"{side}/text"]) for side in SIDES}
         keys = [name.replace("/", "_") for name in batch]
-        return [dict(zip(keys, row, strict=True)) for row in zip(*batch.values(), strict=True)]
+        return [_Item(zip(keys, row, strict=True)) for row in zip(*batch.values(), strict=True)]
 
-    def _pictures(self, positions: Array, stored: Columns) -> dict[str, Array]:
+    def _pictures(self, positions: Array, stored: Columns) -> dict[str, "torch.Tensor"]:
         """Each column of pictures, checked. Without a transform, colours are as a model takes them."""
-        layout, found = self._pairs.layout, {}
+        layout, tensors, found = self._pairs.layout, {}, {}
         scaled = [name for name in layout.image_columns if name.endswith("/image") and self.transform is None]
         for name, column in layout.image_columns.items():
             shape, dtype = column.shape, "int64" if column.dtype == LAYERS["mask"] else column.dtype
             if name in scaled:
                 shape, dtype = (*shape[:-3], 3, layout.size, layout.size), "float32"
-            found[name] = (np.zeros if column.slots else np.empty)((len(positions), *shape), dtype)
+            tensors[name] = _empty((len(positions), *shape), dtype)
+            found[name] = tensors[name].numpy()
+            if column.slots:
+                found[name][:] = 0
 
         def place(offset: int, key: ImageKey, pixels: Array) -> None:
             target = found[key[0]][offset, *key[1]]
             if key[0] in scaled:
-                target[:] = pixels.transpose(2, 0, 1)
-                target /= 255
+                np.divide(pixels.transpose(2, 0, 1).copy(), np.float32(255), out=target)
             else:
                 target[:] = pixels
 
@@ -120,7 +143,7 @@ class PairsDataset(Dataset[dict[str, Any]]):
         with ThreadPoolExecutor(threads) as pool:
             each = pool.map if threads > 1 and layout.picture_bytes >= THREADED_BYTES else map
             list(each(fill, range(len(positions))))
-        return found
+        return tensors
 
     def _transformed(self, pixels: Array) -> Any:
         """An image, or a stack of them."""
@@ -129,6 +152,14 @@ class PairsDataset(Dataset[dict[str, Any]]):
             return self.transform(PIL.Image.fromarray(pixels))
         images = list(map(self._transformed, pixels))
         return torch.stack(images) if isinstance(images[0], torch.Tensor) else images
+
+
+def _empty(shape: tuple[int, ...], dtype: str) -> "torch.Tensor":
+    """In a worker it is in shared memory, as a stacked batch would be, so that sending it copies nothing."""
+    tensor = torch.from_numpy(np.empty(shape, dtype))
+    if shape[0] > 1 and torch.utils.data.get_worker_info():  # single items would each hold a file open
+        tensor.set_(torch.UntypedStorage._new_shared(tensor.nbytes), 0, shape, tensor.stride())
+    return tensor
 
 
 def _tensor(stored: Array, *, flag: bool) -> "torch.Tensor":

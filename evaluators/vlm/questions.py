@@ -216,7 +216,7 @@ class QuestionSet:
 
     def items_with_seeds(self, position: int, cell: Cell) -> Iterator[tuple[Item, list[int]]]:
         """A row's questions in one cell, under every seed. Seeds that change nothing share an item."""
-        seeds = self.options.all_seeds
+        seeds = list(self.options.all_seeds)
         for group in [[seed] for seed in seeds] if self.seeded(cell) else [seeds]:
             yield from ((item, group) for item in self.items(position, cell.task, cell.shots, group[0]))
 

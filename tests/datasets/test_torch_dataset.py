@@ -93,3 +93,24 @@ def test_a_loader_goes_through_a_subclass(data):
 
     (batch,) = torch.utils.data.DataLoader(Targets(data("flow")), batch_size=40)
     assert np.array_equal(batch, dolab.open_pairs(data("flow")).read("target"))
+
+
+def flip_one(items):
+    items[1]["before_image"] = items[1]["before_image"].flip(-1)
+    return items
+
+
+def transpose_in_place(items):
+    for item in items:
+        item["before_image"].transpose_(1, 2)
+    return items
+
+
+@pytest.mark.parametrize("change", [list, lambda x: x[::-1], lambda x: x[:2], flip_one, transpose_in_place])
+def test_a_batch_holds_its_items_as_a_collate_function_left_them(data, change):
+    items = change(dolab.PairsDataset(data("pendulum")).__getitems__([3, 0, 7]))
+    batch = torch.utils.data.default_collate(items)
+    assert type(batch) is dict and batch.keys() == items[0].keys()
+    for key, whole in batch.items():
+        assert torch.equal(whole, torch.stack([item[key] for item in items]))
+    assert (batch["before_image"].data_ptr() == items[0]["before_image"].data_ptr()) == (change is list)

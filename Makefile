@@ -23,7 +23,7 @@ types: .venv/.dev
 	cd .typecheck && ../$(BIN)/mypy --config-file ../pyproject.toml \
 		-m dolab $(foreach part,core scm simulators datasets evaluators cli,-p dolab.$(part))
 
-bench: .venv/.dev
+bench: .venv/.bench
 	set -e; for script in benchmarks/bench_*.py; do $(BIN)/python $$script; done
 
 $(BIN)/python:
@@ -36,3 +36,7 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[dev]'
 	touch $@ .venv/.demo
+
+.venv/.bench: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[bench]'
+	touch $@ .venv/.dev .venv/.demo

@@ -75,7 +75,7 @@ class View:
 
     @property
     def image(self) -> Array:
-        """(H, W, 3) uint8, read from the file each time. Raises InputError if the file has no pictures."""
+        """(H, W, 3) uint8, a new array each time. Raises InputError if the file has no pictures."""
         return self.read_image()
 
     def read(self, name: str, slot: int | None = None) -> Array:
@@ -576,7 +576,7 @@ class PairsFile:
         """Let go of the file. Reading again opens it again."""
         if self._file is not None and self._process == os.getpid():
             self._file.close()
-        self._file, self._columns = None, {}
+        self._file, self._columns, self._images = None, {}, {}
 
     def __enter__(self) -> Self:
         return self

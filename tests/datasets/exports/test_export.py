@@ -15,6 +15,7 @@ from sealing import edited
 
 import dolab
 from dolab.datasets.exports import parquet
+from dolab.datasets.store import pairs as store
 
 FORMATS = ("parquet", "png", "causalvlbench")  # those that hold a file's rows
 
@@ -272,6 +273,7 @@ def test_bad_input_gets_one_message_and_changes_nothing(data, tmp_path, cli, mon
 @pytest.mark.parametrize("layout", FORMATS)
 def test_images_are_not_kept_in_memory(layout, data, tmp_path, monkeypatch):
     monkeypatch.setattr(parquet, "GROUP_ROWS", 2)
+    monkeypatch.setattr(store, "KEPT_PIXELS", 2 * dolab.open_pairs(data("flow")).size ** 2)
     held = []
     tracemalloc.start()
     try:

@@ -17,7 +17,7 @@ def png_bytes(pixels: NDArray[Any]) -> bytes:
     """Encode (H, W, 3) colours or (H, W) greys, of 8 or 16 bits.
 
     Pillow tries five filters on every line and compresses with zlib. That takes over ten times as long, for
-    files of our pictures that are about an eighth smaller.
+    files of our pictures that are about a tenth smaller.
     """
     height, width = pixels.shape[:2]
     lines = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">")).reshape(height, -1).view(np.uint8)

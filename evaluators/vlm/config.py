@@ -3,9 +3,9 @@
 import hashlib
 import json
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, InstanceOf, model_validator
+from pydantic import BaseModel, GetPydanticSchema, model_validator
 
 from ...core.options import fields_of
 from ..runs.folder import RunFormat
@@ -82,7 +82,7 @@ class TaskDigests(BaseModel):
 class RunConfig(BaseModel):
     """What run.json holds, besides the version of `dolab` and, from `eval`, the files' `fingerprints`."""
 
-    options: InstanceOf[QuestionOptions]
+    options: Annotated[QuestionOptions, GetPydanticSchema(lambda _, schema_of: schema_of(Any))]
     """Those that are stored under their own names. Other fields hold the tasks, templates and decoding."""
     model: str
     model_identity: dict[str, Any]

@@ -181,8 +181,11 @@ def _write_card(folder: Path, split: str) -> None:
 
 
 def _write_rows(rows: Iterable[dict[str, Any]], path: Path) -> None:
-    # With room for a whole group in its dictionary, Parquet stores a repeated picture once.
-    options = {"compression": "zstd", "dictionary_pagesize_limit": 2 * GROUP_BYTES}
+    options = {
+        "compression": "zstd",
+        "dictionary_pagesize_limit": 2 * GROUP_BYTES,  # a whole group, so each picture is stored once
+        "write_statistics": False,  # those of every group would stay in memory until the end
+    }
     with (
         path.open("wb") as file,
         closing(pq.ParquetWriter(file, _SCHEMA, **options)) as writer,

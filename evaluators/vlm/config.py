@@ -82,6 +82,7 @@ class TaskDigests(BaseModel):
 class RunConfig(BaseModel):
     """What run.json holds, besides the version of `dolab` and, from `eval`, the files' `fingerprints`."""
 
+    # Any, since pydantic 2.12 cannot resolve the dataclass's reference to Task.
     options: Annotated[QuestionOptions, GetPydanticSchema(lambda _, schema_of: schema_of(Any))]
     """Those that are stored under their own names. Other fields hold the tasks, templates and decoding."""
     model: str

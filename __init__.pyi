@@ -6,7 +6,8 @@ from .datasets.generation.merge import merge
 from .datasets.generation.recipe import generate_recipe
 from .datasets.info import info
 from .datasets.show import show
-from .datasets.store.pairs import Pair, PairsFile, open_pairs
+from .datasets.store.pairs import PairsFile, open_pairs
+from .datasets.store.row import Pair
 from .datasets.suites.build import build_suite
 from .datasets.suites.suite import Suite, open_suite
 from .datasets.torch_dataset import PairsDataset

@@ -16,7 +16,8 @@ from .fonts import font
 from .store.design import Design
 from .store.hdf5 import format_of
 from .store.layout import LAYERS, SIDES, Array
-from .store.pairs import Pair, PairsFile, open_pairs
+from .store.pairs import PairsFile, open_pairs
+from .store.row import Pair
 
 MAX_ROWS = 64
 MAX_BYTES = 10**9

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from ...core.errors import InputError
 from ..store.layout import SPLITS
-from ..store.pairs import Pair, PairsFile
+from ..store.pairs import PairsFile
+from ..store.row import Pair
 from .folder import save_images
 
 TASKS = ("discovery", "discovery_interleaved", "intervention", "counterfactual")

@@ -15,7 +15,8 @@ from ...core.errors import InputError
 from ...core.files import StrPath, room_for, sole_writer, writable_folder
 from ...core.png import png_bytes
 from ..store.layout import SIDES, Array
-from ..store.pairs import Pair, PairsFile
+from ..store.pairs import PairsFile
+from ..store.row import Pair
 
 MANIFEST = "dolab.json"
 FORMAT, FORMAT_VERSION = "dolab-export", 1

@@ -14,7 +14,8 @@ import pyarrow.parquet as pq
 
 from ...scm import VariableSpec
 from ..store.layout import SIDES, SPLITS
-from ..store.pairs import Pair, PairsFile
+from ..store.pairs import PairsFile
+from ..store.row import Pair
 from .folder import MANIFEST, extras_of, images_of, numbers_of
 
 # A row group is all that is held in memory, here and by a reader that streams.

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ...core.errors import InputError
 from ...core.tables import write_csv
-from ..store.pairs import Pair, PairsFile
+from ..store.pairs import PairsFile
+from ..store.row import Pair
 from .folder import extras_of, numbers_of, save_images
 
 

@@ -13,7 +13,7 @@ from source import declaration, described, docstring, lineage, member, sections
 
 import dolab
 from dolab.core.options import Options, fields_of
-from dolab.datasets.store.pairs import View
+from dolab.datasets.store.row import View
 from dolab.simulators.render.renderer import Frame
 from dolab.simulators.shapes import Look
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ...core.errors import InputError
 from ...core.png import png_bytes
-from ...datasets.store.pairs import Pair, PairsFile
+from ...datasets.store.pairs import PairsFile
+from ...datasets.store.row import Pair
 from ...scm import VariableSpec
 from .options import LEVELS
 

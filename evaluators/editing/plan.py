@@ -8,7 +8,8 @@ from typing import Any
 from ...core.errors import InputError
 from ...core.options import keywords, listed
 from ...datasets.exports.folder import MANIFEST
-from ...datasets.store.pairs import Pair, PairsFile
+from ...datasets.store.pairs import PairsFile
+from ...datasets.store.row import Pair
 from ..backends.dry_run import DryRuns, Forecast
 from ..backends.generators.folder import FolderGenerator, source_folder
 from ..backends.generators.protocol import Generator

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import PIL.Image
 
 from ...core.errors import InputError, unknown
-from ...datasets.store.pairs import Pair
+from ...datasets.store.row import Pair
 from ..backends.generators.images import Drawing, read_pixels
 from ..backends.generators.loading import load_generator, split_generator
 from ..backends.generators.protocol import Generator, ImageRequest, image_seed

@@ -10,7 +10,8 @@ from ...datasets.exports.causalvlbench import write_causalvlbench
 from ...datasets.exports.folder import new_folder, write_manifest
 from ...datasets.exports.png import write_png
 from ...datasets.exports.prompts import write_prompts
-from ...datasets.store.pairs import Pair, PairsFile, open_pairs
+from ...datasets.store.pairs import PairsFile, open_pairs
+from ...datasets.store.row import Pair
 from ...datasets.suites.suite import open_suite
 from ..editing.instructions import write_edits
 from ..runs.options import Progress

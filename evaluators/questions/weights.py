@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from statistics import median_low
 from typing import Any
 
-from ...datasets.store.pairs import Pair
+from ...datasets.store.row import Pair
 from ...scm import stream
 from ..tasks.answers import AnswerKind, as_json, stand_in, wholly_right
 from ..tasks.question import Question

@@ -8,7 +8,8 @@ from typing import Any
 
 from ...core.errors import InputError
 from ...core.files import StrPath
-from ...datasets.store.pairs import Pair, PairsFile
+from ...datasets.store.pairs import PairsFile
+from ...datasets.store.row import Pair
 from .runs import ReportedRun
 
 _log = logging.getLogger(__name__)

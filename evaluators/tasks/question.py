@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from ...core.errors import InputError
 from ...core.files import StrPath
-from ...datasets.store.pairs import Evidence, Pair, PairsFile, View
+from ...datasets.store.pairs import PairsFile
+from ...datasets.store.row import Evidence, Pair, View
 from ...scm import VariableSpec
 from ...scm.graph import Edge
 from ..backends.messages import Picture

@@ -16,7 +16,8 @@ from pydantic import BeforeValidator
 from ...core.errors import InputError, unknown
 from ...core.user_code import blaming
 from ...datasets.store.design import ROW_KINDS
-from ...datasets.store.pairs import Pair, PairsFile
+from ...datasets.store.pairs import PairsFile
+from ...datasets.store.row import Pair
 from .answers import KINDS, MOST_ANSWERS, USERS_KIND, AnswerKind
 from .metrics import Metric, mean_scores
 from .question import PROTOCOLS, Framing, Question, TaskRow

@@ -13,7 +13,8 @@ import numpy as np
 from ...core.errors import InputError
 from ...core.files import StrPath
 from ...datasets.store.layout import Array, rank_in_split
-from ...datasets.store.pairs import Pair, PairsFile, open_pairs
+from ...datasets.store.pairs import PairsFile, open_pairs
+from ...datasets.store.row import Pair
 from ...scm import stream
 from ...scm.noise import permutation
 from ..backends.baselines.registry import Baselines

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from ...core.errors import InputError
-from ...datasets.store.pairs import Pair
+from ...datasets.store.row import Pair
 from ..tasks.metrics import combined, mean_scores
 from ..tasks.question import Question
 from ..tasks.records import Answer, FileFacts, Record, Scores

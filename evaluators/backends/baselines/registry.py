@@ -4,7 +4,8 @@ from pkgutil import resolve_name
 from typing import Protocol
 
 from ....core.errors import InputError, unknown
-from ....datasets.store.pairs import Pair, PairsFile
+from ....datasets.store.pairs import PairsFile
+from ....datasets.store.row import Pair
 from ...tasks.question import Framing, Question
 from ...tasks.records import Answer
 from ...tasks.task import Task

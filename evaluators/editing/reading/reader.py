@@ -12,7 +12,8 @@ from ....core.errors import InputError, require
 from ....core.files import StrPath
 from ....datasets.generation.existing import scene_of
 from ....datasets.generation.sampling import draw
-from ....datasets.store.pairs import Pair, open_pairs
+from ....datasets.store.pairs import open_pairs
+from ....datasets.store.row import Pair
 from ....scm import VariableSpec
 from ....simulators.loading import SceneSource, users_errors
 from ....simulators.render.renderer import Frame

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ....datasets.store.pairs import Pair
+from ....datasets.store.row import Pair
 
 METRICS = ("target", "effects", "rest", "exact")
 Labels = dict[str, str | None]

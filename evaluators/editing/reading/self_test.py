@@ -7,7 +7,7 @@ import numpy as np
 import PIL.Image
 from PIL import ImageEnhance, ImageFilter
 
-from ....datasets.store.pairs import Pair
+from ....datasets.store.row import Pair
 from .reader import PictureReader
 from .scores import ReaderCheck, score_labels
 

@@ -8,7 +8,8 @@ from ....core.files import StrPath
 from ....datasets.generation.existing import scene_of
 from ....datasets.generation.sampling import draw_group
 from ....datasets.store.layout import Array
-from ....datasets.store.pairs import Pair, PairsFile
+from ....datasets.store.pairs import PairsFile
+from ....datasets.store.row import Pair
 from ....simulators.loading import users_errors
 from ....simulators.scene import EpisodeScene, State
 from .hypotheses import Hypotheses

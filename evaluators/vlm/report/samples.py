@@ -10,7 +10,7 @@ import PIL.Image
 
 from ....core.errors import InputError
 from ....datasets.store.layout import Array
-from ....datasets.store.pairs import Pair
+from ....datasets.store.row import Pair
 from ...report.blocks import Statement, link, spaced
 from ...report.data_files import DataFiles
 from ...report.parts import Details, Part, Records

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .....datasets.store.pairs import Pair, PairsFile
+from .....datasets.store.pairs import PairsFile
+from .....datasets.store.row import Pair
 from .....scm.graph import Edge
 from ....tasks.question import Framing, Question
 from ....tasks.records import Answer
